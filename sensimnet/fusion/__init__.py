@@ -1,0 +1,1 @@
+"""The estimators: the answer, from what was heard."""

@@ -1,0 +1,1 @@
+"""The sending rules: when a sensor reads, and what it sends."""
