@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Libraries are compiled as they are first imported, and that work must be kept.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint plots benchmarks schema
+.PHONY: run test lint plots benchmarks docs schema
 
 run: .venv/installed
 	$(BIN)/sensimnet run
@@ -25,9 +25,8 @@ plots: .venv/installed
 benchmarks: .venv/installed-benchmark
 	$(BIN)/python -m benchmarks $(if $(DATA),--data-dir $(DATA))
 
-schema: .venv/installed
-	$(BIN)/python -c 'import json, sensimnet.scenario.schema as s; \
-	  print(json.dumps(s.Scenario.model_json_schema(), indent=1))' > scenarios/scenario.schema.json
+docs schema: .venv/installed
+	$(BIN)/python docs/generate.py
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

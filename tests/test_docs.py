@@ -1,6 +1,5 @@
 """The manual stays true: its commands run, its links lead somewhere, its references are whole."""
 
-import json
 import os
 import re
 import shlex
@@ -14,10 +13,11 @@ import typer.main
 from typer.testing import CliRunner
 
 import sensimnet as sn
+from docs.generate import generated
 from sensimnet.cli import app
 from sensimnet.scenario import limits
 from sensimnet.scenario.messages import known_keys
-from sensimnet.scenario.schema import Scenario, Table
+from sensimnet.scenario.schema import Scenario
 from sensimnet.study import results
 
 ROOT = Path(__file__).parents[1]
@@ -78,22 +78,19 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
-def test_the_scenario_reference_has_every_key_with_its_default_and_no_other():
-    documented = {}
-    for section in text_of("scenario.md").split("\n## ")[1:]:
-        table = re.match(r"`\[+([\w.]+)", section)
-        for name, default in re.findall(
-            r"^\| `([\w.]+)`[ †‡]*\| ?(.*?) ?\|", section, re.MULTILINE
-        ):
-            documented[f"{table[1]}.{name}" if table else name] = default
+def test_the_generated_tables_and_schemas_are_those_of_the_code():
+    stale = [path.name for path, text in generated().items() if path.read_text("utf-8") != text]
+    assert stale == [], "run `make docs`"
+
+
+def test_the_scenario_reference_explains_every_key():
+    explained = set()
+    for section in text_of("scenario.md").split("\n### `")[1:]:
+        table = section.partition("`")[0]
+        names = re.findall(r"^\| `([\w.]+)`.*\| \S[^|]* \|$", section, re.MULTILINE)
+        explained |= {table, *(f"{table}.{name}" for name in names)}
     keys = {".".join(key).replace(".NAME", "") for key in known_keys()}
-    keys = {key for key in keys if not re.fullmatch(r"budget\.\w+\.(start|stop|step)", key)}
-    tables = {key.rpartition(".")[0] for key in keys} | {"sweep"}
-    assert keys - tables <= set(documented) <= keys
-    for table, values in Scenario():
-        for name, default in values if isinstance(values, Table) else ():
-            if isinstance(default, bool | int | float | str):
-                assert documented[f"{table}.{name}"] == f"`{json.dumps(default)}`"
+    assert explained == {key for key in keys if not re.match(r"budget\.\w+\.", key)}
 
 
 def test_the_scenario_reference_has_every_limit():

@@ -1,0 +1,113 @@
+"""Write the manual's tables of keys, fields and flags, and the JSON Schemas, from the code."""
+
+import inspect
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+import typer.main
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from sensimnet.cli import app
+from sensimnet.scenario.schema import Scenario
+from sensimnet.study import results
+
+ROOT = Path(__file__).resolve().parents[1]
+BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+BY_NODE = re.compile(r"nodes\.|radio\.|link\.(?!noise_variance)")
+
+
+def table(heads: str, rows: list[tuple[str, ...]]) -> str:
+    lines = [heads.split(), ["---"] * len(rows[0]), *rows]
+    cells = ([" ".join(cell.split()).replace("|", r"\|") for cell in line] for line in lines)
+    return "".join(f"| {' | '.join(line)} |\n" for line in cells)
+
+
+def parts(annotation: Any) -> Iterator[Any]:
+    """Yield a type and all the types within it."""
+    yield annotation
+    for part in get_args(annotation):
+        yield from parts(part)
+
+
+def models(field: FieldInfo) -> list[type[BaseModel]]:
+    classes = dict.fromkeys(filter(inspect.isclass, parts(field.annotation)))
+    return [each for each in classes if issubclass(each, BaseModel)]
+
+
+def key_rows(model: type[BaseModel], within: str, prefix: str = "") -> Iterator[tuple[str, ...]]:
+    for name, field in model.model_fields.items():
+        key = prefix + name
+        kinds = [str(part) for part in parts(field.annotation)]
+        each = all(any(tag in kind for kind in kinds) for tag in ("<list>", "dict[str"))
+        mark = "" if not each else " ‡" if BY_NODE.match(f"{within}.{key}") else " †"
+        plain = isinstance(field.default, bool | int | float | str)
+        default = f"`{json.dumps(field.default)}`" if plain else "required" * field.is_required()
+        yield f"`{key}`{mark}", default, field.description or ""
+        for inner in models(field) if within != "budget" else ():
+            yield from key_rows(inner, within, f"{key}.")
+
+
+def keys() -> str:
+    sections = []
+    for name, field in Scenario.model_fields.items():
+        sections.append(f"### `{name}`\n\n{' '.join(str(field.description).split())}\n")
+        sections += [table("key default meaning", [*key_rows(m, name)]) for m in models(field)]
+    return "\n".join(sections)
+
+
+def fields() -> str:
+    """List each record once, without the fields that it shares with one that is listed before."""
+    sections, listed = [], []
+    for record in vars(results).values():
+        if inspect.isclass(record) and issubclass(record, results.Record):
+            shared = {
+                name for base in listed if issubclass(record, base) for name in base.model_fields
+            }
+            by_meaning: dict[str, list[str]] = {}
+            for name, field in record.model_fields.items():
+                if name not in shared:
+                    by_meaning.setdefault(field.description or "", []).append(f"`{name}`")
+            listed.append(record)
+            if by_meaning:
+                rows = [(", ".join(names), meaning) for meaning, names in by_meaning.items()]
+                about = " ".join((record.__doc__ or "").split())
+                sections.append(f"### {record.__name__.strip('_')}\n\n{about}\n")
+                sections.append(table("field meaning", rows))
+    return "\n".join(sections)
+
+
+def commands() -> str:
+    rows, takers = [], {}
+    for name, command in typer.main.get_command(app).commands.items():
+        arguments = []
+        for part in command.params:
+            if not part.opts[0].startswith("--"):
+                arguments.append(part.metavar or part.name.upper())
+            elif not part.hidden:
+                flag = f"`{part.opts[0]} {part.metavar}`" if part.metavar else f"`{part.opts[0]}`"
+                takers.setdefault((flag, part.help or ""), []).append(name)
+        rows.append((f"`{' '.join(['sensimnet', name, *arguments])}`", command.help))
+    flags = [(flag, ", ".join(names), meaning) for (flag, meaning), names in takers.items()]
+    return table("command does", rows) + "\n" + table("flag for meaning", flags)
+
+
+def generated() -> dict[Path, str]:
+    """Return the text that each file should have."""
+    writers = {"keys": keys, "fields": fields, "commands": commands}
+    texts = {}
+    for page in (ROOT / "docs").rglob("*.md"):
+        text = page.read_text(encoding="utf-8")
+        texts[page] = BLOCK.sub(lambda found: found[1] + writers[found[2]]() + found[3], text)
+    for name, model in {"scenario": Scenario}.items():
+        schema = json.dumps(model.model_json_schema(), indent=1) + "\n"
+        texts[ROOT / "scenarios" / f"{name}.schema.json"] = schema
+    return texts
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.write_text(text, encoding="utf-8")
