@@ -7,7 +7,7 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.costs import DAYS_PER_YEAR, SECONDS_PER_DAY, Costs
-from sensimnet.core.curves import Curves, averaging_curves
+from sensimnet.core.curves import Curves, Noise, averaging_curves
 
 _VOLTAGE = 3.0
 _SLEEP_MA, _RX_MA, _TX_MA = 0.0051, 18.8, 17.4
@@ -43,15 +43,23 @@ class PlainStar:
             sleep_mj=each * _VOLTAGE * _SLEEP_MA * _PERIOD_S,
             wake_mj=each * _above_sleep_mj(_RX_MA, _WAKE_US),
             serves=np.eye(count, dtype=np.bool_),
-            awake_mj=np.zeros((count, count)),
-            replica_mj=np.eye(count) * frame_mj,
-            awake_us=np.zeros(count),
-            replica_us=each * (_TURNAROUND_US + _AIR_US),
+            carries=np.eye(count, dtype=np.bool_),
+            reading_mj=np.zeros((count, count)),
+            frame_mj=np.eye(count) * frame_mj,
+            empty_slot_mj=np.zeros((count, count)),
+            frame_us=each * (_TURNAROUND_US + _AIR_US),
+            one_frame=np.zeros(count, dtype=np.bool_),
             available_us=np.inf,
             period_s=_PERIOD_S,
             battery_mj=each * battery_mj,
             self_discharge_mj=each * battery_mj * _SELF_DISCHARGE_PER_YEAR / rounds_per_year,
         )
+
+    @property
+    def noise(self) -> Noise:
+        """The sensors' own noise: the links add none, and lose nothing."""
+        each = np.ones(len(self.names))
+        return Noise(self.noise_variance, self.offset_variance, 0 * each, delivery=each)
 
     def curves(self, most: int) -> Curves:
         """Return what 0 to `most` replicas deliver."""

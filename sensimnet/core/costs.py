@@ -1,6 +1,7 @@
 """What a plan costs each node in energy, and the whole network in time."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,6 +9,16 @@ from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 
 SECONDS_PER_DAY = 86_400
 DAYS_PER_YEAR = 365
+
+
+@dataclass(frozen=True, eq=False)
+class Traffic:
+    """What a plan that may skip rounds does in a mean round."""
+
+    readings: FloatArray  # (sensors,)
+    frames: FloatArray  # (sensors,) those that are sent
+    slots: FloatArray  # (sensors,) those that might be sent, for each of which a relay listens
+    waking: FloatArray  # (nodes,) the share of rounds in which the radio wakes
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,24 +31,69 @@ class Costs:
 
     nodes: tuple[str, ...]
     sleep_mj: FloatArray  # (nodes,) a whole round asleep
-    wake_mj: FloatArray  # (nodes,) paid once, if any sensor that it serves is awake
+    wake_mj: FloatArray  # (nodes,) paid once in a round in which it sends or listens
     serves: BoolArray  # (nodes, sensors) the node carries the sensor or relays for it
-    awake_mj: FloatArray  # (nodes, sensors) paid once for an awake sensor: an average's one frame
-    replica_mj: FloatArray  # (nodes, sensors) paid for each replica
-    awake_us: FloatArray  # (sensors,) time on the channel, once for an awake sensor
-    replica_us: FloatArray  # (sensors,) time on the channel, for each replica
+    carries: BoolArray  # (nodes, sensors) the sensor is on the node
+    reading_mj: FloatArray  # (nodes, sensors) paid for each reading
+    frame_mj: FloatArray  # (nodes, sensors) paid for each frame
+    empty_slot_mj: FloatArray  # (nodes, sensors) paid for a frame that might have come, and did not
+    frame_us: FloatArray  # (sensors,) a frame's time on the channel, over all its hops
+    one_frame: BoolArray  # (sensors,) a round's replicas are averaged on the node
     available_us: float  # the time on the channel that a round has
     period_s: float
     battery_mj: FloatArray  # (nodes,)
     self_discharge_mj: FloatArray  # (nodes,) lost in a round, and not counted as energy used
 
+    @cached_property
+    def awake_mj(self) -> FloatArray:
+        """(nodes, sensors) Paid once for an awake sensor: an average's one frame."""
+        return _frozen(self.frame_mj * self.one_frame)
+
+    @cached_property
+    def replica_mj(self) -> FloatArray:
+        """(nodes, sensors) Paid for each replica."""
+        return _frozen(self.frame_mj * ~self.one_frame + self.reading_mj)
+
+    @cached_property
+    def awake_us(self) -> FloatArray:
+        """(sensors,) Time on the channel, once for an awake sensor."""
+        return _frozen(self.frame_us * self.one_frame)
+
+    @cached_property
+    def replica_us(self) -> FloatArray:
+        """(sensors,) Time on the channel, for each replica."""
+        return _frozen(self.frame_us * ~self.one_frame)
+
     def node_energy_mj(self, replicas: IntArray) -> FloatArray:
-        """Return each node's mean energy for a round."""
+        """Return each node's mean energy for a round, where these replicas are sent in each."""
         awake = replicas > 0
         woken = self.serves @ awake
         active = self.wake_mj * woken + self.awake_mj @ awake + self.replica_mj @ replicas
         energy_mj: FloatArray = self.sleep_mj + active
         return energy_mj
+
+    def traffic_mj(self, traffic: Traffic) -> FloatArray:
+        """Return each node's mean energy for a round of a plan that may skip rounds."""
+        energy_mj: FloatArray = (
+            self.sleep_mj
+            + self.wake_mj * traffic.waking
+            + self.reading_mj @ traffic.readings
+            + self.frame_mj @ traffic.frames
+            + self.empty_slot_mj @ (traffic.slots - traffic.frames)
+        )
+        return energy_mj
+
+    def waking(self, reads: BoolArray, sends: BoolArray) -> FloatArray:
+        """Return the share of these rounds in which each node wakes; each is (sensors, rounds).
+
+        A radio wakes when a sensor of its own sends, and whenever one that it relays for reads.
+        """
+        return np.array(
+            [
+                (sends[own].any(axis=0) | reads[served & ~own].any(axis=0)).mean()
+                for own, served in zip(self.carries, self.serves, strict=True)
+            ]
+        )
 
     def channel_us(self, replicas: IntArray) -> float:
         """Return the time that a round's frames need; a plan must keep within `available_us`."""
@@ -56,3 +112,8 @@ class Costs:
         """Return the most that each node may use in a round and still last this long."""
         rounds = lifetime_days * SECONDS_PER_DAY / self.period_s
         return self.battery_mj / rounds - self.self_discharge_mj
+
+
+def _frozen(array: FloatArray) -> FloatArray:
+    array.flags.writeable = False
+    return array

@@ -24,6 +24,16 @@ class Curves:
     bias: FloatArray
 
 
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """What lies between a true value and a frame that is heard. Each array is (sensors,)."""
+
+    reading_variance: FloatArray  # Fresh in each reading, so a node can average it away.
+    offset_variance: FloatArray  # Shared by a round's readings.
+    frame_variance: FloatArray  # What links and rounding add to each frame.
+    delivery: FloatArray  # The chance that a frame arrives.
+
+
 def averaging_curves(
     signal_variance: FloatArray,
     noise_variance: FloatArray,

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.costs import Costs
-from sensimnet.core.curves import Curves
+from sensimnet.core.curves import Curves, Noise
 from sensimnet.core.model import LinearModel
 
 
@@ -22,6 +22,10 @@ class Network(Protocol):
     @property
     def noise_variance(self) -> FloatArray:
         """Each sensor's fresh noise in one replica, with what its links add."""
+
+    @property
+    def noise(self) -> Noise:
+        """The noise by where it arises, and the losses: what a timed plan is replayed with."""
 
     def curves(self, most: int) -> Curves:
         """Return what 0 to `most` replicas deliver."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.costs import Costs
-from sensimnet.core.curves import Curves
+from sensimnet.core.curves import Curves, Noise
 from sensimnet.core.streams import Streams
 from sensimnet.network.blueprint import Blueprint
 from sensimnet.network.channel import Channel, survey
@@ -124,6 +124,14 @@ class Deployment:
     def reading_variance(self) -> FloatArray:
         """For each sensor, all the error in a lone reading that arrives, its offset included."""
         return np.array([response.scatter[0] for response in self._respond(1)])
+
+    @property
+    def noise(self) -> Noise:
+        fresh, offset = np.array(
+            [(each.noise_variance, each.offset_variance) for each in self.blueprint.sensors], float
+        ).T
+        added = np.maximum(self.reading_variance - fresh - offset, 0.0)
+        return Noise(fresh, offset, added, self.delivery)
 
     def curves(self, most: int) -> Curves:
         return curves_with_loss(self.blueprint.sensors, self._respond(most), self.delivery)

@@ -20,21 +20,20 @@ def route_costs(blueprint: Blueprint, paths: Sequence[tuple[int, ...]], hops: Ho
     absent_mj = hops.absent_rx_us * rx_mj_per_us
 
     shape = (len(nodes), len(sensors))
-    serves, frame_mj, reading_mj = np.zeros(shape, dtype=bool), np.zeros(shape), np.zeros(shape)
+    serves, carries = np.zeros((2, *shape), dtype=bool)
+    frame_mj, empty_slot_mj = np.zeros((2, *shape))
     for sensor, path in enumerate(paths):
-        serves[path, sensor] = True
-        reading_mj[path[0], sensor] = sensors[sensor].reading_mj
+        serves[path, sensor] = carries[path[0], sensor] = True
         present = 1.0  # The chance that the frame gets this far.
         for sender, relay in zip(path, (*path[1:], None), strict=True):
             frame_mj[sender, sensor] += present * send_mj[sender]
             if relay is not None:
+                empty_slot_mj[relay, sensor] = absent_mj[sender]
                 frame_mj[relay, sensor] += (
                     present * receive_mj[sender] + (1 - present) * absent_mj[sender]
                 )
             present *= hops.delivery[sender]
 
-    one_frame = np.array([sensor.averaging == "node" for sensor in sensors])
-    frame_us = np.array([len(path) * hops.channel_us for path in paths], dtype=np.float64)
     battery_mj = np.array([node.battery_mah * 3600.0 * radio.voltage for node in nodes])
     period_s = blueprint.period_us / 1e6
     years_a_round = period_s / SECONDS_PER_DAY / DAYS_PER_YEAR
@@ -44,10 +43,12 @@ def route_costs(blueprint: Blueprint, paths: Sequence[tuple[int, ...]], hops: Ho
         sleep_mj=np.full(len(nodes), blueprint.period_us * radio.mj_per_us(radio.sleep_ma)),
         wake_mj=np.full(len(nodes), radio.wake_us * rx_mj_per_us),
         serves=serves,
-        awake_mj=frame_mj * one_frame,
-        replica_mj=frame_mj * ~one_frame + reading_mj,
-        awake_us=frame_us * one_frame,
-        replica_us=frame_us * ~one_frame,
+        carries=carries,
+        reading_mj=carries * np.array([sensor.reading_mj for sensor in sensors], dtype=np.float64),
+        frame_mj=frame_mj,
+        empty_slot_mj=empty_slot_mj,
+        frame_us=np.array([len(path) * hops.channel_us for path in paths], dtype=np.float64),
+        one_frame=np.array([sensor.averaging == "node" for sensor in sensors]),
         available_us=blueprint.period_us - radio.wake_us,
         period_s=period_s,
         battery_mj=battery_mj,

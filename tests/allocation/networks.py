@@ -45,7 +45,7 @@ class CrowdedNetwork:
     @property
     def costs(self):
         costs = self.idle.costs
-        return replace(costs, replica_mj=costs.replica_mj * (1 + 0.05 * self.frames))
+        return replace(costs, frame_mj=costs.frame_mj * (1 + 0.05 * self.frames))
 
     def curves(self, most):
         delivery = np.full(len(self.signal_variance), 0.995**self.frames)
@@ -74,10 +74,12 @@ def tree_costs(home, parent, frame_mj, wake_mj=0.0, reading_mj=0.0, averaged=Fal
         sleep_mj=np.full(nodes, 0.01),
         wake_mj=np.broadcast_to(wake_mj, nodes).astype(float),
         serves=serves,
-        awake_mj=frames_mj * averaged,
-        replica_mj=frames_mj * ~averaged + carries * reading_mj,
-        awake_us=frames_us * averaged,
-        replica_us=frames_us * ~averaged,
+        carries=carries,
+        reading_mj=carries * np.asarray(reading_mj, dtype=float),
+        frame_mj=frames_mj,
+        empty_slot_mj=0 * frames_mj,
+        frame_us=frames_us,
+        one_frame=averaged,
         available_us=1e6,
         period_s=1.0,
         battery_mj=np.full(nodes, 2.7e7),
