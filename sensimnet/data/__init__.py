@@ -9,7 +9,7 @@ from sensimnet.data.codes import oddities, without_codes
 from sensimnet.data.layout import Layout
 from sensimnet.data.log import Log, read_log
 from sensimnet.data.network_files import Links, Positions, read_links, read_positions
-from sensimnet.data.rows import Rows, complete_rows, load_rows
+from sensimnet.data.rows import Rows, Targets, complete_rows, load_rows
 from sensimnet.data.signals import Signal, counts_rows
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "Positions",
     "Rows",
     "Signal",
+    "Targets",
     "align",
     "complete_rows",
     "counts_rows",

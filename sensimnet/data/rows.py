@@ -20,14 +20,25 @@ _LEAST_ROWS = 3
 _BLOCK_ROWS = 4096
 
 
+@dataclass(frozen=True)
+class Targets:
+    """Columns to predict, each on its own, which may be sensors too. None is every sensor."""
+
+    names: tuple[str, ...] | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The rows in which the target and every sensor have a value, in file order."""
+    """The rows that can be used, in file order.
+
+    Where gaps are kept, `x` has NaN for a missing reading. So has `y`, with several targets: a row
+    then needs only one of them.
+    """
 
     names: tuple[str, ...]  # as the caller spelt them
-    target: str
+    targets: tuple[str, ...]
     x: FloatArray  # (rows, sensors)
-    y: FloatArray  # (rows,)
+    y: FloatArray  # (rows,) for one target, and (rows, targets) for several
     times_s: FloatArray | None  # where the file has times; they need not be in order
     sha256: str
     rows_read: int  # those kept, and those in `dropped`
@@ -35,29 +46,46 @@ class Rows:
     dropped: dict[str, int]  # rows, by cause
     warnings: tuple[str, ...]
 
+    @property
+    def target(self) -> str:
+        """What is predicted, in words."""
+        return listed(self.targets, 3)
+
 
 def load_rows(
     path: Path,
     layout: Layout,
     *,
-    target: str | tuple[str, ...],
+    target: str | tuple[str, ...] | Targets,
     sensors: tuple[str, ...] | None,
     missing: Missing,
+    keep_gaps: bool = False,
 ) -> Rows:
-    """Read a file's complete rows.
+    """Read a file's complete rows or, with `keep_gaps`, all that have a target.
 
     A tuple for `target` means the mean of those columns. With `sensors` as None, they are the
     file's other columns of numbers, less times, record numbers and columns with no values.
     """
-    wanted = [*((target,) if isinstance(target, str) else target), *(sensors or ())]
-    log = without_missing(read_log(path, layout, wanted), missing)
-    return complete_rows(log, target, sensors)
+    log = without_missing(read_log(path, layout, [*_named(target), *(sensors or ())]), missing)
+    return complete_rows(log, target, sensors, keep_gaps)
 
 
-def complete_rows(log: Log, target: str | tuple[str, ...], sensors: tuple[str, ...] | None) -> Rows:
+def _named(target: str | tuple[str, ...] | Targets) -> tuple[str, ...]:
+    if isinstance(target, Targets):
+        return target.names or ()
+    return (target,) if isinstance(target, str) else target
+
+
+def complete_rows(
+    log: Log,
+    target: str | tuple[str, ...] | Targets,
+    sensors: tuple[str, ...] | None,
+    keep_gaps: bool = False,
+) -> Rows:
     """Choose from a log whose missing codes have been taken out; see `load_rows`."""
-    targets = _chosen(log, (target,) if isinstance(target, str) else target, "data.target")
-    taken = targets if isinstance(target, str) else []
+    key = "data.targets" if isinstance(target, Targets) else "data.target"
+    targets = [] if target == Targets() else _chosen(log, _named(target), key)
+    taken = [] if isinstance(target, tuple) else targets
     inputs, warnings = (
         _others(log, taken) if sensors is None else (_chosen(log, sensors, "sensors.names"), [])
     )
@@ -66,27 +94,35 @@ def complete_rows(log: Log, target: str | tuple[str, ...], sensors: tuple[str, .
             f"{log.source} has no column of numbers to predict the target from ({log.found}). "
             "Use a file with the sensors' readings in it."
         )
-    if set(taken) & set(inputs):
-        raise InputError(f'"{target}" is the target and a sensor. Take it out of sensors.names.')
+    if isinstance(target, str) and targets[0] in inputs:
+        raise InputError(
+            f'"{target}" is the target and a sensor. Take it out of sensors.names or, to rebuild '
+            "a sensor's own value, name it in data.targets."
+        )
+    names = sensors or tuple(signal.name for signal in inputs)
+    targets = targets or inputs
     signals = list(dict.fromkeys(targets + inputs))
     for signal in signals:
         _check_finite(log.source, signal)
     aligned = align(log, signals)
-    complete = aligned.complete
-    count = int(complete.sum())
-    if count < _LEAST_ROWS:
-        raise _too_few(log, count, _dropped(log, signals, aligned))
     columns = dict(zip(signals, aligned.columns, strict=True))
+    outputs, labels = [columns[signal] for signal in targets], _named(target) or names
+    if isinstance(target, tuple):
+        outputs, labels = [np.mean(outputs, axis=0)], (f"mean of {listed(target, 3)}",)
+    kept = ~np.isnan(outputs).all(axis=0) if keep_gaps else aligned.complete
+    count = int(kept.sum())
+    dropped = _dropped(log, signals, aligned, kept)
+    if count < _LEAST_ROWS:
+        raise _too_few(log, count, dropped)
     with ThreadPoolExecutor(1) as pool:
-        x = pool.submit(_stacked, [columns[signal] for signal in inputs], complete)
-        dropped = _dropped(log, signals, aligned)
+        x = pool.submit(_stacked, [columns[signal] for signal in inputs], kept)
         warnings += [*aligned.warnings, *_value_warnings(log, signals)]
     return Rows(
-        names=sensors or tuple(signal.name for signal in inputs),
-        target=target if isinstance(target, str) else f"mean of {listed(target, 3)}",
+        names=names,
+        targets=labels,
         x=x.result(),
-        y=sum((columns[signal][complete] for signal in targets), np.zeros(count)) / len(targets),
-        times_s=None if log.times_s is None else log.times_s[aligned.rows[complete]],
+        y=_stacked(outputs, kept) if len(outputs) > 1 else outputs[0][kept],
+        times_s=None if log.times_s is None else log.times_s[aligned.rows[kept]],
         sha256=log.sha256,
         rows_read=count + sum(dropped.values()),
         layout=log.found,
@@ -153,11 +189,13 @@ def _check_finite(source: str, signal: Signal) -> None:
         )
 
 
-def _dropped(log: Log, signals: list[Signal], aligned: Alignment) -> dict[str, int]:
+def _dropped(
+    log: Log, signals: list[Signal], aligned: Alignment, kept: BoolArray
+) -> dict[str, int]:
     """Count the rows that are not used, each under the emptiest column that it lacks."""
     dropped = dict(log.left_out)
     gaps = [np.isnan(column) for column in aligned.columns]
-    counted = np.zeros(len(aligned.rows), dtype=bool)
+    counted = kept.copy()
     causes: dict[str, int] = {}
     for at in sorted(range(len(gaps)), key=lambda at: -np.count_nonzero(gaps[at])):
         if count := np.count_nonzero(gaps[at] & ~counted):
