@@ -1,10 +1,10 @@
 """Planning: how many replicas each sensor takes, and the regression to run on them."""
 
+from sensimnet.allocation.base import Policy, PolicyFailed
 from sensimnet.allocation.budget import Budget
-from sensimnet.allocation.planning import allocate, allocate_each, cheapest_plans, given_plan
-from sensimnet.allocation.policies import Policy, PolicyFailed
 from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.registry import find_policy, known_policies, load_plugin, policy
+from sensimnet.allocation.solve import allocate, allocate_each, cheapest_plans, given_plan
 
 __all__ = [
     "Budget",

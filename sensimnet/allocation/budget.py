@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sensimnet.allocation import arguments
 from sensimnet.core.errors import InputError, suggestion
 
-KINDS = ("replicas", "energy_mj", "lifetime_days", "target_mse")
+KINDS = ("replicas", "energy_mj", "lifetime_days", "target_mse", "frames", "nodes")
 
 
 @dataclass(frozen=True)
@@ -16,13 +16,16 @@ class Budget:
     - `energy_mj`: at most this much in a round, over all the nodes, sleep included.
     - `lifetime_days`: no battery is empty sooner.
     - `target_mse`: the least energy that reaches this error.
+    - `frames`: the sensors make at most this many in a round, on average.
+    - `nodes`: at most this many are installed, relays included. The others cost nothing.
 
-    The field `lifetime_days` is a further limit, beside one of the other kinds.
+    The fields `lifetime_days` and `nodes` are further limits, beside one of the other kinds.
     """
 
     kind: str
     value: float
     lifetime_days: float | None = None
+    nodes: int | None = None
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
@@ -30,9 +33,12 @@ class Budget:
                 f'"{self.kind}" is no kind of budget. {suggestion(str(self.kind), KINDS)}'
             )
         value = arguments.number(self.value, f"The budget of {self.kind}")
-        if self.kind == "replicas" and not value.is_integer():
-            raise InputError(f"The budget of replicas is {value!r}. Give a whole number.")
-        object.__setattr__(self, "value", int(value) if self.kind == "replicas" else value)
+        if self.kind in ("replicas", "nodes"):
+            value = _whole(value, self.kind)
+        object.__setattr__(self, "value", value)
+        if self.nodes is not None:
+            nodes = _whole(arguments.number(self.nodes, "The budget of nodes"), "nodes")
+            object.__setattr__(self, "nodes", nodes)
         if self.lifetime_days is not None:
             days = arguments.number(self.lifetime_days, "lifetime_days")
             object.__setattr__(self, "lifetime_days", days)
@@ -40,8 +46,20 @@ class Budget:
             raise InputError("lifetime_days is 0. Give a time above 0.")
 
     def __str__(self) -> str:
-        further = f" with lifetime_days = {self.lifetime_days:.10g}" if self.lifetime_days else ""
-        return f"{self.kind} = {self.value:.10g}{further}"
+        beside = {"lifetime_days": self.lifetime_days, "nodes": self.nodes}
+        further = [f"{key} = {value:.10g}" for key, value in beside.items() if value is not None]
+        return f"{self.kind} = {self.value:.10g}{' with ' * bool(further)}{' and '.join(further)}"
+
+    def instead(self, kind: str, value: float) -> "Budget":
+        """Return a budget of another kind, which keeps this one's lifetime and nodes beside it."""
+        return Budget(kind, value, self.least_days, self.most_nodes)
+
+    @property
+    def most_nodes(self) -> int | None:
+        """The nodes that may be installed, if the budget sets a limit."""
+        if self.kind == "nodes":
+            return int(self.value if self.nodes is None else min(self.value, self.nodes))
+        return self.nodes
 
     @property
     def least_days(self) -> float | None:
@@ -49,3 +67,9 @@ class Budget:
         if self.kind == "lifetime_days":
             return max(self.value, self.lifetime_days or 0.0)
         return self.lifetime_days
+
+
+def _whole(value: float, kind: str) -> int:
+    if not value.is_integer():
+        raise InputError(f"The budget of {kind} is {value!r}. Give a whole number.")
+    return int(value)

@@ -14,7 +14,7 @@ from sensimnet.core.plan import Plan
 _MOST_ROUNDS = 8
 
 
-def settled(
+def fixed_point_plans(
     limits: Limits,
     choose: Callable[[Limits], IntArray],
     refit: bool,

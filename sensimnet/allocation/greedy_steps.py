@@ -27,29 +27,29 @@ def grown(limits: Limits, start: IntArray, refit: bool) -> IntArray:
     """
     key = refit, limits.kind == "replicas", limits.budget.least_days, start.tobytes()
     walk = _walks.setdefault(limits.problem, {}).setdefault(key, [])
-    rows = limits.rows
-    replayed = bisect_right(walk, rows.capacity[0], key=lambda step: step[2])
+    constraints = limits.constraints
+    replayed = bisect_right(walk, constraints.capacity[0], key=lambda step: step[2])
     replicas = start.copy()
     for sensor, count, _ in walk[:replayed]:
         replicas[sensor] = count
-    carefree = rows.capacity[0] - _LONGEST_STRIDE * rows.per_replica[0].max()
-    price = rows.use(replicas)[0]
+    any_step_fits = constraints.capacity[0] - _LONGEST_STRIDE * constraints.per_replica[0].max()
+    price = constraints.use(replicas)[0]
     recording = replayed == len(walk)
     for step in _steps(limits, replicas.copy(), refit):
-        if recording and price <= carefree:
+        if recording and price <= any_step_fits:
             walk.append(step)
         sensor, replicas[sensor], price = step
     return replicas
 
 
 def _steps(limits: Limits, replicas: IntArray, refit: bool) -> Iterator[_Step]:
-    rows, widest = limits.rows, int(limits.most.max())
-    ceiling = np.minimum(rows.reach(replicas), limits.most).astype(np.int64)
+    constraints, widest = limits.constraints, int(limits.most.max())
+    ceiling = np.minimum(constraints.reach(replicas), limits.most).astype(np.int64)
     if (ceiling <= replicas).all():
         return
     gains = (RefittedGains if refit else FixedGains)(limits.problem, replicas, widest)
     variance = limits.problem.curves(widest).variance
-    used, price = rows.use(replicas), np.maximum(rows.per_replica[0], _FREE)[:, None]
+    used, price = constraints.use(replicas), np.maximum(constraints.per_replica[0], _FREE)[:, None]
     # Two candidates for each sensor: one more replica, and a stride over a flat stretch.
     sensors = np.repeat(np.arange(len(replicas)), 2).reshape(-1, 2)
     strides = np.ones_like(sensors)
@@ -63,13 +63,13 @@ def _steps(limits: Limits, replicas: IntArray, refit: bool) -> Iterator[_Step]:
             return
         sensor, column = divmod(int((ratio >= best * (1 - _TIE)).argmax()), 2)
         count = int(replicas[sensor] + strides[sensor, column])
-        after = used + strides[sensor, column] * rows.per_replica[:, sensor]
-        if (after <= rows.capacity).all():
+        after = used + strides[sensor, column] * constraints.per_replica[:, sensor]
+        if (after <= constraints.capacity).all():
             gains.move(sensor, count)
             replicas[sensor], used, stale = count, after, [sensor]
             yield sensor, count, used[0]
         else:
-            ceiling = np.minimum(rows.reach(replicas), ceiling).astype(np.int64)
+            ceiling = np.minimum(constraints.reach(replicas), ceiling).astype(np.int64)
             ceiling[sensor] = min(ceiling[sensor], count - 1)
             stale = np.flatnonzero(strides[:, 1] > 1).tolist()
 

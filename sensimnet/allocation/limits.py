@@ -8,8 +8,8 @@ import numpy as np
 from sensimnet.allocation import arguments
 from sensimnet.allocation.arguments import PerSensor
 from sensimnet.allocation.budget import Budget
+from sensimnet.allocation.constraints import Constraints
 from sensimnet.allocation.problem import Problem, read_only
-from sensimnet.allocation.rows import Rows
 from sensimnet.core.arrays import IntArray
 from sensimnet.core.errors import Infeasible
 
@@ -46,7 +46,7 @@ class Limits:
         plan = arguments.per_sensor(replicas, "replicas", names, signed=True)
         within = (self.problem.min_replicas <= plan) & (plan <= self.problem.max_replicas)
         whole = plan == np.round(plan)
-        return bool((within & whole).all()) and self._all_rows.fit(plan.astype(np.int64))
+        return bool((within & whole).all()) and self._all_constraints.fit(plan.astype(np.int64))
 
     def objection(self, replicas: IntArray) -> str | None:
         """Return the first limit that this plan breaks, in words that follow "the plan"."""
@@ -58,7 +58,7 @@ class Limits:
                 f'gives "{problem.names[j]}" {replicas[j]} replicas, outside its min_replicas and '
                 f"max_replicas of {problem.min_replicas[j]} and {problem.max_replicas[j]}"
             )
-        over = self._all_rows.use(replicas) > self._all_rows.capacity
+        over = self._all_constraints.use(replicas) > self._all_constraints.capacity
         if over[0] and self.kind == "replicas":
             return f"takes {replicas.sum()} replicas, and the budget is {self.value}"
         if over[0]:
@@ -88,19 +88,19 @@ class Limits:
     @cached_property
     def most(self) -> IntArray:
         """The most replicas that each sensor has in any plan that is allowed."""
-        reach = self._all_rows.reach(self.problem.min_replicas)
+        reach = self._all_constraints.reach(self.problem.min_replicas)
         return read_only(np.minimum(reach, self.problem.max_replicas).astype(np.int64))
 
     @cached_property
-    def rows(self) -> Rows:
+    def constraints(self) -> Constraints:
         """The price, and those other rows that a plan within `most` can overdraw."""
-        rows = self._all_rows
-        kept = rows.use(self.most) > rows.capacity
+        constraints = self._all_constraints
+        kept = constraints.use(self.most) > constraints.capacity
         kept[0] = True
-        return rows.only(kept)
+        return constraints.only(kept)
 
     @cached_property
-    def _all_rows(self) -> Rows:
+    def _all_constraints(self) -> Constraints:
         """The price, the channel's time and, for a lifetime, each node's energy."""
         costs, days = self.problem.costs, self.budget.least_days
         served = costs.serves.sum(axis=1)
@@ -123,7 +123,7 @@ class Limits:
             capacity = np.append(capacity, allowance_mj - costs.sleep_mj)
             blocks.append(nodes)
         per_replica, per_awake, per_group = (np.vstack(part) for part in zip(*blocks, strict=True))
-        return Rows(per_replica, per_awake, per_group, costs.serves[shared], capacity)
+        return Constraints(per_replica, per_awake, per_group, costs.serves[shared], capacity)
 
 
 def channel_objection(problem: Problem, replicas: IntArray) -> str | None:

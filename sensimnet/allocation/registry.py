@@ -9,15 +9,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from sensimnet.allocation.base import Policy, described
+from sensimnet.allocation.heuristics import HEURISTICS
 from sensimnet.allocation.optimal import OPTIMAL
-from sensimnet.allocation.policies import Policy, described
-from sensimnet.allocation.rules import RULES
 from sensimnet.core.errors import InputError, suggestion
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-_BUILT_IN = {each.name: each for each in (*RULES, OPTIMAL)}
+_BUILT_IN = {each.name: each for each in (*HEURISTICS, OPTIMAL)}
 _ALIASES = {"joint-trained": "joint"}
 _ENTRY_POINT_GROUP = "sensimnet.policies"
 _defined: dict[str, Policy] = {}

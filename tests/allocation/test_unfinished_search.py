@@ -8,7 +8,7 @@ from sensimnet.allocation.gains import Standardised
 from sensimnet.allocation.limits import Limits
 from sensimnet.allocation.optimal.effort import Effort
 from sensimnet.allocation.optimal.goals import Goal, LeastPrice
-from sensimnet.allocation.optimal.menu import Menu
+from sensimnet.allocation.optimal.options import OptionTable
 from sensimnet.allocation.optimal.search import Search
 from tests.allocation.networks import Exhaustive, random_problem
 
@@ -28,8 +28,8 @@ def test_the_bound_on_the_error_holds_for_every_box_left(seed, monkeypatch):
 def test_the_bound_on_the_price_is_where_the_bound_on_the_error_meets_the_target():
     problem = Problem.from_model([1], noise_variance=1)
     limits = Limits(problem, Budget("replicas", 10))
-    menu = Menu(limits, Standardised.of(problem.moments), np.zeros(1))
-    goal = LeastPrice(menu, limits.rows, Effort(0), target=0.8, reaching=menu.last)
+    table = OptionTable(limits, Standardised.of(problem.moments), np.zeros(1))
+    goal = LeastPrice(table, limits.constraints, Effort(0), target=0.8, reaching=table.last)
     # From 0.5 at a price of 10, an error that rises by 0.1 for each unit saved is 0.8 at 7.
     # At 0.01 for each unit it never gets there, and an error of 0.9 is too large already.
     error, slope = np.array([0.5, 0.5, 0.9]), np.array([0.1, 0.01, 0.1])

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sensimnet.allocation.optimal.menu import Menu
-from sensimnet.allocation.rows import Rows
+from sensimnet.allocation.constraints import Constraints
+from sensimnet.allocation.optimal.options import OptionTable
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 
 
@@ -71,42 +71,46 @@ class Items:
     A row for each link, "this item is awake only if that group is", makes every cost linear.
     """
 
-    def __init__(self, menu: Menu, rows: Rows) -> None:
-        sensors, groups = len(menu.sensors), len(rows.groups)
-        width = max(2, menu.counts.shape[1])
-        counts = np.pad(menu.counts, ((0, 0), (0, width - menu.counts.shape[1])), mode="edge")
-        self._menu, self._sensors = menu, sensors
+    def __init__(self, table: OptionTable, constraints: Constraints) -> None:
+        sensors, groups = len(table.sensors), len(constraints.groups)
+        width = max(2, table.counts.shape[1])
+        counts = np.pad(table.counts, ((0, 0), (0, width - table.counts.shape[1])), mode="edge")
+        self._table, self._sensors = table, sensors
         self._counts = np.vstack([counts, np.tile(np.arange(width).clip(0, 1), (groups, 1))])
         self._precision = np.zeros(self._counts.shape)
-        self._precision[:sensors, : menu.counts.shape[1]] = menu.precision
-        self._inner, self._outer = _links(rows.groups)
+        self._precision[:sensors, : table.counts.shape[1]] = table.precision
+        self._inner, self._outer = _links(constraints.groups)
         links = np.zeros((len(self._inner), sensors + groups))
         links[np.arange(len(links)), self._inner] = 1
         links[np.arange(len(links)), self._outer] = -1
-        self._per_replica = np.pad(rows.per_replica, ((0, len(links)), (0, groups)))
-        self._per_awake = np.vstack([np.hstack([rows.per_awake, rows.per_group]), links])
-        self._unit = _common_unit(rows.per_replica)
+        self._per_replica = np.pad(constraints.per_replica, ((0, len(links)), (0, groups)))
+        self._per_awake = np.vstack(
+            [np.hstack([constraints.per_awake, constraints.per_group]), links]
+        )
+        self._unit = _common_unit(constraints.per_replica)
 
     def everything(self) -> Boxes:
         """Return the one box that holds every choice."""
         high = np.ones((1, len(self._counts)), dtype=np.int64)
-        high[0, : self._sensors] = self._menu.last
+        high[0, : self._sensors] = self._table.last
         return Boxes(np.zeros_like(high), high, np.array([-np.inf]))
 
-    def narrowed(self, boxes: Boxes, rows: Rows) -> Boxes:
+    def narrowed(self, boxes: Boxes, constraints: Constraints) -> Boxes:
         """Remove the options that a box cannot pay for, and the boxes that are then empty."""
-        menu, sensors = self._menu, self._sensors
+        table, sensors = self._table, self._sensors
         low, high = boxes.low.copy(), boxes.high.copy()
-        least = menu.replicas(low[:, :sensors])
-        in_sleeping_group = (high[:, sensors:] == 0).astype(np.float64) @ rows.groups > 0
-        reach = np.where(in_sleeping_group, 0, rows.reach(least))
-        high[:, :sensors] = np.minimum(high[:, :sensors], menu.within(reach))
-        low[:, sensors:] |= rows.woken(least)
-        high[:, sensors:] &= rows.woken(menu.replicas(high[:, :sensors]))
-        possible = np.flatnonzero((low <= high).all(1) & (rows.use(least) <= rows.capacity).all(1))
+        least = table.replicas(low[:, :sensors])
+        in_sleeping_group = (high[:, sensors:] == 0).astype(np.float64) @ constraints.groups > 0
+        reach = np.where(in_sleeping_group, 0, constraints.reach(least))
+        high[:, :sensors] = np.minimum(high[:, :sensors], table.within(reach))
+        low[:, sensors:] |= constraints.woken(least)
+        high[:, sensors:] &= constraints.woken(table.replicas(high[:, :sensors]))
+        possible = np.flatnonzero(
+            (low <= high).all(1) & (constraints.use(least) <= constraints.capacity).all(1)
+        )
         return Boxes(low, high, boxes.bound)[possible]
 
-    def knapsacks(self, boxes: Boxes, rows: Rows) -> Knapsacks:
+    def knapsacks(self, boxes: Boxes, constraints: Constraints) -> Knapsacks:
         """Return the linear form of each box, without the rows that bind in none of them."""
         items, low, high = np.arange(len(self._counts))[:, None], boxes.low.T, boxes.high.T
         options = np.ascontiguousarray(low) + np.arange((high - low).max() + 1)[:, None, None]
@@ -115,14 +119,14 @@ class Items:
         counts = self._counts[items, options]
         features = np.stack([self._precision[items, options], counts, counts > 0])
         surely, maybe = counts[0].T > 0, counts[-1].T > 0
-        most = rows.use(counts[-1, : self._sensors].T)
+        most = constraints.use(counts[-1, : self._sensors].T)
         # A row that cannot bind is given room, so that the relaxation has an interior.
-        roomy, idle = most <= rows.capacity, surely[:, self._outer] | ~maybe[:, self._inner]
-        usable = self._usable(np.where(roomy, 2 * most + 1, rows.capacity), surely, maybe)
+        roomy, idle = most <= constraints.capacity, surely[:, self._outer] | ~maybe[:, self._inner]
+        usable = self._usable(np.where(roomy, 2 * most + 1, constraints.capacity), surely, maybe)
         kept = np.atleast_1d(~np.hstack([roomy, idle]).all(axis=0))
         kept[0] = True
         capacity = np.hstack([usable, idle]).T[kept]
-        resources = int(kept[: len(rows.capacity)].sum())
+        resources = int(kept[: len(constraints.capacity)].sum())
         return Knapsacks(
             is_open, features, self._per_replica[kept], self._per_awake[kept], capacity, resources
         )

@@ -16,7 +16,7 @@ def branch_and_bound(goal: Goal) -> float:
 
     That is the goal's own threshold if the search came to its end.
     """
-    items = Items(goal.menu, goal.rows)
+    items = Items(goal.table, goal.constraints)
     waiting = _explore(goal, items, items.everything())
     while len(waiting := waiting[waiting.bound < goal.threshold]) and not goal.effort.spent:
         lowest_first = np.argsort(waiting.bound, kind="stable")
@@ -29,20 +29,20 @@ def branch_and_bound(goal: Goal) -> float:
 
 def _boxes_at_once(goal: Goal, boxes: Boxes) -> int:
     items = boxes.low.shape[1]
-    entries = items * (items + len(goal.rows.capacity) + 10 * (boxes.high - boxes.low).max())
+    entries = items * (items + len(goal.constraints.capacity) + 10 * (boxes.high - boxes.low).max())
     return int(np.clip(_ENTRIES_AT_ONCE // entries, 1, _MOST_BOXES_AT_ONCE))
 
 
 def _explore(goal: Goal, items: Items, boxes: Boxes) -> Boxes:
-    """Bound these boxes, look in them for plans, and return the parts that are still in doubt."""
-    sensors = len(goal.menu.sensors)
-    boxes = items.narrowed(boxes, goal.rows)
+    """Bound these boxes, look in them for plans, and return the parts that are still open."""
+    sensors = len(goal.table.sensors)
+    boxes = items.narrowed(boxes, goal.constraints)
     single = (boxes.low == boxes.high)[:, :sensors].all(axis=1)
     goal.offer(boxes.low[single, :sensors])
     if not len(boxes := boxes[~single]):
         return boxes
-    knapsacks = items.knapsacks(boxes, goal.rows)
-    relaxed = relax(goal.menu.moments, knapsacks, goal.cutoff, goal.effort)
+    knapsacks = items.knapsacks(boxes, goal.constraints)
+    relaxed = relax(goal.table.moments, knapsacks, goal.cutoff, goal.effort)
     bound = goal.bound(relaxed.bound, relaxed.prices[0], knapsacks.capacity[0])
     goal.effort.charge(calls=200, entries=100 * relaxed.mix.size)
     if (hopeful := relaxed.bound < goal.cutoff).any():

@@ -23,7 +23,7 @@ _LEAST_CENTRING, _MOST_CENTRING = 0.1, 0.7
 
 
 @dataclass(eq=False)
-class Point:
+class Iterate:
     """The unknowns of the boxes that are still being worked on, which are the last axis."""
 
     boxes: IntArray
@@ -37,12 +37,14 @@ class Point:
     mix: FloatArray  # x
     value: FloatArray  # λ·use − p z²
     excess: FloatArray  # value − level, once the equations hold
-    doubt: FloatArray  # what is left of the start's distance from the equations, as an error
+    infeasibility: (
+        FloatArray  # what is left of the start's distance from the equations, as an error
+    )
     last_step: FloatArray
 
-    def only(self, kept: BoolArray) -> "Point":
+    def only(self, kept: BoolArray) -> "Iterate":
         """Return the point for some of the boxes."""
-        return Point(*(getattr(self, each.name).compress(kept, axis=-1) for each in fields(self)))
+        return Iterate(*(getattr(self, each.name).compress(kept, axis=-1) for each in fields(self)))
 
     def gap(self) -> FloatArray:
         """Return how far each box's bound would be from its best, if the equations held."""
@@ -51,7 +53,7 @@ class Point:
         return in_options + in_rows
 
 
-def starting_point(moments: Standardised, knapsacks: Knapsacks) -> Point:
+def starting_point(moments: Standardised, knapsacks: Knapsacks) -> Iterate:
     """Start with the cheap options favoured, and with prices on the scale of what they gain."""
     features, capacity, sensors = knapsacks.features, knapsacks.capacity, len(moments.cross)
     pull = knapsacks.open / (1.0 + np.arange(len(knapsacks.open)))[:, None, None]
@@ -68,7 +70,7 @@ def starting_point(moments: Standardised, knapsacks: Knapsacks) -> Point:
     value = _along(knapsacks.worth(-(missed**2), prices), features)
     barrier = 0.5 * at_stake * pull / (sensors * pull.sum(axis=0))
     closed = ~knapsacks.open
-    return Point(
+    return Iterate(
         boxes=np.arange(len(at_stake)),
         pull=pull,
         features=features,
@@ -80,12 +82,12 @@ def starting_point(moments: Standardised, knapsacks: Knapsacks) -> Point:
         mix=mix,
         value=value,
         excess=value - value.min(axis=0) + (barrier + closed) / (mix + closed),
-        doubt=at_stake,
+        infeasibility=at_stake,
         last_step=np.full(len(at_stake), 0.5),
     )
 
 
-def advance(moments: Standardised, knapsacks: Knapsacks, point: Point) -> None:
+def advance(moments: Standardised, knapsacks: Knapsacks, point: Iterate) -> None:
     """Step towards the central path, at a barrier that is lower the better the last step went."""
     centring = np.minimum(np.maximum((1 - point.last_step) ** 2, _LEAST_CENTRING), _MOST_CENTRING)
     barrier = centring * point.gap() / (point.pull.sum(axis=(0, 1)) + len(point.prices))
@@ -104,7 +106,7 @@ def advance(moments: Standardised, knapsacks: Knapsacks, point: Point) -> None:
     point.excess *= 1 + dual * excess
     point.prices *= 1 + dual * prices
     point.last_step = np.minimum(primal, dual)
-    point.doubt = point.doubt * (1 - point.last_step)
+    point.infeasibility = point.infeasibility * (1 - point.last_step)
     point.missed = moments.cross[:, None] - moments.covariance @ point.weights
     point.value = _along(knapsacks.worth(-(point.missed**2), point.prices), point.features)
 
@@ -117,7 +119,7 @@ def _longest_step(of_options: FloatArray, of_rows: FloatArray) -> FloatArray:
 
 
 def _direction(
-    moments: Standardised, knapsacks: Knapsacks, point: Point, barrier: FloatArray
+    moments: Standardised, knapsacks: Knapsacks, point: Iterate, barrier: FloatArray
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Return Newton's changes to w, λ and x."""
     sensors = len(point.missed)
@@ -144,7 +146,7 @@ def _direction(
 
 
 def _newton_matrix(
-    covariance: FloatArray, knapsacks: Knapsacks, point: Point, spread: FloatArray
+    covariance: FloatArray, knapsacks: Knapsacks, point: Iterate, spread: FloatArray
 ) -> FloatArray:
     """Return a matrix for each box. `spread` is how the features covary, (3, 3, boxes, items)."""
     per_replica, per_awake, missed = knapsacks.per_replica, knapsacks.per_awake, point.missed.T

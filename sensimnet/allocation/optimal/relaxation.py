@@ -17,7 +17,7 @@ import numpy as np
 from sensimnet.allocation.gains import Standardised
 from sensimnet.allocation.optimal.boxes import Knapsacks
 from sensimnet.allocation.optimal.effort import Effort
-from sensimnet.allocation.optimal.interior_point import Point, advance, starting_point
+from sensimnet.allocation.optimal.interior_point import Iterate, advance, starting_point
 from sensimnet.core.arrays import FloatArray
 
 _MOST_STEPS = 60
@@ -46,7 +46,9 @@ def relax(moments: Standardised, knapsacks: Knapsacks, cutoff: float, effort: Ef
         for _ in range(_MOST_STEPS):
             bound = _record(best, moments, point)
             little = np.minimum(0.1 * (cutoff - bound), 2e-3 * np.maximum(bound, 1e-3 * cutoff))
-            going = (bound < cutoff) & (point.gap() + point.doubt > np.maximum(little, _ROUNDING))
+            going = (bound < cutoff) & (
+                point.gap() + point.infeasibility > np.maximum(little, _ROUNDING)
+            )
             going &= point.last_step > _STALLED
             if not going.any():
                 break
@@ -59,7 +61,7 @@ def relax(moments: Standardised, knapsacks: Knapsacks, cutoff: float, effort: Ef
     return best
 
 
-def _record(best: Relaxed, moments: Standardised, point: Point) -> FloatArray:
+def _record(best: Relaxed, moments: Standardised, point: Iterate) -> FloatArray:
     """Work out the bound at this point, keep it where it is the best yet, and return the best."""
     least = point.value.min(axis=0)
     explained = ((moments.covariance @ point.weights) * point.weights).sum(axis=0)

@@ -9,16 +9,16 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from sensimnet.allocation.base import Policy
 from sensimnet.allocation.budget import Budget
-from sensimnet.allocation.contention import settled
+from sensimnet.allocation.contention import fixed_point_plans
+from sensimnet.allocation.heuristics import HEURISTICS
 from sensimnet.allocation.limits import Limits
 from sensimnet.allocation.optimal.effort import Effort
 from sensimnet.allocation.optimal.search import Search
-from sensimnet.allocation.planner import Planner
-from sensimnet.allocation.policies import Policy
 from sensimnet.allocation.prediction import accuracy, cost, predicted, tolerated, under_load
 from sensimnet.allocation.problem import Problem
-from sensimnet.allocation.rules import RULES
+from sensimnet.allocation.replica_planner import ReplicaPlanner
 from sensimnet.core.arrays import IntArray
 from sensimnet.core.errors import Infeasible
 from sensimnet.core.plan import Plan
@@ -28,20 +28,14 @@ _LIGHT_PLANS = 16
 _searches: WeakKeyDictionary[Problem, Search] = WeakKeyDictionary()
 
 
-def optimal(problem: Problem, budget: Limits) -> IntArray:
-    """Return the replicas of the best plan, for a policy that builds on it."""
-    return OptimalPlanner(problem, OPTIMAL, Streams()).plan(budget.budget).replicas
-
-
-OPTIMAL = Policy("optimal", optimal, True, "The best plan, sleep allowed, with a proven bound")
-
-
-class OptimalPlanner(Planner):
+class OptimalPlanner(ReplicaPlanner):
     """Plans by search. Under contention nothing can be proved, so each search is brief."""
 
     def __init__(self, problem: Problem, policy: Policy, streams: Streams) -> None:
         super().__init__(problem, policy, streams)
-        self._rivals = [Planner(problem, replace(rule, refit=True), streams) for rule in RULES[1:]]
+        self._rivals = [
+            ReplicaPlanner(problem, replace(each, refit=True), streams) for each in HEURISTICS[1:]
+        ]
         self._earlier: list[IntArray] = []
         self._sensors = len(problem.names)
 
@@ -57,7 +51,7 @@ class OptimalPlanner(Planner):
             raise Infeasible
 
         try:
-            met = settled(self._ample(budget, by), choose, refit=True)
+            met = fixed_point_plans(self._ample(budget, by), choose, refit=True)
         except Infeasible:
             met = []
         reaching = [plan for plan in met if plan.predicted_mse <= reach]
@@ -93,7 +87,9 @@ class OptimalPlanner(Planner):
         limits, rivals = Limits(self._problem, budget), self._rival_plans(budget)
         limits.require_any_plan()
         if self._contended:
-            met = settled(limits, self._briefly, refit=True, also=chain(rivals, self._light))
+            met = fixed_point_plans(
+                limits, self._briefly, refit=True, also=chain(rivals, self._light)
+            )
             return self._kept(min(met, key=accuracy))
         found = self._search.least_error(limits, rivals, Effort.for_proof(self._sensors))
         plan = self._kept(predicted(self._problem, found.replicas, refit=True))
@@ -153,3 +149,13 @@ class OptimalPlanner(Planner):
         # Two loads, since a network that already carries one of them answers with itself.
         network, one_each = self._problem.network, np.minimum(1, self._problem.max_replicas)
         return any(network.under_load(load) is not network for load in (one_each, 2 * one_each))
+
+
+def optimal(problem: Problem, budget: Limits) -> IntArray:
+    """Return the replicas of the best plan, for a policy that builds on it."""
+    return OptimalPlanner(problem, OPTIMAL, Streams()).plan(budget.budget).replicas
+
+
+OPTIMAL = Policy(
+    "optimal", optimal, True, "The best plan, sleep allowed, with a proven bound", OptimalPlanner
+)

@@ -2,11 +2,11 @@
 
 from functools import partial
 
+from sensimnet.allocation.base import Policy, PolicyFailed
 from sensimnet.allocation.budget import Budget
-from sensimnet.allocation.contention import settled
-from sensimnet.allocation.ladder import Ladder
+from sensimnet.allocation.budget_search import BudgetSearch
+from sensimnet.allocation.contention import fixed_point_plans
 from sensimnet.allocation.limits import Limits
-from sensimnet.allocation.policies import Policy, PolicyFailed
 from sensimnet.allocation.prediction import accuracy
 from sensimnet.allocation.problem import Problem
 from sensimnet.core.errors import Infeasible
@@ -14,12 +14,12 @@ from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
 
 
-class Planner:
+class ReplicaPlanner:
     """Plans with a policy that takes a budget to spend, and keeps what budgets can share."""
 
     def __init__(self, problem: Problem, policy: Policy, streams: Streams) -> None:
         self._problem, self._policy, self._streams = problem, policy, streams
-        self._ladders: dict[tuple[str, float | None], Ladder] = {}
+        self._budget_searches: dict[tuple[str, float | None], BudgetSearch] = {}
 
     def plan(self, budget: Budget) -> Plan:
         """Return the plan for a budget of any kind, or raise `Infeasible`."""
@@ -27,15 +27,15 @@ class Planner:
 
     def cheapest(self, budget: Budget, by: str) -> Plan | None:
         """Return the cheapest plan that reaches a `target_mse`, if one does."""
-        return self._ladder(budget, by).cheapest(budget.value)
+        return self._budget_search(budget, by).cheapest(budget.value)
 
     def _reach(self, budget: Budget) -> Plan:
         Limits(self._problem, budget).require_any_plan()
         if plan := self.cheapest(budget, "energy_mj"):
             return plan
-        ladder = self._ladder(budget, "energy_mj")
-        out_of_reach = self._out_of_reach(budget, ladder.most_accurate())
-        if budget.value >= self._problem.floor and (failure := ladder.failure()):
+        search = self._budget_search(budget, "energy_mj")
+        out_of_reach = self._out_of_reach(budget, search.most_accurate())
+        if budget.value >= self._problem.floor and (failure := search.failure()):
             raise PolicyFailed(f"{out_of_reach} A larger budget failed: {failure}") from failure
         raise out_of_reach
 
@@ -43,13 +43,13 @@ class Planner:
         limits = Limits(self._problem, budget)
         limits.require_any_plan()
         choose = partial(self._policy.replicas, streams=self._streams)
-        return min(settled(limits, choose, self._policy.refit), key=accuracy)
+        return min(fixed_point_plans(limits, choose, self._policy.refit), key=accuracy)
 
-    def _ladder(self, budget: Budget, by: str) -> Ladder:
+    def _budget_search(self, budget: Budget, by: str) -> BudgetSearch:
         key = by, budget.lifetime_days
-        if key not in self._ladders:
-            self._ladders[key] = Ladder(self._problem, self._spend, *key)
-        return self._ladders[key]
+        if key not in self._budget_searches:
+            self._budget_searches[key] = BudgetSearch(self._problem, self._spend, *key)
+        return self._budget_searches[key]
 
     def _out_of_reach(self, budget: Budget, best: Plan) -> Infeasible:
         """Say what error is possible, and what holds it there."""

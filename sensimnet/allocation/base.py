@@ -1,17 +1,20 @@
-"""A policy, and the checks that stand between a user's function and a plan."""
+"""A policy, its planner, and the checks that stand between a user's function and a plan."""
 
 import inspect
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from sensimnet.allocation import arguments
+from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.limits import Limits
+from sensimnet.allocation.problem import Problem
 from sensimnet.core.arrays import IntArray
 from sensimnet.core.errors import Infeasible, InputError
+from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
 
 
@@ -19,17 +22,29 @@ class PolicyFailed(Infeasible):
     """A policy raised an exception, or returned something that is not a plan within the budget."""
 
 
+class Planner(Protocol):
+    """Runs one policy on one problem, and keeps the work that budgets can share."""
+
+    def plan(self, budget: Budget) -> Plan:
+        """Return the plan for a budget of any kind, or raise `Infeasible`."""
+
+    def cheapest(self, budget: Budget, by: str) -> Plan | None:
+        """Return the plan of least "energy_mj" or "replicas" found to reach a `target_mse`."""
+
+
 @dataclass(frozen=True)
 class Policy:
     """A named function from `(problem, budget)`, and `rng` if it asks, to each sensor's replicas.
 
     With `refit`, its plans get the best coefficients for their replicas, not the fixed ones.
+    A policy that decides more than replicas, or proves a bound, brings its own `planner`.
     """
 
     name: str
     function: Callable[..., Any]
     refit: bool = False
     summary: str = ""
+    planner: "Callable[[Problem, Policy, Streams], Planner] | None" = None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the function, so that one policy can build on another."""

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sensimnet.allocation.base import PolicyFailed
 from sensimnet.allocation.budget import Budget
-from sensimnet.allocation.policies import PolicyFailed
 from sensimnet.allocation.prediction import accuracy, cost, tolerated
 from sensimnet.allocation.problem import Problem
 from sensimnet.core.errors import Infeasible
@@ -16,7 +16,7 @@ _PATIENCE = 8  # Cheaper plans in a row that must miss the target before the sea
 _JUST_UNDER = 1 - 1e-9
 
 
-class Ladder:
+class BudgetSearch:
     """A policy's plans at the budgets tried so far, which all targets share.
 
     A policy's error need not fall as its budget grows. So the search climbs from the least budget
@@ -71,11 +71,11 @@ class Ladder:
         return next((each for each in above if isinstance(each, PolicyFailed)), None)
 
     def _climb(self, reach: float) -> Plan | None:
-        rungs = [self._least, self._one_each]
-        while rungs[-1] < self._most:
-            rungs.append(min(self._most, 2 * rungs[-1] - self._least + self._step))
-        for rung in rungs:
-            if _reaches(self._at(rung), reach):
+        budgets = [self._least, self._one_each]
+        while budgets[-1] < self._most:
+            budgets.append(min(self._most, 2 * budgets[-1] - self._least + self._step))
+        for value in budgets:
+            if _reaches(self._at(value), reach):
                 break
         return self._best(reach)
 
@@ -106,7 +106,7 @@ class Ladder:
         return (worse - aim) / (worse - better) * better / aim
 
     def _seek_dip(self, reach: float) -> Plan | None:
-        """No rung reaches the target: halve the gaps beside the most accurate, and walk over it."""
+        """None reaches the target: halve the gaps beside the most accurate, and walk over it."""
         for _ in range(2 * _PATIENCE):
             plans = {value: plan for value, plan in self._tried.items() if isinstance(plan, Plan)}
             if not plans or self._best(reach):

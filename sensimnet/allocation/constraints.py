@@ -8,7 +8,7 @@ from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Constraints:
     """A row for each resource. Row 0 is the price: replicas, or energy above sleep.
 
     A group is the sensors that share one node's wake-up. No entry is negative, so a plan that
@@ -51,9 +51,9 @@ class Rows:
         reach: FloatArray = replicas + np.floor(more.min(axis=-2)).clip(0)
         return reach
 
-    def only(self, kept: BoolArray) -> "Rows":
+    def only(self, kept: BoolArray) -> "Constraints":
         """Return some of the rows."""
-        return Rows(
+        return Constraints(
             self.per_replica[kept],
             self.per_awake[kept],
             self.per_group[kept],
@@ -61,6 +61,6 @@ class Rows:
             self.capacity[kept],
         )
 
-    def priced_at_most(self, price: float) -> "Rows":
+    def priced_at_most(self, price: float) -> "Constraints":
         """Return the rows with another limit on the price."""
         return replace(self, capacity=np.append(price, self.capacity[1:]))

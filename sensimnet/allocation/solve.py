@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 from sensimnet.allocation import arguments
 from sensimnet.allocation.arguments import PerSensor
+from sensimnet.allocation.base import Planner, Policy
 from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.limits import channel_objection
-from sensimnet.allocation.optimal import OPTIMAL, OptimalPlanner
-from sensimnet.allocation.planner import Planner
-from sensimnet.allocation.policies import Policy
 from sensimnet.allocation.prediction import predicted, under_load
 from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.registry import find_policy
+from sensimnet.allocation.replica_planner import ReplicaPlanner
 from sensimnet.core.errors import Infeasible, InputError
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
@@ -84,7 +83,7 @@ def _planner(problem: Problem, policy: str | Policy, streams: Streams) -> Planne
             "Make one with Problem.from_model, Problem.from_data or load_problem."
         )
     chosen = policy if isinstance(policy, Policy) else find_policy(policy)
-    return (OptimalPlanner if chosen == OPTIMAL else Planner)(problem, chosen, streams)
+    return (chosen.planner or ReplicaPlanner)(problem, chosen, streams)
 
 
 def _generosity(budget: Budget) -> tuple[str, float, float]:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from sensimnet.allocation.constraints import Constraints
 from sensimnet.allocation.gains import NOTHING, Posterior
 from sensimnet.allocation.optimal.effort import Effort
-from sensimnet.allocation.optimal.menu import Menu
-from sensimnet.allocation.rows import Rows
+from sensimnet.allocation.optimal.options import OptionTable
 from sensimnet.core.arrays import FloatArray, IntArray
 
 _UP = np.array([1, 2, 3, 5, 8, 16, 64])  # One replica may not repay a wake-up where eight do.
@@ -15,14 +15,16 @@ _WORTH_AN_EXCHANGE = 1e-13
 _ENTRIES_AT_ONCE = 200_000
 
 
-class Draft:
+class LocalSearch:
     """A choice that is being changed, and its error as followed by rank-one updates."""
 
-    def __init__(self, menu: Menu, rows: Rows, choice: IntArray, effort: Effort) -> None:
-        self._menu, self._rows, self._effort = menu, rows, effort
-        self._posterior: Posterior = menu.posterior(choice)
+    def __init__(
+        self, table: OptionTable, constraints: Constraints, choice: IntArray, effort: Effort
+    ) -> None:
+        self._table, self._constraints, self._effort = table, constraints, effort
+        self._posterior: Posterior = table.posterior(choice)
         self.choice = choice.copy()
-        self.error = float(menu.error(choice))
+        self.error = float(table.error(choice))
         effort.charge(30, solves=5, unknowns=len(choice))
 
     def polish(self) -> IntArray:
@@ -42,22 +44,22 @@ class Draft:
         The cost is the price if that is the aim, and else the share taken of what each row has
         left. Steps grow with a sensor's replicas, so thousands take no longer than dozens.
         """
-        menu, rows, sensors = self._menu, self._rows, self._menu.sensors[:, None]
+        table, constraints, sensors = self._table, self._constraints, self._table.sensors[:, None]
         while self.error > enough:
-            replicas = menu.replicas(self.choice)
-            top = menu.within(rows.reach(replicas))
-            self._effort.charge(35, 12 * rows.per_replica.size)
+            replicas = table.replicas(self.choice)
+            top = table.within(constraints.reach(replicas))
+            self._effort.charge(35, 12 * constraints.per_replica.size)
             if (top <= self.choice).all():
                 return
-            weights = 1 / np.maximum(rows.capacity - rows.use(replicas), _TINY)
+            weights = 1 / np.maximum(constraints.capacity - constraints.use(replicas), _TINY)
             if enough > -np.inf:
                 weights = np.eye(1, len(weights))[0]
             strides = np.maximum(1, np.minimum(self.choice // 8, (top - self.choice) // 8))
             options = np.minimum(self.choice[:, None] + strides[:, None] * _UP, top[:, None])
-            more = menu.counts[sensors, options] - replicas[:, None]
-            cost = more * (weights @ rows.per_replica)[:, None]
-            cost += (weights @ rows.waking(replicas))[:, None]
-            gain = self._posterior.gain(sensors, menu.precision[sensors, options])
+            more = table.counts[sensors, options] - replicas[:, None]
+            cost = more * (weights @ constraints.per_replica)[:, None]
+            cost += (weights @ constraints.waking(replicas))[:, None]
+            gain = self._posterior.gain(sensors, table.precision[sensors, options])
             ratio = np.where(gain > NOTHING, gain / (cost + _TINY), 0.0)
             sensor, column = np.unravel_index(ratio.argmax(), ratio.shape)
             if not ratio[sensor, column]:
@@ -69,12 +71,12 @@ class Draft:
 
         Each drop is checked afresh, since updates lose digits where sensors are noiseless.
         """
-        price = np.eye(1, len(self._rows.capacity))[0]
+        price = np.eye(1, len(self._constraints.capacity))[0]
         while True:
             for sensor, option in self._drops(price, allowed):
-                leaner = np.where(self._menu.sensors == sensor, option, self.choice)
+                leaner = np.where(self._table.sensors == sensor, option, self.choice)
                 self._effort.charge(12, solves=1, unknowns=len(leaner))
-                if (error := float(self._menu.error(leaner))) <= allowed:
+                if (error := float(self._table.error(leaner))) <= allowed:
                     self._move(sensor, option)
                     self.error = error
                     break
@@ -83,15 +85,17 @@ class Draft:
 
     def _overdraft(self) -> FloatArray:
         """Return weights that measure a saving by its share of each overdrawn row."""
-        use = self._rows.use(self._menu.replicas(self.choice))
-        weights: FloatArray = (use - self._rows.capacity).clip(0) / (use**2 + _TINY)
+        use = self._constraints.use(self._table.replicas(self.choice))
+        weights: FloatArray = (use - self._constraints.capacity).clip(0) / (use**2 + _TINY)
         return weights
 
     def _drops(self, weights: FloatArray, allowed: float) -> list[tuple[int, int]]:
         """Return the steps down that keep the error `allowed`, the least loss per saving first."""
         sensors, options, plans = self._steps_down()
-        loss = -self._posterior.gain(sensors, self._menu.precision[sensors, options])
-        saved = (self._rows.use(self._menu.replicas(self.choice)) - self._rows.use(plans)) @ weights
+        loss = -self._posterior.gain(sensors, self._table.precision[sensors, options])
+        saved = (
+            self._constraints.use(self._table.replicas(self.choice)) - self._constraints.use(plans)
+        ) @ weights
         order = np.argsort((loss.clip(0) + NOTHING) / np.maximum(saved, _TINY), kind="stable")
         order = order[self.error + loss[order] <= allowed]
         self._effort.charge(50, 6 * plans.size)
@@ -99,19 +103,19 @@ class Draft:
 
     def _exchange(self) -> bool:
         """Lower one sensor, and give another all that this frees, if some such pair gains."""
-        menu, posterior = self._menu, self._posterior
+        table, posterior = self._table, self._posterior
         sensors, options, plans = self._steps_down()
-        steps = posterior.step(sensors, menu.precision[sensors, options])
-        at_once = max(1, _ENTRIES_AT_ONCE // self._rows.per_replica.size)
+        steps = posterior.step(sensors, table.precision[sensors, options])
+        at_once = max(1, _ENTRIES_AT_ONCE // self._constraints.per_replica.size)
         mildest_first = np.argsort(-steps * posterior.missed[sensors] ** 2, kind="stable")
         for start in range(0, len(sensors), at_once):
             part = mildest_first[start : start + at_once]
-            raised = menu.within(self._rows.reach(plans[part]))
+            raised = table.within(self._constraints.reach(plans[part]))
             gain = posterior.pair_gain(
-                sensors[part], steps[part], menu.precision[menu.sensors, raised]
+                sensors[part], steps[part], table.precision[table.sensors, raised]
             )
             gain[np.arange(len(part)), sensors[part]] = 0.0
-            self._effort.charge(60, gain.size * (30 + 12 * len(self._rows.capacity)))
+            self._effort.charge(60, gain.size * (30 + 12 * len(self._constraints.capacity)))
             down, up = np.unravel_index(gain.argmax(), gain.shape)
             if gain[down, up] > _WORTH_AN_EXCHANGE:
                 self._move(int(up), raised[down, up])
@@ -124,11 +128,11 @@ class Draft:
         lowered = (self.choice[:, None] - _DOWN).clip(0)
         sensors, columns = np.nonzero(np.diff(lowered, axis=1, prepend=self.choice[:, None]))
         options = lowered[sensors, columns]
-        plans = np.tile(self._menu.replicas(self.choice), (len(sensors), 1))
-        plans[np.arange(len(sensors)), sensors] = self._menu.counts[sensors, options]
+        plans = np.tile(self._table.replicas(self.choice), (len(sensors), 1))
+        plans[np.arange(len(sensors)), sensors] = self._table.counts[sensors, options]
         return sensors, options, plans
 
     def _move(self, sensor: int, option: int) -> None:
-        self.error -= self._posterior.move(sensor, self._menu.precision[sensor, option])
+        self.error -= self._posterior.move(sensor, self._table.precision[sensor, option])
         self.choice[sensor] = option
         self._effort.charge(15, 2 * len(self.choice) ** 2)

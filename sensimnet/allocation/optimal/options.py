@@ -9,7 +9,7 @@ from sensimnet.allocation.limits import Limits
 from sensimnet.core.arrays import FloatArray, IntArray
 
 
-class Menu:
+class OptionTable:
     """Each sensor's options, in standard units, with `diagonal` moved from signal to noise.
 
     An option is a number of replicas that is more precise than every smaller one allowed. The
@@ -35,7 +35,9 @@ class Menu:
         self.precision = np.take_along_axis(precision, self.counts, axis=1)
         self._noise = np.where(self.precision > 0, np.take_along_axis(noise, self.counts, 1), 0.0)
         # Errors closer than this are not told apart: rounding, or the variance lent to the exact.
-        self.blur = 10 * LEAST_VARIANCE if self.precision.max() >= 1 / LEAST_VARIANCE else 1e-14
+        self.resolution = (
+            10 * LEAST_VARIANCE if self.precision.max() >= 1 / LEAST_VARIANCE else 1e-14
+        )
 
     def replicas(self, choice: IntArray) -> IntArray:
         """Return the plan that a choice stands for."""

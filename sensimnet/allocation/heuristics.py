@@ -4,27 +4,27 @@ from bisect import bisect_left
 
 import numpy as np
 
+from sensimnet.allocation.base import Policy
 from sensimnet.allocation.greedy_steps import grown
 from sensimnet.allocation.limits import Limits
-from sensimnet.allocation.policies import Policy
 from sensimnet.allocation.problem import Problem
 from sensimnet.core.arrays import FloatArray, IntArray
 
 
 def uniform(problem: Problem, budget: Limits) -> IntArray:
     """Give all sensors the same; what is left goes one each to the first that it can pay for."""
-    least, most, rows = _one_each(problem, budget), problem.max_replicas, budget.rows
+    least, most, constraints = _one_each(problem, budget), problem.max_replicas, budget.constraints
 
     def too_many(level: int) -> bool:
         replicas = np.clip(level, least, most)
-        return bool((replicas > budget.most).any()) or not rows.fit(replicas)
+        return bool((replicas > budget.most).any()) or not constraints.fit(replicas)
 
     level = bisect_left(range(int(most.max()) + 1), True, key=too_many) - 1
     replicas: IntArray = np.clip(level, least, most)
-    used = rows.use(replicas)
+    used = constraints.use(replicas)
     for sensor in np.flatnonzero((replicas == level) & (replicas < budget.most)):
-        after = used + rows.per_replica[:, sensor]
-        if (after <= rows.capacity).all():
+        after = used + constraints.per_replica[:, sensor]
+        if (after <= constraints.capacity).all():
             replicas[sensor] += 1
             used = after
     return replicas
@@ -35,15 +35,15 @@ def lagrange(problem: Problem, budget: Limits) -> IntArray:
 
     Those shares minimise Σ a² s / k when k need not be whole.
     """
-    least, rows = _one_each(problem, budget), budget.rows
+    least, constraints = _one_each(problem, budget), budget.constraints
     most = np.maximum(least, _last_useful(problem, budget.most))
     noise = np.where(most > least, problem.noise_variance, 0.0)
-    weight, price = np.abs(problem.coefficients) * np.sqrt(noise), rows.per_replica[0]
+    weight, price = np.abs(problem.coefficients) * np.sqrt(noise), constraints.per_replica[0]
     merit = np.divide(weight, np.sqrt(price), out=np.zeros(len(price)), where=price > 0)
-    spare = rows.capacity - rows.use(least)
-    shares = _largest_shares(merit, least, most, rows.per_replica, spare)
+    spare = constraints.capacity - constraints.use(least)
+    shares = _largest_shares(merit, least, most, constraints.per_replica, spare)
     floors = np.floor(shares + 1e-9).astype(np.int64)
-    if not rows.fit(floors):  # A share just under a whole number really was under it.
+    if not constraints.fit(floors):  # A share just under a whole number really was under it.
         floors = np.maximum(least, np.floor(shares - 1e-9).astype(np.int64))
     return grown(budget, floors, refit=False)
 
@@ -58,7 +58,7 @@ def joint(problem: Problem, budget: Limits) -> IntArray:
     return grown(budget, _one_each(problem, budget), refit=True)
 
 
-RULES = (
+HEURISTICS = (
     Policy("uniform", uniform, False, "Equal replicas; fixed coefficients"),
     Policy("uniform-refit", uniform, True, "Equal replicas; refitted coefficients"),
     Policy("lagrange", lagrange, False, "Square-root shares, floored; fixed coefficients"),
