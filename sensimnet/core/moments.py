@@ -1,11 +1,11 @@
-"""Means and covariances of the sensors and the target: all that planning needs of the data."""
+"""Means and covariances of the sensors and the targets: all that planning needs of the data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sensimnet.core.arrays import FloatArray
+from sensimnet.core.arrays import ByTarget, FloatArray
 from sensimnet.core.errors import InputError
 from sensimnet.core.model import LinearModel
 
@@ -15,38 +15,61 @@ _BLOCK_ROWS = 4096
 
 @dataclass(frozen=True, eq=False)
 class Moments:
-    """First and second moments, divided by the number of rows and not by one less."""
+    """First and second moments, divided by the number of rows and not by one less.
+
+    With several targets an error is their weighted mean. `cross_matrix`, `target_means` and
+    `target_covariance` have an axis of targets however many there are.
+    """
 
     names: tuple[str, ...]
     mean: FloatArray  # (sensors,)
     covariance: FloatArray  # G = Cov(x), (sensors, sensors)
-    cross: FloatArray  # b = Cov(x, y), (sensors,)
-    target_mean: float
-    target_variance: float
+    cross: FloatArray  # b = Cov(x, y), (sensors,), or (sensors, targets) for several
+    target_mean: ByTarget
+    target_variance: float  # The weighted mean for several: the error of answering the means.
+    target_names: tuple[str, ...] = ("y",)
+    target_weights: FloatArray = field(default_factory=lambda: np.ones(1))  # They add up to 1.
+    between_targets: FloatArray | None = None  # Cov(y), for several
+    presence: FloatArray | None = None  # Each sensor's share of rows with a reading, if not all.
 
     @classmethod
-    def from_rows(cls, names: Sequence[str], x: FloatArray, y: FloatArray) -> "Moments":
-        """Measure the moments of complete rows: `x` is (rows, sensors) and `y` is (rows,)."""
-        # Measured from a typical row: nothing large cancels, and a constant has a variance of 0.
-        spaced = slice(None, None, max(len(y) // 255, 1))
-        origin = np.append(np.median(x[spaced], axis=0), np.median(y[spaced]))
-        total, squares = np.zeros(len(origin)), np.zeros((len(origin), len(origin)))
-        for start in range(0, len(y), _BLOCK_ROWS):
-            rows = slice(start, start + _BLOCK_ROWS)
-            block = np.column_stack([x[rows], y[rows]])
-            block -= origin
-            total += np.ones(len(block)) @ block
-            squares += block.T @ block
-        shift = total / len(y)
-        mean, joint = origin + shift, squares / len(y) - np.outer(shift, shift)
-        return cls(
-            tuple(names),
-            mean[:-1],
-            joint[:-1, :-1],
-            joint[:-1, -1],
-            float(mean[-1]),
-            float(joint[-1, -1]),
-        )
+    def from_rows(
+        cls,
+        names: Sequence[str],
+        x: FloatArray,
+        y: FloatArray,
+        target_names: Sequence[str] | None = None,
+        target_weights: FloatArray | None = None,
+    ) -> "Moments":
+        """Measure `x`, (rows, sensors), and `y`, (rows,) or (rows, targets). NaN is missing."""
+        mean, joint = mean_and_covariance(x, y)
+        presence = None
+        if np.isnan(joint).any():
+            mean, joint = pairwise_mean_and_covariance(np.column_stack([x, y]))
+            presence = 1 - np.isnan(x).mean(axis=0)
+        measured = cls.from_joint(names, mean, joint, target_names, target_weights)
+        return replace(measured, presence=presence)
+
+    @classmethod
+    def from_joint(
+        cls,
+        names: Sequence[str],
+        mean: FloatArray,
+        joint: FloatArray,
+        target_names: Sequence[str] | None = None,
+        target_weights: FloatArray | None = None,
+    ) -> "Moments":
+        """Split up the mean and covariance of the sensors and, last, the targets."""
+        count, targets = len(names), len(mean) - len(names)
+        sensors = tuple(names), mean[:count], joint[:count, :count]
+        if targets == 1:
+            named = tuple(target_names or "y")
+            return cls(*sensors, joint[:-1, -1], float(mean[-1]), float(joint[-1, -1]), named)
+        weights = np.ones(targets) if target_weights is None else np.asarray(target_weights)
+        weights, between = weights / weights.sum(), joint[count:, count:]
+        named = tuple(target_names or (f"y{number + 1}" for number in range(targets)))
+        variance = float(weights @ between.diagonal())
+        return cls(*sensors, joint[:count, count:], mean[count:], variance, named, weights, between)
 
     @classmethod
     def from_model(
@@ -57,31 +80,66 @@ class Moments:
         covariance: FloatArray,
         residual_variance: float,
     ) -> "Moments":
-        """Return the moments of y = model(x) + an independent residual."""
+        """Return the moments of one target: y = model(x) + an independent residual."""
         cross = covariance @ model.coefficients
         variance = float(model.coefficients @ cross) + residual_variance
         return cls(tuple(names), mean, covariance, cross, float(model.predict(mean)), variance)
 
+    def of_rows(self, x: FloatArray, y: FloatArray) -> "Moments":
+        """Measure other rows of the same sensors and targets, with the same weights."""
+        return Moments.from_rows(self.names, x, y, self.target_names, self.target_weights)
+
+    @property
+    def cross_matrix(self) -> FloatArray:
+        """Cov(x, y) as (sensors, targets)."""
+        return self.cross.reshape(len(self.names), len(self.target_weights))
+
+    @property
+    def target_means(self) -> FloatArray:
+        """The means as (targets,)."""
+        means: FloatArray = np.atleast_1d(self.target_mean)
+        return means
+
+    @property
+    def target_covariance(self) -> FloatArray:
+        """Cov(y) as (targets, targets)."""
+        between = self.between_targets
+        return np.array([[self.target_variance]]) if between is None else between
+
     @property
     def joint_covariance(self) -> FloatArray:
-        """The covariance of the sensors and, last, the target."""
-        cross = self.cross[:, None]
-        return np.block([[self.covariance, cross], [cross.T, np.array([[self.target_variance]])]])
+        """The covariance of the sensors and, last, the targets."""
+        cross = self.cross_matrix
+        return np.block([[self.covariance, cross], [cross.T, self.target_covariance]])
 
-    def unbiased(self, coefficients: FloatArray) -> LinearModel:
-        """Return these coefficients with the intercept that makes them unbiased."""
-        return LinearModel(coefficients, self.target_mean - float(coefficients @ self.mean))
+    def with_joint(self, joint: FloatArray) -> "Moments":
+        """Return the same moments with another `joint_covariance`."""
+        mean = np.append(self.mean, self.target_mean)
+        other = Moments.from_joint(self.names, mean, joint, self.target_names, self.target_weights)
+        return replace(other, presence=self.presence)
+
+    def unbiased(self, coefficients: FloatArray, shift: FloatArray | float = 0.0) -> LinearModel:
+        """Return these coefficients with the intercept that makes them unbiased.
+
+        `shift` is what the sensors' estimates are too high by, on average.
+        """
+        intercept = self.target_mean - coefficients @ (self.mean + shift)
+        return LinearModel(coefficients, intercept if np.ndim(intercept) else float(intercept))
 
     def least_squares(self) -> LinearModel:
         """Return the best regression on noiseless values; duplicate columns share a weight."""
-        return self.unbiased(solve_covariance(self.covariance, self.cross))
+        return self.unbiased(solve_covariance(self.covariance, self.cross).T)
+
+    def error_variance(self, weights: FloatArray) -> FloatArray:
+        """Return each target's Var(y − weights · x), for weights of (targets, sensors)."""
+        change = (weights * (weights @ self.covariance - 2 * self.cross_matrix.T)).sum(axis=1)
+        variance: FloatArray = np.maximum(self.target_covariance.diagonal() + change, 0.0)
+        return variance
 
     def mse(self, model: LinearModel) -> float:
         """Return the error of `model` on noiseless values."""
-        weights = model.coefficients
-        spread = self.target_variance + weights @ (self.covariance @ weights - 2 * self.cross)
-        bias = float(model.predict(self.mean)) - self.target_mean
-        return max(float(spread), 0.0) + bias**2
+        bias = model.predict(self.mean) - self.target_means
+        return float(self.target_weights @ (self.error_variance(model.matrix) + bias**2))
 
     def floor(self) -> float:
         """Return the error that no number of replicas removes."""
@@ -91,28 +149,78 @@ class Moments:
         """Take the sensors' own noise off moments that were measured with it.
 
         Too large a noise would leave a covariance that no data can have. Negative eigenvalues
-        are then raised to 0, and the target's covariances scaled back to what is possible.
+        are then raised to 0, and the targets' covariances scaled back to what is possible.
         """
         scale = _scale(self.covariance)
         values, vectors = np.linalg.eigh(
             (self.covariance - np.diag(noise_variance)) / np.outer(scale, scale)
         )
         kept = values > _RANK_TOLERANCE * len(values)
-        values, vectors = values[kept], vectors[:, kept]
-        along = vectors.T @ (self.cross / scale)
-        # The weakest directions would explain more than the target's whole variance first.
-        explained = (along**2 / values)[::-1]
-        left = np.maximum(self.target_variance - (np.cumsum(explained) - explained), 0.0)
+        values, vectors = values[kept, None], vectors[:, kept]
+        along = vectors.T @ (self.cross_matrix / scale[:, None])
+        # The weakest directions would explain more than a target's whole variance first.
+        explained, variance = (along**2 / values)[::-1], self.target_covariance.diagonal()
+        left = np.maximum(variance - (np.cumsum(explained, axis=0) - explained), 0.0)
         share = np.divide(left, explained, out=np.ones_like(left), where=explained > left)
-        return replace(
-            self,
-            covariance=(vectors * values) @ vectors.T * np.outer(scale, scale),
-            cross=vectors @ (along * np.sqrt(share[::-1])) * scale,
-        )
+        along = along * np.sqrt(share[::-1])
+        covariance = (vectors * values.T) @ vectors.T * np.outer(scale, scale)
+        cross = vectors @ along * scale[:, None]
+        between = self.target_covariance
+        if len(between) > 1:  # What the sensors leave of the targets must be a covariance too.
+            shared = along.T @ (along / values)
+            between = shared + nearest_covariance(between - shared)
+        return self.with_joint(np.block([[covariance, cross], [cross.T, between]]))
+
+
+def mean_and_covariance(x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the mean and covariance of the columns of `x` and then `y`, in complete rows."""
+    # Measured from a typical row: nothing large cancels, and a constant has a variance of 0.
+    spaced = slice(None, None, max(len(y) // 255, 1))
+    origin = np.append(np.median(x[spaced], axis=0), np.median(y[spaced], axis=0))
+    total, squares = np.zeros(len(origin)), np.zeros((len(origin), len(origin)))
+    for start in range(0, len(y), _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        block = np.column_stack([x[rows], y[rows]])
+        block -= origin
+        total += np.ones(len(block)) @ block
+        squares += block.T @ block
+    shift = total / len(y)
+    return origin + shift, squares / len(y) - np.outer(shift, shift)
+
+
+def pairwise_mean_and_covariance(rows: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the mean and covariance of columns with gaps, from the rows that each pair shares.
+
+    Pairs give correlations, which suffer far less than covariances from being measured on
+    different rows. A column with no value at all is a constant 0.
+    """
+    seen = ~np.isnan(rows)
+    origin = np.nan_to_num(rows[seen.argmax(axis=0), np.arange(rows.shape[1])])
+    values, present = np.where(seen, rows - origin, 0.0), seen.astype(np.float64)
+    shared = np.maximum(present.T @ present, 1)
+    means = values.T @ present / shared  # of the row's column, where the other is present
+    variances = np.maximum((values**2).T @ present / shared - means**2, 0.0)
+    spread = np.sqrt(variances * variances.T)
+    covariance = values.T @ values / shared - means * means.T
+    correlation = np.divide(covariance, spread, out=np.zeros_like(spread), where=spread > 0)
+    std = np.sqrt(variances.diagonal())
+    return origin + means.diagonal(), nearest_covariance(correlation * np.outer(std, std))
+
+
+def nearest_covariance(matrix: FloatArray) -> FloatArray:
+    """Return a positive semidefinite matrix with these variances, and correlations near these."""
+    std, scale = np.sqrt(matrix.diagonal().clip(0)), _scale(matrix)
+    values, vectors = np.linalg.eigh((matrix / np.outer(scale, scale)).clip(-1, 1))
+    clipped = (vectors * values.clip(0)) @ vectors.T
+    rescale = std / _scale(clipped)
+    nearest: FloatArray = clipped * np.outer(rescale, rescale)
+    return nearest
 
 
 def solve_covariance(covariance: FloatArray, right: FloatArray) -> FloatArray:
     """Solve `covariance @ x = right`, also where it is singular, whatever the columns' units.
+
+    `right` is a vector, or a matrix with a column for each system.
 
     >>> solve_covariance(np.ones((2, 2)), np.array([4.0, 4.0]))
     array([2., 2.])
@@ -121,8 +229,8 @@ def solve_covariance(covariance: FloatArray, right: FloatArray) -> FloatArray:
     values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
     kept = values > _RANK_TOLERANCE * values.max(initial=0.0)
     vectors = vectors[:, kept]
-    solution: FloatArray = vectors @ (vectors.T @ (right / scale) / values[kept]) / scale
-    return np.where(np.diag(covariance) > 0, solution, 0.0)
+    solution = (right.T / scale) @ vectors / values[kept] @ vectors.T / scale
+    return np.where(np.diag(covariance) > 0, solution, 0.0).T
 
 
 def covariance_root(covariance: FloatArray) -> FloatArray:
