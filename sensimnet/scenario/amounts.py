@@ -6,7 +6,9 @@ from decimal import Decimal
 from sensimnet.core.costs import SECONDS_PER_DAY
 from sensimnet.core.errors import InputError
 from sensimnet.scenario import limits
-from sensimnet.scenario.schema import Learning, Run, Scenario, Steps
+from sensimnet.scenario.schema import Scenario
+from sensimnet.scenario.schema.plans import StepKeys
+from sensimnet.scenario.schema.run import LearningKeys, RunKeys
 
 DEFAULT_ROUNDS = 10_000
 DEFAULT_READINGS = 20_000
@@ -35,13 +37,13 @@ def budget_values(scenario: Scenario) -> tuple[str | None, list[float], float | 
     return kind, values, limit[0] if limit else None
 
 
-def _expand(key: str, amounts: float | list[float] | Steps) -> list[float]:
+def _expand(key: str, amounts: float | list[float] | StepKeys) -> list[float]:
     """List a budget's values, each once.
 
-    >>> _expand("budget.energy_mj", Steps(start=0.1, stop=0.3, step=0.1))
+    >>> _expand("budget.energy_mj", StepKeys(start=0.1, stop=0.3, step=0.1))
     [0.1, 0.2, 0.3]
     """
-    if isinstance(amounts, Steps):
+    if isinstance(amounts, StepKeys):
         # In decimal, as they were typed: in binary 0.1 + 2 × 0.1 is past 0.3.
         start, stop, step = (Decimal(repr(value)) for _, value in amounts)
         if stop < start:
@@ -54,7 +56,7 @@ def _expand(key: str, amounts: float | list[float] | Steps) -> list[float]:
     return values
 
 
-def run_rounds(run: Run) -> int:
+def run_rounds(run: RunKeys) -> int:
     """Return the number of rounds: for `days`, the whole periods that fit."""
     if run.days is None:
         return run.rounds or DEFAULT_ROUNDS
@@ -65,6 +67,6 @@ def run_rounds(run: Run) -> int:
     return rounds
 
 
-def learning_readings(learning: Learning) -> int | None:
+def learning_readings(learning: LearningKeys) -> int | None:
     """Return the learners' budget of readings, unless their budget is energy."""
     return None if learning.total_energy_mj else learning.readings or DEFAULT_READINGS

@@ -9,7 +9,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from sensimnet.core.errors import suggestion
-from sensimnet.scenario.schema import Scenario, Table
+from sensimnet.scenario.schema import Scenario
+from sensimnet.scenario.schema.keys import Keys
 
 Key = tuple[str, ...]
 
@@ -92,7 +93,7 @@ def _nearest_key(key: Key) -> str:
     return suggestion(longer[0] if longer else key[-1], beside)
 
 
-def known_keys(table: type[Table] = Scenario, within: Key = ()) -> Iterator[Key]:
+def known_keys(table: type[Keys] = Scenario, within: Key = ()) -> Iterator[Key]:
     """Yield every key of the schema, tables included."""
     for name, field in table.model_fields.items():
         key = (*within, name)
@@ -101,8 +102,8 @@ def known_keys(table: type[Table] = Scenario, within: Key = ()) -> Iterator[Key]
             yield from known_keys(inner, (*key, "NAME") if key == ("plans",) else key)
 
 
-def _tables(annotation: Any) -> Iterator[type[Table]]:
-    if isinstance(annotation, type) and issubclass(annotation, Table):
+def _tables(annotation: Any) -> Iterator[type[Keys]]:
+    if isinstance(annotation, type) and issubclass(annotation, Keys):
         yield annotation
     for part in get_args(annotation):
         yield from _tables(part)

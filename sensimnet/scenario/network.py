@@ -22,7 +22,8 @@ from sensimnet.network import (
     scatter,
 )
 from sensimnet.scenario import limits
-from sensimnet.scenario.schema import Layout, Scenario
+from sensimnet.scenario.schema import Scenario
+from sensimnet.scenario.schema.network import LayoutKeys
 from sensimnet.scenario.values import spread
 from sensimnet.scenario.world import noise_variances
 
@@ -34,7 +35,7 @@ class Site:
     """A blueprint that may still wait for a random layout, which each repeat draws afresh."""
 
     blueprint: Blueprint
-    layout: Layout | None
+    layout: LayoutKeys | None
     warnings: tuple[str, ...]
 
     def deploy(self, streams: Streams) -> Deployment:

@@ -14,7 +14,9 @@ from sensimnet.core.streams import Streams
 from sensimnet.data import Layout, Rows, load_rows
 from sensimnet.data.world import DrawnWorld, ReplayedWorld, World
 from sensimnet.scenario import limits
-from sensimnet.scenario.schema import Data, MeanTarget, Scenario, Sensors, Synthetic
+from sensimnet.scenario.schema import Scenario
+from sensimnet.scenario.schema.data import DataKeys, MeanTargetKeys, SyntheticKeys
+from sensimnet.scenario.schema.sensors import SensorKeys
 from sensimnet.scenario.values import spread, spread_all
 
 
@@ -40,7 +42,7 @@ def read_rows(scenario: Scenario) -> Rows | None:
     rows = load_rows(
         Path(data.file),
         file_layout(data),
-        target=tuple(data.target.mean) if isinstance(data.target, MeanTarget) else data.target,
+        target=tuple(data.target.mean) if isinstance(data.target, MeanTargetKeys) else data.target,
         sensors=tuple(names) if names else None,
         missing=data.missing,
     )
@@ -48,7 +50,7 @@ def read_rows(scenario: Scenario) -> Rows | None:
     return rows
 
 
-def file_layout(data: Data) -> Layout:
+def file_layout(data: DataKeys) -> Layout:
     """Return what the scenario says of its file's layout."""
     return Layout(
         columns=tuple(data.columns) if data.columns else None,
@@ -71,7 +73,7 @@ def build_world(scenario: Scenario, rows: Rows | None) -> BuiltWorld:
     return _synthetic(scenario.data.synthetic, scenario.sensors.names)
 
 
-def noise_variances(sensors: Sensors, names: tuple[str, ...]) -> list[float]:
+def noise_variances(sensors: SensorKeys, names: tuple[str, ...]) -> list[float]:
     """Return the variance of each sensor's fresh noise."""
     if sensors.noise_std is not None:
         return [std**2 for std in spread_all(sensors.noise_std, names, "sensors.noise_std")]
@@ -90,7 +92,7 @@ def _check_names(names: list[str]) -> None:
         raise InputError(f'sensors.names has "{twice}" twice. Give each sensor once.')
 
 
-def _synthetic(given: Synthetic, named: list[str] | None) -> BuiltWorld:
+def _synthetic(given: SyntheticKeys, named: list[str] | None) -> BuiltWorld:
     weights = given.coefficients
     if named is None and isinstance(weights, dict):
         named = [name for name in weights if name != "default"]
@@ -108,7 +110,7 @@ def _synthetic(given: Synthetic, named: list[str] | None) -> BuiltWorld:
     return BuiltWorld(DrawnWorld(moments, moments), model)
 
 
-def _covariance(given: Synthetic, names: list[str]) -> FloatArray:
+def _covariance(given: SyntheticKeys, names: list[str]) -> FloatArray:
     key, typed = "data.synthetic.covariance", given.covariance
     if not (isinstance(typed, list) and typed and isinstance(typed[0], list)):
         variances = cast("float | list[float] | dict[str, float]", typed)
@@ -144,7 +146,7 @@ def _from_rows(scenario: Scenario, rows: Rows) -> BuiltWorld:
     return BuiltWorld(DrawnWorld(*clean), None, held_out, split, warnings)
 
 
-def _split(data: Data, rows: Rows, timed: bool, seed: int) -> tuple[IntArray, IntArray]:
+def _split(data: DataKeys, rows: Rows, timed: bool, seed: int) -> tuple[IntArray, IntArray]:
     """Return the places of the training rows and of the test rows, each in file order."""
     count = len(rows.y)
     held_out = max(round(count * data.test_fraction), 1)
@@ -164,7 +166,7 @@ def _split(data: Data, rows: Rows, timed: bool, seed: int) -> tuple[IntArray, In
     return np.flatnonzero(~is_test), np.flatnonzero(is_test)
 
 
-def _own_noise(sensors: Sensors, names: tuple[str, ...]) -> FloatArray:
+def _own_noise(sensors: SensorKeys, names: tuple[str, ...]) -> FloatArray:
     offsets = spread(sensors.offset_variance, names, "sensors.offset_variance", 0.0)
     return np.add(noise_variances(sensors, names), offsets, dtype=np.float64)
 
@@ -185,7 +187,7 @@ def _less_noise(scenario: Scenario, moments: Moments) -> Moments:
     """Take the sensors' noise and offsets off, from a target that is made of sensors too."""
     names, target = moments.names, scenario.data.target
     noise = _own_noise(scenario.sensors, names)
-    parts = target.mean if isinstance(target, MeanTarget) else [str(target)]
+    parts = target.mean if isinstance(target, MeanTargetKeys) else [str(target)]
     folded = [part.strip().casefold() for part in parts]
     share = np.array([name.strip().casefold() in folded for name in names]) / len(parts)
     return replace(

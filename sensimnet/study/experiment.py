@@ -17,7 +17,8 @@ from sensimnet.network import Deployment
 from sensimnet.scenario.amounts import budget_values, run_rounds
 from sensimnet.scenario.loading import Loaded, Point, blaming
 from sensimnet.scenario.network import Site, build_site
-from sensimnet.scenario.schema import GivenPlan, Scenario
+from sensimnet.scenario.schema import Scenario
+from sensimnet.scenario.schema.plans import PlanKeys
 from sensimnet.scenario.unused import fault_keys
 from sensimnet.scenario.values import find_name, spread, spread_all
 from sensimnet.scenario.world import BuiltWorld, build_world, read_rows
@@ -183,7 +184,7 @@ def _given_plans(scenario: Scenario, names: tuple[str, ...]) -> Iterator[Given]:
     for name, plan in scenario.plans.items():
         if name in Scenario().run.policies or not name.strip():
             raise InputError(f'[plans] has a plan named "{name}". Give it a name of its own.')
-        typed, refit = (plan.replicas, plan.refit) if isinstance(plan, GivenPlan) else (plan, False)
+        typed, refit = (plan.replicas, plan.refit) if isinstance(plan, PlanKeys) else (plan, False)
         yield Given(name, tuple(spread(typed, names, f"plans.{name}", 0)), refit)
 
 

@@ -1,0 +1,102 @@
+"""The keys of `[data]`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag
+
+from sensimnet.scenario.schema.keys import Keys, table_or_not
+from sensimnet.scenario.values import (
+    ONE,
+    TABLE,
+    Count,
+    Each,
+    Name,
+    NotNegative,
+    Number,
+    Several,
+    Word,
+    as_list,
+)
+
+Code = Annotated[float | str, Field(union_mode="left_to_right")]
+Codes = Annotated[list[Code], BeforeValidator(as_list)]
+MATRIX = "<matrix>"
+
+
+def _covariance_shape(value: Any) -> str:
+    nested = isinstance(value, list) and any(isinstance(row, list) for row in value)
+    return MATRIX if nested else ONE
+
+
+class MeanTargetKeys(Keys):
+    mean: Several[Name]
+    """The columns whose mean is the target, for a log with no reference column."""
+
+
+class LongKeys(Keys):
+    time: Name
+    """The column of timestamps."""
+    sensor: Name
+    """The column of sensor names."""
+    value: Name
+    """The column of readings."""
+
+
+class SyntheticKeys(Keys):
+    coefficients: Each[Number]
+    """The true weight of each sensor in the target."""
+    intercept: Number = 0.0
+    """The target when every sensor is 0."""
+    mean: Each[Number] = 0.0
+    """Each sensor's mean."""
+    covariance: Annotated[
+        Annotated[Each[NotNegative], Tag(ONE)] | Annotated[list[list[Number]], Tag(MATRIX)],
+        Discriminator(_covariance_shape),
+    ] = 1.0
+    """Each sensor's variance, or the whole matrix."""
+    residual_variance: NotNegative = 0.0
+    """The part of the target's variance that no sensor explains."""
+
+
+class DataKeys(Keys):
+    file: Name | None = None
+    """The rows to replay."""
+    target: (
+        Annotated[
+            Annotated[Name, Tag(ONE)] | Annotated[MeanTargetKeys, Tag(TABLE)],
+            Discriminator(table_or_not),
+        ]
+        | None
+    ) = None
+    """The column to predict, or `{mean = [...]}` of some columns. For drawn rows, a label."""
+    unit: str | None = None
+    """The target's unit, for display."""
+    missing: Annotated[
+        Annotated[Codes, Tag(ONE)] | Annotated[dict[str, Codes], Tag(TABLE)],
+        Discriminator(table_or_not),
+    ] = []
+    """Codes that mean "no value": a list, or lists by column."""
+    test_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.25
+    """The share of rows that policies never see. 0 trains and tests on all."""
+    split: Word[Literal["auto", "time", "random"]] = "auto"
+    """Which rows are held out. `auto`: the last where there are timestamps, else random ones."""
+    noise_included: bool = False
+    """The rows already hold the sensors' noise: take it off their moments, and draw rows."""
+    columns: Several[Name] | None = None
+    """Names for a file with no header. By default c1, c2, ..."""
+    sheet: Annotated[int | str, Field(union_mode="left_to_right")] | None = None
+    """A workbook's sheet, by name or by number from 1."""
+    delimiter: Name | None = None
+    """What separates the fields. Detected."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. Detected."""
+    encoding: Name | None = None
+    """The text encoding. Detected."""
+    header_line: Count | None = None
+    """The line of column names, from 1; 0 for none. Detected."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is the first of February. Detected, where some date settles it."""
+    long: LongKeys | None = None
+    """The columns of a table with one reading a row. Detected."""
+    synthetic: SyntheticKeys | None = None
+    """Gaussian rows, in place of a file."""

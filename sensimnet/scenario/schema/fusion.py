@@ -1,0 +1,24 @@
+"""The keys of `[model]` and `[fusion]`."""
+
+from typing import Literal
+
+from sensimnet.scenario.schema.keys import Keys
+from sensimnet.scenario.values import (
+    Each,
+    Number,
+    Word,
+)
+
+
+class ModelKeys(Keys):
+    coefficients: Each[Number]
+    """The regression that the fixed policies protect. By default, least squares."""
+    intercept: Number | None = None
+    """By default, the one that makes the prediction unbiased."""
+
+
+class FusionKeys(Keys):
+    fill: Word[Literal["mean", "last", "refit"]] = "mean"
+    """For a silent sensor: its training mean, its last value, or a refit on the sensors heard."""
+    replan: bool = False
+    """Plan again when a node dies."""

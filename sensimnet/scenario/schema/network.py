@@ -1,0 +1,79 @@
+"""The keys of `[link]` and `[network]`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Discriminator, Field, Tag
+
+from sensimnet.scenario import limits
+from sensimnet.scenario.schema.keys import Keys, table_or_not
+from sensimnet.scenario.values import (
+    ONE,
+    TABLE,
+    Decibels,
+    Each,
+    Name,
+    NotNegative,
+    Number,
+    Probability,
+    Whole,
+    Word,
+)
+
+Point = Annotated[list[Number], Field(min_length=2, max_length=2)]
+
+
+class LinkKeys(Keys):
+    kind: Word[Literal["gaussian", "packet", "bits"]] = "gaussian"
+    """`gaussian` adds noise; `packet` is 802.15.4 with a CRC; `bits` flips bits, with no CRC."""
+    noise_variance: Each[NotNegative] = 0.0
+    """What a Gaussian link adds to each frame on each hop, by sensor."""
+    loss: Each[Probability] = 0.0
+    """The chance that a node's frame is lost, on top of the rest."""
+    snr_db: Each[Decibels] | None = None
+    """Each node's signal-to-noise ratio, in place of `noise_variance`."""
+    bit_error_rate: Each[Probability] | None = None
+    """Each node's chance of a flipped bit, in place of `snr_db`."""
+    path_loss_exponent: Annotated[float, Field(ge=0, le=10)] = 3.0
+    """How fast the signal fades with distance, where nodes have positions."""
+    reference_loss_db: Decibels = 40.0
+    """The path loss at 1 m, and at any less."""
+    shadowing_db: Annotated[float, Field(ge=0, le=50)] = 0.0
+    """The standard deviation of each link's own lasting departure from the path loss."""
+    noise_floor_dbm: Decibels | None = None
+    """By default, the radio's sensitivity."""
+
+
+class LayoutKeys(Keys):
+    width_m: Annotated[float, Field(gt=0, le=1e9)]
+    """The field's width. The fusion centre stands in the middle."""
+    height_m: Annotated[float, Field(gt=0, le=1e9)]
+    """The field's height."""
+    relays: Whole[Annotated[int, Field(ge=0, le=limits.NODES)]] = 0
+    """Further nodes with no sensor, named relay1, relay2, ..."""
+
+
+class NetworkKeys(Keys):
+    mac: Word[Literal["tdma", "csma"]] = "tdma"
+    """`tdma` gives each frame its own slots; `csma` is unslotted 802.15.4 CSMA/CA."""
+    acks: bool = False
+    """Acknowledge each frame on each hop, and retry."""
+    max_retries: Whole[Annotated[int, Field(ge=0, le=255)]] = 3
+    """Further attempts when no ACK comes."""
+    queue_frames: Whole[Annotated[int, Field(ge=1)]] = 32
+    """How many of others' frames a relay can hold under CSMA/CA."""
+    fusion_node: Name = "fusion"
+    """The fusion centre's name in `positions` and `links`."""
+    positions: (
+        Annotated[
+            Annotated[Name, Tag(ONE)] | Annotated[dict[str, Point], Tag(TABLE)],
+            Discriminator(table_or_not),
+        ]
+        | None
+    ) = None
+    """A file of name, x and y in metres, or a table of `[x, y]` by name."""
+    layout: LayoutKeys | None = None
+    """Random positions for the nodes that have none, drawn again for each repeat."""
+    links: Name | None = None
+    """A file of sender, receiver and measured delivery. Positions then only draw the map."""
+    routing: Word[Literal["etx", "direct"]] = "etx"
+    """`etx` takes the route with the fewest expected transmissions; `direct` uses no relay."""

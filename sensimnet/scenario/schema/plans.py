@@ -1,0 +1,62 @@
+"""The keys of `[budget]` and `[plans]`."""
+
+from typing import Annotated, Any
+
+from pydantic import Discriminator, Field, Tag
+
+from sensimnet.scenario.schema.keys import Keys, Replicas
+from sensimnet.scenario.values import (
+    LIST,
+    ONE,
+    TABLE,
+    Each,
+    NotNegative,
+    Positive,
+    shape,
+)
+
+
+class StepKeys(Keys):
+    start: NotNegative
+    """The first value."""
+    stop: NotNegative
+    """The last value, included."""
+    step: Positive = 1.0
+    """The distance between values."""
+
+
+Amounts = Annotated[
+    Annotated[NotNegative, Tag(ONE)]
+    | Annotated[list[NotNegative], Field(min_length=1), Tag(LIST)]
+    | Annotated[StepKeys, Tag(TABLE)],
+    Discriminator(shape),
+]
+
+
+class BudgetKeys(Keys):
+    replicas: Amounts | None = None
+    """Readings a round, over all sensors."""
+    energy_mj: Amounts | None = None
+    """Energy a round, over all nodes, sleep included."""
+    target_mse: Amounts | None = None
+    """The error to reach, with the least energy."""
+    lifetime_days: Amounts | None = None
+    """No battery is empty sooner. One value may also stand beside another kind of budget."""
+
+
+class PlanKeys(Keys):
+    replicas: Each[Replicas]
+    """Readings a round for each sensor."""
+    refit: bool = False
+    """Refit the coefficients to these replicas."""
+
+
+def _plan_shape(value: Any) -> str:
+    whole = isinstance(value, PlanKeys) or (isinstance(value, dict) and "replicas" in value)
+    return TABLE if whole else ONE
+
+
+TypedPlan = Annotated[
+    Annotated[Each[Replicas], Tag(ONE)] | Annotated[PlanKeys, Tag(TABLE)],
+    Discriminator(_plan_shape),
+]

@@ -1,0 +1,65 @@
+"""Stored results: the contents of `results.json`. Each docstring is the field's line in the docs.
+
+Energy is in mJ a round, and errors are in the target's units, squared. A figure that does not
+exist, or is infinite (the life of a battery that nothing drains), is `None`.
+"""
+
+from sensimnet.study.results.documents import (
+    FILE_NAME,
+    FORMAT,
+    DataRecord,
+    LearnResults,
+    ObjectRecord,
+    PlanResults,
+    RunResults,
+    StoredResults,
+    _Document,
+)
+from sensimnet.study.results.learners import CurvePoint, LearnRow
+from sensimnet.study.results.parts import (
+    Alternative,
+    BudgetKind,
+    History,
+    Interval,
+    Match,
+    NodeRecord,
+    Record,
+    ReplayRecord,
+    Screened,
+    Timeline,
+)
+from sensimnet.study.results.reading import read_results
+from sensimnet.study.results.recommended import PlanRecommendation, RunRecommendation
+from sensimnet.study.results.rows import BASELINES, Cell, PlanRow, RunRow, Summary
+
+__all__ = [
+    "BASELINES",
+    "FILE_NAME",
+    "FORMAT",
+    "Alternative",
+    "BudgetKind",
+    "Cell",
+    "CurvePoint",
+    "DataRecord",
+    "History",
+    "Interval",
+    "LearnResults",
+    "LearnRow",
+    "Match",
+    "NodeRecord",
+    "ObjectRecord",
+    "PlanRecommendation",
+    "PlanResults",
+    "PlanRow",
+    "Record",
+    "ReplayRecord",
+    "RunRecommendation",
+    "RunResults",
+    "RunRow",
+    "Screened",
+    "StoredResults",
+    "Summary",
+    "Timeline",
+    "_Document",
+    "read_results",
+]

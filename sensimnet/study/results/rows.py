@@ -1,0 +1,212 @@
+"""The rows of `plan` and `run`, and their means over the repeats."""
+
+from typing import Any
+
+from sensimnet.study.results.parts import (
+    Alternative,
+    BudgetKind,
+    Figure,
+    History,
+    Interval,
+    Match,
+    NodeRecord,
+    Record,
+    ReplayRecord,
+    Screened,
+)
+
+BASELINES = ("uniform", "uniform-refit")  # The policies that `matches` measures against.
+
+
+class Cell(Record):
+    """Which policy met which budget, where in the sweep."""
+
+    policy: str
+    """Its name, or that of one of `[plans]`."""
+    budget_kind: BudgetKind
+    """The key of `[budget]`."""
+    budget: int | float
+    """Its value."""
+    sweep: dict[str, Any] = {}
+    """The swept keys' values."""
+    given: bool = False
+    """It is a plan of the user's own, whose budget is its number of replicas."""
+
+
+class PlanRow(Cell):
+    """A plan and what is predicted of it. An infeasible row has only its `reason`."""
+
+    repeat: int = 0
+    """From 0."""
+    feasible: bool = True
+    """False where the policy cannot meet the budget, or raised an exception."""
+    reason: str | None = None
+    """Why it is not feasible."""
+    sensors: list[str]
+    """The order of every list by sensor."""
+    replicas: list[int] | None = None
+    """Readings by sensor, in each round in which it reads."""
+    every: list[int | None] | None = None
+    """In a timed plan, the rounds from one reading to the next."""
+    phase: list[int | None] | None = None
+    """In a timed plan, the round of the first reading."""
+    smoothing: list[float | None] | None = None
+    """In a timed plan, the share of the way that a level moves to each new mean."""
+    threshold: list[float | None] | None = None
+    """In a timed plan, the change in the level that is worth a frame."""
+    heartbeat: list[int | None] | None = None
+    """In a timed plan, the rounds of silence after which a frame is sent anyway."""
+    coefficients: list[float] | list[list[float]] | None = None
+    """The regression's weights by sensor; with several targets, a list for each."""
+    intercept: Figure | list[float] = None
+    """Its constant; with several targets, one for each."""
+    mse_floor: float
+    """The error of least squares on noiseless training rows."""
+    test_mse_floor: float
+    """The same for a fit to the test rows themselves, which no plan can have."""
+    noiseless_mse: Figure = None
+    """The test rows' error of least squares from the training rows, on noiseless readings."""
+    mean_only_mse: Figure = None
+    """The test rows' error of always answering the training mean."""
+    expected_mse: Figure = None
+    """The error to expect on later rows, by the backtest. Null for `[data.synthetic]`."""
+    expected_mse_range: Interval | None = None
+    """The least and the greatest error of the backtest's blocks."""
+    predicted_mse: Figure = None
+    """On the training rows, with no fault or death."""
+    predicted_energy_mj: Figure = None
+    """Of all nodes, sleep included."""
+    predicted_lifetime_days: Figure = None
+    """Until the first battery is empty."""
+    predicted_frames_per_round: Figure = None
+    """The mean frames that sensors make, on the training rows."""
+    prediction_exact: bool | None = None
+    """False where the prediction only approximates the network."""
+    mse_lower_bound: Figure = None
+    """`optimal`: no plan within the budget has less error on the training rows."""
+    energy_lower_bound_mj: Figure = None
+    """`optimal`: no plan reaches `target_mse` on the training rows with less energy."""
+    proved: bool = False
+    """The bound meets the plan: none is better on the training rows."""
+    sleep_mj: float
+    """What a round costs with every installed node asleep."""
+    nodes_used: int | None = None
+    """How many nodes are installed."""
+    at_max_replicas: list[str] = []
+    """The sensors that `max_replicas` holds back."""
+    matches: dict[str, Match] = {}
+    """In the first repeat, by baseline: `uniform`, `uniform-refit` and each given plan."""
+    within_1_percent: Alternative | None = None
+    """In the first repeat, this policy's cheapest plan with at most 1% more predicted error."""
+    nodes: dict[str, NodeRecord] | None = None
+    """By name."""
+    fusion_position_m: tuple[float, float] | None = None
+    """The fusion centre's x and y."""
+
+
+class RunRow(PlanRow):
+    """A plan, and what the simulation made of it."""
+
+    mse: Figure = None
+    """Against the true target, on the test rows, over the whole run."""
+    mse_ci95: Interval | None = None
+    """For the simulation's own error."""
+    mse_ci_reliable: bool | None = None
+    """False where errors carry over so long that one run cannot give an interval."""
+    mse_by_target: dict[str, float] | None = None
+    """Each target's own error."""
+    asked_days: Figure = None
+    """The life that `budget.lifetime_days` asked for, where the run goes on past it."""
+    asked_life_mse: Figure = None
+    """The error over those days alone, by which such a plan is judged."""
+    noise_mse: Figure = None
+    """Against the same coefficients on noiseless values: the replication paper's loss."""
+    linear_mse: Figure = None
+    """With another kind of model, the error of a linear one on the same replicas."""
+    miss_rate: Figure = None
+    """For an alarm, the share of true alarms that are not raised."""
+    false_alarm_rate: Figure = None
+    """For an alarm, the share of quiet rounds in which it is raised."""
+    energy_mj: Figure = None
+    """Of all nodes, as a mean over the whole run."""
+    live_energy_mj: Figure = None
+    """The same until the first node dies: the cost of a live round."""
+    node_energy_mj: dict[str, float] | None = None
+    """By node."""
+    state_energy_mj: dict[str, float] | None = None
+    """By state: sleep, wake, receive, transmit, reading."""
+    lifetime_days: Figure = None
+    """Until the first battery is empty; from the mean drain, if none emptied in the run."""
+    frames: int | None = None
+    """Made by sensors."""
+    frames_per_round: Figure = None
+    """The same, as a mean."""
+    transmissions: int | None = None
+    """Frames sent on any hop, with retries and without ACKs."""
+    delivery_ratio: Figure = None
+    """The share of frames that reached the fusion centre."""
+    latency_ms: Figure = None
+    """Their mean delay from being ready."""
+    lost_frames: dict[str, int] | None = None
+    """By cause."""
+    queued_frames: int | None = None
+    """Still on their way at the end."""
+    replans: int | None = None
+    """How often the plan changed."""
+    screened: list[Screened] | None = None
+    """The times for which `fusion.screen` set a sensor aside."""
+    rounds: int | None = None
+    """As run."""
+    engine: str | None = None
+    """As run."""
+    mse_batches: list[float] | None = None
+    """The error on blocks of rounds that all cells share, for paired differences."""
+    sensor_mse: list[float] | None = None
+    """By sensor, the mean of (coefficient × its estimate's error)²."""
+    history: History | None = None
+    """Error and live nodes along the run."""
+    replay: ReplayRecord | None = None
+    """Truth, answer and frames: only for `recommended` and, if that is untimed, one timed row."""
+
+
+class Summary(Cell):
+    """Means over the feasible repeats of a cell."""
+
+    repeats: int
+    """How many there were."""
+    infeasible: int
+    """How many of them had no plan."""
+    expected_mse: Figure = None
+    """A mean."""
+    expected_mse_range: Interval | None = None
+    """The mean of each end."""
+    predicted_mse: Figure = None
+    """A mean."""
+    predicted_energy_mj: Figure = None
+    """A mean."""
+    predicted_lifetime_days: Figure = None
+    """A mean."""
+    predicted_frames_per_round: Figure = None
+    """A mean."""
+    nodes_used: Figure = None
+    """A mean."""
+    mse: Figure = None
+    """A mean."""
+    mse_ci95: Interval | None = None
+    """Student's interval over the repeats; with one repeat, the row's own."""
+    asked_life_mse: Figure = None
+    """A mean."""
+    energy_mj: Figure = None
+    """A mean."""
+    energy_ci95_mj: Interval | None = None
+    """Student's interval over the repeats."""
+    live_energy_mj: Figure = None
+    """A mean."""
+    lifetime_days: Figure = None
+    """A mean."""
+    lifetime_ci95_days: Interval | None = None
+    """Student's interval over the repeats."""
+    frames_per_round: Figure = None
+    """A mean."""
+    delivery_ratio: Figure = None
+    """A mean."""
