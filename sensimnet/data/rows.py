@@ -111,7 +111,7 @@ def complete_rows(
         outputs, labels = [np.mean(outputs, axis=0)], (f"mean of {listed(target, 3)}",)
     kept = ~np.isnan(outputs).all(axis=0) if keep_gaps else aligned.complete
     count = int(kept.sum())
-    dropped = _dropped(log, signals, aligned, kept)
+    dropped = _dropped(log, signals[: len(targets) if keep_gaps else None], aligned, kept)
     if count < _LEAST_ROWS:
         raise _too_few(log, count, dropped)
     with ThreadPoolExecutor(1) as pool:
@@ -194,7 +194,7 @@ def _dropped(
 ) -> dict[str, int]:
     """Count the rows that are not used, each under the emptiest column that it lacks."""
     dropped = dict(log.left_out)
-    gaps = [np.isnan(column) for column in aligned.columns]
+    gaps = [np.isnan(column) for column in aligned.columns[: len(signals)]]
     counted = kept.copy()
     causes: dict[str, int] = {}
     for at in sorted(range(len(gaps)), key=lambda at: -np.count_nonzero(gaps[at])):

@@ -14,6 +14,7 @@ from sensimnet.scenario.source import parse_toml
 # Keys that stand in for one another: setting one drops the others.
 RIVALS = (
     ("data", ("file", "synthetic")),
+    ("data", ("target", "targets")),
     ("sensors", ("noise_variance", "noise_std")),
     ("link", ("noise_variance", "snr_db", "bit_error_rate")),
     ("budget", ("replicas", "energy_mj", "target_mse")),

@@ -8,7 +8,7 @@ from sensimnet.scenario.network import uses_path_loss
 from sensimnet.scenario.schema import Scenario
 
 _LAYOUT_KEYS = "columns sheet delimiter decimal encoding header_line day_first long"
-_FILE_KEYS = f"missing split noise_included {_LAYOUT_KEYS}"
+_FILE_KEYS = f"gaps missing split noise_included {_LAYOUT_KEYS}"
 _PATH_LOSS_KEYS = "path_loss_exponent reference_loss_db shadowing_db noise_floor_dbm"
 _FAULT_KEYS = {
     "dead": ("node",),
@@ -50,6 +50,8 @@ def _idle(scenario: Scenario, learning: bool) -> Iterator[tuple[str, str, str]]:
         yield "data", _FILE_KEYS + held_out, "the rows are drawn, not read from a file"
     elif data.test_fraction == 0:
         yield "data", "split", "no rows are held out"
+    if data.targets is None:
+        yield "data", "target_weights", "it needs data.targets"
     if link.kind == "gaussian":
         reason = 'it needs link.kind = "packet" or "bits"'
         yield "sensors", "bits range_low range_high", reason

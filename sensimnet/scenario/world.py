@@ -11,7 +11,7 @@ from sensimnet.core.errors import InputError, listed
 from sensimnet.core.model import LinearModel
 from sensimnet.core.moments import Moments, check_covariance
 from sensimnet.core.streams import Streams
-from sensimnet.data import Layout, Rows, load_rows
+from sensimnet.data import Layout, Rows, Targets, load_rows
 from sensimnet.data.world import DrawnWorld, ReplayedWorld, World
 from sensimnet.scenario import limits
 from sensimnet.scenario.schema import Scenario
@@ -37,17 +37,38 @@ def read_rows(scenario: Scenario) -> Rows | None:
     _check_names(names or [])
     if data.file is None:
         return None
-    if data.target is None:
-        raise InputError("data.target is missing. Name the column to predict.")
     rows = load_rows(
         Path(data.file),
         file_layout(data),
-        target=tuple(data.target.mean) if isinstance(data.target, MeanTargetKeys) else data.target,
+        target=_file_target(data),
         sensors=tuple(names) if names else None,
         missing=data.missing,
+        keep_gaps=data.gaps == "keep",
     )
     _check_names(list(rows.names))
     return rows
+
+
+def targets_all_sensors(data: DataKeys) -> bool:
+    """Tell whether every sensor is a target."""
+    return [name.strip().lower() for name in data.targets or ()] == ["all"]
+
+
+def target_weights(data: DataKeys, targets: tuple[str, ...]) -> FloatArray:
+    """Return each target's share in the mean of their errors."""
+    weights = np.array(spread(data.target_weights, targets, "data.target_weights", 1.0, "target"))
+    if not weights.any():
+        raise InputError("data.target_weights are all 0. Give some target a weight.")
+    shares: FloatArray = weights / weights.sum()
+    return shares
+
+
+def _file_target(data: DataKeys) -> str | tuple[str, ...] | Targets:
+    if data.targets is not None:
+        return Targets(None if targets_all_sensors(data) else tuple(data.targets))
+    if data.target is None:
+        raise InputError("data.target is missing. Name the column to predict.")
+    return tuple(data.target.mean) if isinstance(data.target, MeanTargetKeys) else data.target
 
 
 def file_layout(data: DataKeys) -> Layout:

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from sensimnet.core.errors import InputError
-from sensimnet.data import Layout, limits, load_rows, oddities
+from sensimnet.data import Layout, Targets, limits, load_rows, oddities
 from tests.data.files import read, table, write
 
 LOG = """time,RECORD,T,RH,site,y
@@ -46,6 +46,23 @@ def test_what_is_not_declared_gets_a_warning(tmp_path):
     word, code = read(tmp_path, LOG, sensors=("T", "RH")).warnings
     assert 'Line 6 of {} has "FAIL" for "RH"'.format(tmp_path / "log.csv") in word
     assert "add -200 to data.missing" in code
+
+
+def test_several_targets_may_be_sensors_too(tmp_path):
+    content = "a,b,c\n1,3,0\n2,6,1\n5,5,0\n"
+    rows = read(tmp_path, content, Targets(("c", "a")), ("a", "b"))
+    assert (rows.targets, rows.y.tolist()) == (("c", "a"), [[0, 1], [1, 2], [0, 5]])
+    rows = read(tmp_path, content, Targets())
+    assert rows.targets == rows.names == ("a", "b", "c")
+    assert rows.y.tolist() == rows.x.tolist()
+    assert read(tmp_path, content, Targets(("c",))).y.tolist() == [0, 1, 0]
+
+
+def test_with_gaps_kept_a_row_needs_only_its_target(tmp_path):
+    path = write(tmp_path, "a,b,y\n1,,0\n2,6,\n,,7\n5,5,1\n")
+    rows = load_rows(path, Layout(), target="y", sensors=None, missing=[], keep_gaps=True)
+    np.testing.assert_equal(table(rows), [[1, np.nan, 0], [np.nan, np.nan, 7], [5, 5, 1]])
+    assert rows.dropped == {'no value for "y"': 1}
 
 
 def test_the_target_may_be_a_mean_of_sensors(tmp_path):

@@ -26,6 +26,10 @@ CASES = {
     "data.file": (FILE, "other.csv"),
     "data.target": (FILE, "a"),
     "data.target.mean": (FILE | {"data.target": {"mean": ["y"]}}, ["y", "a"]),
+    "data.targets": (
+        FILE | {"sensors.names": ["a", "b"], "data.target": None, "data.targets": "y"},
+        "a",
+    ),
     "data.missing": (FILE, [3]),
     "data.test_fraction": (FILE, 0.5),
     "data.split": (FILE, "time"),

@@ -71,6 +71,12 @@ class DataKeys(Keys):
     """The column to predict, or `{mean = [...]}` of some columns. For drawn rows, a label."""
     unit: str | None = None
     """The target's unit, for display."""
+    targets: Several[Name] | None = None
+    """Several columns to predict, or `"all"` the sensors. A target may be a sensor too."""
+    target_weights: Each[NotNegative] = 1.0
+    """Each target's weight in the mean of their errors."""
+    gaps: Word[Literal["drop", "keep"]] = "drop"
+    """`drop` uses complete rows; with `keep`, a missing reading is a frame that never came."""
     missing: Annotated[
         Annotated[Codes, Tag(ONE)] | Annotated[dict[str, Codes], Tag(TABLE)],
         Discriminator(table_or_not),
