@@ -96,7 +96,7 @@ def plan(
             seed=seed,
             engine=engine,
         )
-        with progress_display() if sys.stderr.isatty() else contextlib.nullcontext() as progress:
+        with progress_display(stages=False) as progress:
             results = plan_study(loaded, Workers(jobs, scheduler, progress=progress))
     _check(results, as_json)
     if export:

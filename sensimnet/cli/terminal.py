@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import ParamSpec
@@ -37,34 +38,61 @@ def clear_failures(command: Callable[Arguments, None]) -> Callable[Arguments, No
         except MemoryError:
             say("Error: out of memory. Take fewer sensors, rows, replicas or --jobs.")
             raise typer.Exit(2) from None
-        except KeyboardInterrupt:
-            say("Stopped. The same command goes on from the cells that were finished.")
+        except KeyboardInterrupt as stop:
+            stopped = f"Stopped {stop}".rstrip()
+            say(f"{stopped}. The same command goes on from the cells that were finished.")
             raise typer.Exit(130) from None
 
     return guarded
 
 
 @contextlib.contextmanager
-def progress_display() -> Iterator[Callable[[str, float], None]]:
-    """Show progress as a bar on a terminal, and as occasional lines in a log."""
+def progress_display(stages: bool = True) -> Iterator[Callable[[str, float], None]]:
+    """Show progress as a bar on a terminal, and as occasional lines in a log.
+
+    Without `stages`, a log gets a line only when the work takes a while.
+    """
     if not sys.stderr.isatty():
-        yield _progress_lines()
+        with _progress_lines(stages) as show:
+            yield show
         return
+    from rich import progress
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.table import Column
 
-    with Progress(console=Console(stderr=True), transient=True) as bar:
+    columns = (
+        progress.BarColumn(bar_width=12),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.description}", markup=False, table_column=Column()),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Reading", total=1.0)
-        yield lambda doing, share: bar.update(task, description=doing, completed=share)
+        yield lambda doing, share: bar.reset(task, description=printable(doing), completed=share)  # type: ignore[arg-type]
 
 
-def _progress_lines() -> Callable[[str, float], None]:
-    last_doing, last_s = "", 0.0
+@contextlib.contextmanager
+def _progress_lines(stages: bool) -> Iterator[Callable[[str, float], None]]:
+    """Write from a thread of its own, so that a job which never returns is named too."""
+    latest, since_s = "", time.monotonic()
+    ended = threading.Event()
 
     def show(doing: str, share: float) -> None:
-        nonlocal last_doing, last_s
-        if doing != last_doing or time.monotonic() - last_s > _LOG_EVERY_S:
-            say(f"{doing}: {share:.0%}" if share else f"{doing}...")
-            last_doing, last_s = doing, time.monotonic()
+        nonlocal latest, since_s
+        if stages and doing.split()[:1] != latest.replace(":", " ").split()[:1]:
+            say(f"{doing}...")
+        latest, since_s = f"{doing}: {share:.0%}", time.monotonic()
 
-    return show
+    def repeat() -> None:
+        while not ended.wait(max(_LOG_EVERY_S, min(60, (time.monotonic() - since_s) / 2))):
+            waited_s = time.monotonic() - since_s
+            if latest:
+                say(f"{latest}, for {waited_s:.0f} s now" if waited_s >= 2 else latest)
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield show
+    finally:
+        ended.set()
+        thread.join()

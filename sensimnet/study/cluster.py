@@ -1,7 +1,17 @@
-"""Running jobs on a Dask cluster whose workers share no disk with this process."""
+"""Running jobs on a Dask cluster whose workers share no disk with this process.
+
+Pickled code crashes another Python, and another sensimnet gives other results in silence. So Dask
+is handed only text, bytes and built-in functions, and each task checks its worker before it
+unpickles anything. That covers a worker which joins late.
+"""
 
 import contextlib
+import functools
 import logging
+import platform
+import queue
+import time
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from pickle import PicklingError
@@ -11,12 +21,37 @@ import cloudpickle
 
 from sensimnet.allocation import Policy
 from sensimnet.core.errors import InputError
-from sensimnet.study.experiment import Experiment
-from sensimnet.study.fingerprints import is_built_in, users_modules, versions
+from sensimnet.study.fingerprints import installation, is_built_in, users_modules
 from sensimnet.study.jobs import Job, Result, perform
 
 CONNECT_S = 5
 FIRST_WORKER_S = 60
+RESTART_S = 15  # How long the cluster may be without workers: Dask restarts one that crashes.
+POLL_S = 0.5
+
+_GO_ON = "Finished cells are kept: run the same command again to go on."
+
+# Any Python runs this, with any sensimnet or none. `answer` is the worker's address, what it has
+# installed, and the result of `task`, if there is one and the worker may run it.
+_ON_WORKER = """
+import platform, distributed
+theirs = {"Python": ".".join(platform.python_version_tuple()[:2]), "dask": distributed.__version__}
+try:
+    import sensimnet
+    theirs["sensimnet"] = sensimnet.__version__
+    theirs["sensimnet source"] = "of another release"
+    from sensimnet.study.fingerprints import installation
+    theirs.update(installation())
+except ImportError as error:
+    if not (error.name or "sensimnet").startswith("sensimnet"):
+        theirs["lacks"] = error.name
+if task and theirs == ours:
+    from sensimnet.study.cluster import perform_packed
+    answer = distributed.get_worker().address, theirs, perform_packed(*task)
+else:
+    answer = distributed.get_worker().address if task else None, theirs, None
+"""
+_ANSWER = "exec(source, names) or names['answer']"
 
 
 def on_cluster(address: str, jobs: Mapping[str, Job[Result]]) -> Iterator[tuple[str, Result]]:
@@ -26,33 +61,74 @@ def on_cluster(address: str, jobs: Mapping[str, Job[Result]]) -> Iterator[tuple[
     with _sending_source(policy for each in experiments for policy in each.policies):
         packed = {experiment: cloudpickle.dumps(experiment) for experiment in experiments}
         calls = {key: cloudpickle.dumps((job.function, job.arguments)) for key, job in jobs.items()}
-    with _connect(dask, address) as client:
-        try:
-            _check_workers(client, address)
-            # An experiment travels once, as a task, which Dask repeats if its worker is lost.
-            sent = {
-                each: client.submit(cloudpickle.loads, packed[each], pure=False) for each in packed
-            }
-            futures = [
-                client.submit(_perform, key, sent[job.experiment], calls[key], pure=False)
-                for key, job in jobs.items()
-            ]
-            for future in dask.as_completed(futures, loop=client.loop):
-                yield future.result()
-        except (dask.KilledWorker, CancelledError, OSError) as error:
-            raise InputError(
-                f"The cluster at {address} lost its workers or its scheduler. Finished cells are "
-                "kept: run the same command again to go on."
-            ) from error
-        except ImportError as error:
-            raise InputError(
-                f"A worker at {address} lacks a module ({error}). Install it on every worker."
-            ) from error
+    python = ".".join(platform.python_version_tuple()[:2])
+    ours = {"Python": python, "dask": dask.__version__} | installation()
+
+    def asking(*task: object) -> tuple[object, ...]:
+        return eval, _ANSWER, {"source": _ON_WORKER, "names": {"ours": ours, "task": list(task)}}
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", dask.versions.VersionMismatchWarning)
+        client = _connect(dask, address)
+    try:
+        _check_scheduler(client, address, ours)
+        for worker, (_, theirs, _) in client.run(*asking()).items():
+            _check_worker(worker, theirs, ours)
+        # An experiment travels once, as a task, which Dask repeats if its worker is lost.
+        sent = {each: client.submit(bytes, packed[each], pure=False) for each in packed}
+        futures = [
+            client.submit(*asking(key, sent[job.experiment], calls[key]), pure=False, priority=-n)
+            for n, (key, job) in enumerate(jobs.items())
+        ]
+        for worker, theirs, result in _answers(client, address, futures):
+            _check_worker(worker, theirs, ours)
+            yield result
+    except (dask.KilledWorker, CancelledError, OSError) as error:
+        raise InputError(
+            f"The cluster at {address} lost its workers or its scheduler. {_GO_ON}"
+        ) from error
+    except ImportError as error:
+        raise InputError(
+            f"A worker at {address} lacks a module ({error}). Install it on every worker."
+        ) from error
+    finally:
+        client.close()
 
 
-def _perform(key: str, experiment: Experiment, call: bytes) -> tuple[str, Any]:
+def perform_packed(key: str, experiment: bytes, call: bytes) -> tuple[str, Any]:
+    """Run a job on a worker that has passed the check."""
     function, arguments = cloudpickle.loads(call)
-    return perform(key, function, experiment, arguments)
+    return perform(key, function, _unpacked(experiment), arguments)
+
+
+_unpacked = functools.lru_cache(maxsize=2)(cloudpickle.loads)  # An experiment has many jobs.
+
+
+def _answers(client: Any, address: str, futures: list[Any]) -> Iterator[Any]:
+    """Yield each task's answer as it comes. Dask itself would wait for ever for a new worker."""
+    done: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    for future in futures:
+        future.add_done_callback(done.put)
+    left, worker_seen_s = len(futures), time.monotonic()
+    while left:
+        try:
+            future = done.get(timeout=POLL_S)
+            answer = future.result(timeout=RESTART_S)
+        except queue.Empty:
+            if client.status == "running" and client.nthreads():
+                worker_seen_s = time.monotonic()
+        except TimeoutError:  # It was finished, and then lost with its worker.
+            future.add_done_callback(done.put)
+        else:
+            yield answer
+            left, worker_seen_s = left - 1, time.monotonic()
+        if time.monotonic() - worker_seen_s > RESTART_S:
+            if client.status != "running":
+                raise ConnectionError
+            raise InputError(
+                f"The cluster at {address} lost its last worker. Start one with "
+                f"`dask worker {address}`. {_GO_ON}"
+            )
 
 
 def _import_dask() -> Any:
@@ -76,23 +152,40 @@ def _connect(dask: Any, address: str) -> Any:
             f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give "
             "its address, such as tcp://127.0.0.1:8786."
         ) from error
+    except TypeError as error:  # It does not know an argument that this client greets it with.
+        raise _other_scheduler(address, "another version of dask", dask.__version__) from error
 
 
-def _check_workers(client: Any, address: str) -> None:
-    """Refuse workers on which a seed might give other results than it gives here."""
+def _other_scheduler(address: str, theirs: str, ours: str) -> InputError:
+    return InputError(
+        f"The scheduler at {address} has {theirs}, and this machine has dask {ours}. "
+        "Install the same version on both, and restart the scheduler."
+    )
+
+
+def _check_scheduler(client: Any, address: str, ours: dict[str, str]) -> None:
+    theirs = client.sync(client.scheduler.versions)["packages"]["distributed"]
+    if theirs != ours["dask"]:
+        raise _other_scheduler(address, f"dask {theirs}", ours["dask"])
     try:
         client.wait_for_workers(1, timeout=FIRST_WORKER_S)
     except TimeoutError as error:
         raise InputError(
             f"The scheduler at {address} has no workers. Start some with `dask worker {address}`."
         ) from error
-    for worker, theirs in client.run(versions).items():
-        for name, ours in versions().items():
-            if name != "python" and theirs.get(name) != ours:
-                raise InputError(
-                    f"The worker {worker} has {name} {theirs.get(name)}, and this machine has "
-                    f"{ours}. Install the same versions on both."
-                )
+
+
+def _check_worker(worker: str, theirs: dict[str, str], ours: dict[str, str]) -> None:
+    """Refuse a worker on which a seed might give other results than it gives here."""
+    if theirs["Python"] == ours["Python"] and "lacks" in theirs:
+        raise InputError(f"The worker {worker} lacks {theirs['lacks']}. Install it there.")
+    for name in ours:
+        if theirs.get(name) != ours[name]:
+            has = f"{name} {theirs[name]}" if name in theirs else f"no {name}"
+            raise InputError(
+                f"The worker {worker} has {has}, and this machine has {name} {ours[name]}. "
+                "Install the same on both, and restart the worker."
+            )
 
 
 @contextlib.contextmanager

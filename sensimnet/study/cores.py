@@ -1,7 +1,14 @@
 """Running jobs on this machine's cores."""
 
+import contextlib
+import functools
+import os
+import signal
+import sys
+import threading
 import warnings
 from collections.abc import Iterator, Mapping
+from multiprocessing.connection import Connection, Pipe
 from pickle import PicklingError
 
 import joblib
@@ -11,20 +18,21 @@ from sensimnet.core.errors import InputError
 from sensimnet.study.jobs import Job, Result, perform
 
 
-def on_cores(count: int | None, jobs: Mapping[str, Job[Result]]) -> Iterator[tuple[str, Result]]:
-    """Yield each job's result as it is finished, from `count` processes or one for each core."""
+def on_cores(count: int, jobs: Mapping[str, Job[Result]]) -> Iterator[tuple[str, Result]]:
+    """Yield each job's result as it is finished, from `count` processes."""
     pool = joblib.Parallel(
-        n_jobs=min(count or joblib.cpu_count(), len(jobs)),
+        n_jobs=count,
         return_as="generator_unordered",
         batch_size=1,
+        initializer=_start_worker,
+        initargs=(_pipe_to_workers()[0],),
     )
-    longest_first = sorted(jobs.items(), key=lambda entry: -entry[1].guess_s)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="joblib")  # It remarks on an early stop.
             yield from pool(
                 joblib.delayed(perform)(key, job.function, job.experiment, job.arguments)
-                for key, job in longest_first
+                for key, job in jobs.items()
             )
     except TerminatedWorkerError as error:
         raise InputError(
@@ -36,3 +44,23 @@ def on_cores(count: int | None, jobs: Mapping[str, Job[Result]]) -> Iterator[tup
             "A policy holds something that cannot be sent to a worker, such as an open file. "
             "Make that inside the function, or run with --jobs 1."
         ) from error
+
+
+@functools.cache
+def _pipe_to_workers() -> tuple[Connection, Connection]:
+    """Return a pipe that is never written to. The system closes it however this process ends."""
+    return Pipe(duplex=False)
+
+
+def _start_worker(pipe: Connection) -> None:
+    """Make a worker end with the process that started it, and keep its prints out of results."""
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C, that process speaks and ends it.
+    threading.Thread(target=_exit_when_closed, args=(pipe,), daemon=True).start()
+
+
+def _exit_when_closed(pipe: Connection) -> None:
+    with contextlib.suppress(EOFError, OSError):
+        pipe.recv_bytes()
+    os._exit(1)

@@ -27,6 +27,12 @@ def versions() -> dict[str, str]:
     }
 
 
+def installation() -> dict[str, str]:
+    """Return what a worker must have in common with this process, besides Python's version."""
+    libraries = {name: version for name, version in versions().items() if name != "python"}
+    return {"sensimnet": VERSION, "sensimnet source": _own_source()[:12]} | libraries
+
+
 def digest(*parts: object) -> str:
     """Return a digest of values whose `repr` holds all of them."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
@@ -82,4 +88,6 @@ def _own_source() -> str:
 
 
 def _contents(paths: Iterable[Path]) -> str:
-    return digest([path.read_bytes() for path in sorted(paths) if path.is_file()])
+    """Digest files, whichever system's line endings and order of names they have."""
+    files = sorted((path for path in paths if path.is_file()), key=lambda path: path.parts)
+    return digest([path.read_bytes().splitlines() for path in files])

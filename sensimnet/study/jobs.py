@@ -18,6 +18,7 @@ class Job(Generic[Result]):
     arguments: tuple[Any, ...]
     identity: object  # With the experiment, all that decides the result.
     guess_s: float  # A rough cost, for the progress bar and to decide on workers.
+    label: str = ""  # What progress calls it, after a word such as "Planning".
 
 
 def perform(

@@ -62,7 +62,7 @@ def learning_jobs(experiment: Experiment, name: str, engine: str) -> list[Job[At
     learning = experiment.scenario.learning
     guess_s = (learning_readings(learning) or 20_000) * (5e-5 if engine == "events" else 2e-5)
     return [
-        Job(_attempt, experiment, (name, repeat), (name, repeat), guess_s)
+        Job(_attempt, experiment, (name, repeat), (name, repeat), guess_s, f'with "{name}"')
         for repeat in range(learning.repeats)
     ]
 

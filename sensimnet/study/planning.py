@@ -33,9 +33,12 @@ def planning_jobs(experiment: Experiment) -> Iterator[Job[list[PlanRow]]]:
             for group in [budgets] if is_built_in(policy) else [(budget,) for budget in budgets]:
                 identity = (repeat, policy_fingerprint(policy), group)
                 guess_s = len(group) * sensors * (0.01 if policy.name == "optimal" else 0.001)
-                yield Job(_policy_rows, experiment, (repeat, policy, group), identity, guess_s)
+                label = f'"{policy.name}"' + (f" for {group[0]}" if len(group) == 1 else "")
+                arguments = (repeat, policy, group)
+                yield Job(_policy_rows, experiment, arguments, identity, guess_s, label)
         for given in experiment.given:
-            yield Job(_given_rows, experiment, (repeat, given), (repeat, given), guess_s=0.001)
+            cell = (repeat, given)
+            yield Job(_given_rows, experiment, cell, cell, guess_s=0.001, label=f'"{given.name}"')
 
 
 def _policy_rows(

@@ -24,7 +24,8 @@ def simulation_job(experiment: Experiment, row: PlanRow, engine: str) -> Job[Out
     identity = (row.repeat, row.replicas, row.coefficients, row.intercept, replanned_by)
     round_s = 6e-6 * sum(row.replicas or []) if engine == "events" else 5e-8 * len(row.sensors)
     guess_s = 0.01 + round_s * experiment.run.rounds
-    return Job(_outcome, experiment, (row.repeat, _plan(row), replanner), identity, guess_s)
+    arguments = (row.repeat, _plan(row), replanner)
+    return Job(_outcome, experiment, arguments, identity, guess_s, label=f'"{row.policy}"')
 
 
 def traced_outcome(experiment: Experiment, row: PlanRow, trace: Callable[[Event], None]) -> Outcome:

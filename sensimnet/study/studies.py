@@ -27,7 +27,7 @@ def plan_study(loaded: Loaded, workers: Workers) -> PlanResults:
     rows = [row for _, row in planned]
     return PlanResults(
         **_heading(loaded, experiments),
-        warnings=_warnings(experiments, planned),
+        warnings=_warnings(experiments, planned) + workers.failures(rows),
         notes=list(cautions.about_links(experiments)),
         results=rows,
         summary=summarise(rows),
@@ -56,7 +56,7 @@ def run_study(loaded: Loaded, workers: Workers, tracer: Tracer | None = None) ->
     rows = [run_row(row, next(simulated) if row.feasible else None) for _, row in planned]
     return RunResults(
         **_heading(loaded, experiments),
-        warnings=_warnings(experiments, planned),
+        warnings=_warnings(experiments, planned) + workers.failures(rows),
         notes=[*notes, *cautions.about_links(experiments)],
         results=rows,
         summary=summarise(rows),

@@ -1,9 +1,10 @@
 """Running jobs: here, on this machine's cores, or on a cluster. The results are the same."""
 
 import contextlib
+import itertools
 import json
 import typing
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -15,11 +16,13 @@ from sensimnet.core.errors import InputError
 from sensimnet.core.files import write_atomically
 from sensimnet.study.fingerprints import digest, experiment_fingerprint
 from sensimnet.study.jobs import Job, Result, perform
+from sensimnet.study.results import PlanRow
 
 Progress = Callable[[str, float], None]
-"""Is told what is going on, and the share of it that is done."""
+"""Is told what is going on, whose first word names the stage, and the share of it that is done."""
 
 WORTH_WORKERS_S = 4.0  # Less work than this is done before worker processes would have started.
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -45,17 +48,29 @@ class Workers:
         ]
         distinct = dict(zip(keys, jobs, strict=True))
         results = {key: kept for key, job in distinct.items() if (kept := self._kept(key, job))}
-        if results:
-            doing += f" ({len(results)} of {len(distinct)} kept from before)"
+        kept = f", {len(results)} of {len(distinct)} kept from before" if results else ""
         left = {key: job for key, job in distinct.items() if key not in results}
         total_s = left_s = sum(job.guess_s for job in left.values())
-        self.tell(doing, 0.0 if left else 1.0)
-        with contextlib.closing(self._finished(left, total_s)) as finished:
-            for key, result in finished:
-                results[key] = result
-                self._keep(key, left[key], result)
-                left_s -= left[key].guess_s
-                self.tell(doing, 1 - left_s / total_s)
+        at_once = self._at_once(len(left), total_s)
+        if at_once > 1:
+            left = dict(sorted(left.items(), key=lambda entry: -entry[1].guess_s))
+
+        def report() -> None:
+            count = f"{len(results)} of {len(distinct)} done{kept}"
+            share = 1 - left_s / total_s if left else 1.0
+            self.tell(f"{_under_way(doing, left, at_once)} ({count})", share)
+
+        try:
+            report()
+            with contextlib.closing(self._finished(dict(left), at_once)) as finished:
+                for key, result in finished:
+                    results[key], job = result, left.pop(key)
+                    self._keep(key, job, result)
+                    left_s -= job.guess_s
+                    report()
+        except KeyboardInterrupt as stop:
+            stop.args = (f"while {_under_way(doing.lower(), left, at_once)}",)
+            raise
         return [results[key] for key in keys]
 
     def tell(self, doing: str, share: float) -> None:
@@ -63,18 +78,41 @@ class Workers:
         if self.progress is not None:
             self.progress(doing, share)
 
+    def failures(self, rows: Iterable[PlanRow]) -> list[str]:
+        """Return a warning for each policy whose own code failed, which may be a worker's doing."""
+        reasons: dict[str, list[str]] = {}
+        for row in rows:
+            if row.reason and row.reason.startswith(f'Policy "{row.policy}"'):
+                reasons.setdefault(row.policy, []).append(row.reason)
+        where = " It ran on a Dask worker, which has none of your files: try without --scheduler."
+        return [
+            f"{failed[0]} That leaves {len(failed)} of its rows empty."
+            + (where if self.scheduler else "")
+            for failed in reasons.values()
+        ]
+
+    def _at_once(self, count: int, total_s: float) -> int:
+        """Return how many of these jobs may run side by side."""
+        if self.scheduler is not None:
+            return count
+        if self.jobs is None and total_s > WORTH_WORKERS_S:
+            import joblib
+
+            return min(int(joblib.cpu_count()), count)
+        return min(self.jobs or 1, count)
+
     def _finished(
-        self, jobs: dict[str, Job[Result]], total_s: float
+        self, jobs: dict[str, Job[Result]], at_once: int
     ) -> Generator[tuple[str, Result], None, None]:
-        """Yield each result as it is finished."""
+        """Start the jobs in their order, and yield each result as it is finished."""
         if self.scheduler is not None and jobs:
             from sensimnet.study.cluster import on_cluster
 
             yield from on_cluster(self.scheduler, jobs)
-        elif len(jobs) > 1 and (total_s > WORTH_WORKERS_S if self.jobs is None else self.jobs > 1):
+        elif at_once > 1:
             from sensimnet.study.cores import on_cores
 
-            yield from on_cores(self.jobs, jobs)
+            yield from on_cores(at_once, jobs)
         else:
             for key, job in jobs.items():
                 yield perform(key, job.function, job.experiment, job.arguments)
@@ -92,6 +130,13 @@ class Workers:
         if self.keep_in is not None:
             stored = json.dumps(_adapter(job.function).dump_python(result))
             write_atomically(self.keep_in / f"{key}.json", stored)
+
+
+def _under_way(doing: str, left: dict[str, Job[Result]], at_once: int) -> str:
+    """Name the jobs that are running: as jobs start in order, the first that are not finished."""
+    running = itertools.islice(left.values(), min(at_once, _MOST_NAMED))
+    labels = dict.fromkeys(job.label for job in running if job.label)
+    return f"{doing} {' and '.join(labels)}".rstrip()
 
 
 @cache

@@ -64,7 +64,7 @@ def stopped_after(steps):
 def kept_count(scenario, folder):
     said = []
     run_study(scenario, Workers(1, keep_in=folder, progress=lambda doing, _: said.append(doing)))
-    return sum("kept from before" in doing for doing in set(said))
+    return len({doing.split()[0] for doing in said if "kept from before" in doing})
 
 
 def test_two_processes_give_the_results_of_one(plugin):
