@@ -30,6 +30,9 @@ class Network(Protocol):
     def curves(self, most: int) -> Curves:
         """Return what 0 to `most` replicas deliver."""
 
+    def received(self, replicas: IntArray) -> Curves:
+        """Return what the fusion centre has of each sensor when 0, 1, ... of its frames arrive."""
+
     def under_load(self, replicas: IntArray) -> "Network":
         """Return the network as it is while it carries this plan.
 

@@ -1,1 +1,7 @@
-"""The estimators: the answer, from what was heard."""
+"""The estimators: how the fusion centre turns what it heard into an answer."""
+
+from sensimnet.fusion.completion import FusionSettings, Training, complete
+from sensimnet.fusion.linear import LinearEstimator
+from sensimnet.fusion.table import read_estimator
+
+__all__ = ["FusionSettings", "LinearEstimator", "Training", "complete", "read_estimator"]

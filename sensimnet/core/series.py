@@ -1,0 +1,53 @@
+"""Rows in the order of time, one for each round."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from sensimnet.core.arrays import FloatArray, IntArray
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Consecutive rounds, but for the gaps.
+
+    After a gap every sender starts afresh, and the estimator skips the rounds that are missing.
+    Rounds are numbered by row, gap or no gap.
+
+    >>> series = Series(np.zeros((6, 1)), np.zeros(6), gaps=np.array([0, 0, 0, 0, 0, 9]))
+    >>> [(rows.start, rows.stop, gap) for rows, gap in series.without(1, 3).stretches()]
+    [(0, 1, 0), (1, 3, 2), (3, 4, 9)]
+    """
+
+    x: FloatArray  # (rows, sensors), with NaN for a missing reading.
+    y: FloatArray  # (rows,), or (rows, targets).
+    gaps: IntArray  # (rows,): how many rounds are missing just before each row. Mostly 0.
+    noisy: bool = False  # Each value is one reading, whose noise is in it already.
+    persistence: float | None = None  # Of drawn rows: each value's true correlation with the last.
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: slice) -> "Series":
+        return Series(self.x[rows], self.y[rows], self.gaps[rows], self.noisy, self.persistence)
+
+    @property
+    def targets(self) -> FloatArray:
+        """`y` as (rows, targets), however many there are."""
+        return self.y[:, None] if self.y.ndim == 1 else self.y
+
+    def stretches(self) -> Iterator[tuple[slice, int]]:
+        """Yield the rows of each unbroken stretch, and the rounds that are missing before it."""
+        edges = [0, *(np.flatnonzero(self.gaps[1:]) + 1).tolist(), len(self)]
+        for start, stop in pairwise(edges):
+            if stop > start:
+                yield slice(start, stop), int(self.gaps[start])
+
+    def without(self, start: int, stop: int) -> "Series":
+        """Return the series with a gap in place of these rows."""
+        x, y, gaps = (np.delete(part, np.s_[start:stop], 0) for part in (self.x, self.y, self.gaps))
+        if start < len(gaps):
+            gaps[start] += stop - start + self.gaps[start:stop].sum()
+        return Series(x, y, gaps, self.noisy, self.persistence)
