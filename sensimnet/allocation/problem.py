@@ -19,6 +19,8 @@ from sensimnet.core.errors import InputError, listed
 from sensimnet.core.model import LinearModel
 from sensimnet.core.moments import Moments
 from sensimnet.core.protocols import Network
+from sensimnet.core.series import Series
+from sensimnet.fusion import FusionSettings
 
 _DEFAULT_MAX_REPLICAS = 255
 _Record = TypeVar("_Record", Moments, Costs, Curves, LinearModel)
@@ -43,6 +45,8 @@ class Problem:
     max_replicas: IntArray
     model: LinearModel | None = None
     keep_intercept: bool = False
+    rows: Series | None = None  # The training rows, where they are in the order of time.
+    fusion: FusionSettings = field(default_factory=FusionSettings)
     _tables: list[Curves] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:

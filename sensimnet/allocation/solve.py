@@ -14,6 +14,7 @@ from sensimnet.allocation.replica_planner import ReplicaPlanner
 from sensimnet.core.errors import Infeasible, InputError
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
+from sensimnet.fusion import Training, complete
 
 _SEED_0 = Streams()
 
@@ -27,7 +28,7 @@ def allocate(
     >>> allocate(problem, Budget("replicas", 40), "greedy").replicas.tolist()
     [4, 13, 15, 8]
     """
-    return _planner(problem, policy, streams).plan(budget)
+    return finished(problem, _planner(problem, policy, streams).plan(budget))
 
 
 def allocate_each(
@@ -41,7 +42,7 @@ def allocate_each(
     plans: dict[Budget, Plan | Infeasible] = {}
     for budget in sorted(set(budgets), key=_generosity):
         try:
-            plans[budget] = planner.plan(budget)
+            plans[budget] = finished(problem, planner.plan(budget))
         except Infeasible as error:
             plans[budget] = error
     return [plans[budget] for budget in budgets]
@@ -64,6 +65,7 @@ def cheapest_plans(
     planner = _planner(problem, policy, streams)
     budgets = [Budget("target_mse", target, lifetime_days) for target in target_mses]
     plans = {each: planner.cheapest(each, by) for each in sorted(set(budgets), key=_generosity)}
+    plans = {budget: plan and finished(problem, plan) for budget, plan in plans.items()}
     return [plans[budget] for budget in budgets]
 
 
@@ -73,7 +75,12 @@ def given_plan(problem: Problem, replicas: PerSensor, refit: bool = False) -> Pl
     loaded = problem if channel_objection(problem, counts) else under_load(problem, counts)
     if objection := channel_objection(loaded, counts):
         raise Infeasible(f"The plan {objection}. Take fewer replicas, or a longer period.")
-    return predicted(loaded, counts, refit)
+    return finished(problem, predicted(loaded, counts, refit))
+
+
+def finished(problem: Problem, plan: Plan) -> Plan:
+    """Return the plan as it leaves planning: with its rules and its estimator."""
+    return complete(plan, Training(problem.moments, problem.network, problem.rows), problem.fusion)
 
 
 def _planner(problem: Problem, policy: str | Policy, streams: Streams) -> Planner:

@@ -68,6 +68,10 @@ class PlainStar:
             self.signal_variance, self.noise_variance, self.offset_variance, delivery, most
         )
 
+    def received(self, replicas: IntArray) -> Curves:
+        """Return what each number of frames tells: no frame is lost, so these are the curves."""
+        return self.curves(int(replicas.max()))
+
     def under_load(self, replicas: IntArray) -> "PlainStar":
         """Return the star itself: its frames never meet."""
         return self

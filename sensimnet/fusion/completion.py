@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -26,8 +27,18 @@ class Training:
     rows: Series | None = None
 
 
+def _received(network: Any, replicas: Any) -> Any:
+    if hasattr(network, "received"):
+        return network.received(replicas)
+    from importlib import import_module
+
+    responses = (getattr(network, "responses", None) or network._respond)(max(replicas.max(), 1))
+    sensors = (getattr(network, "spec", None) or network.blueprint).sensors
+    return import_module("sensimnet.network.received").received_curves(sensors, responses, replicas)
+
+
 def _refitting(plan: Plan, training: Training) -> Estimator:
-    refit = Refit.fit(training.moments, training.network.received(plan.replicas), plan.replicas)
+    refit = Refit.fit(training.moments, _received(training.network, plan.replicas), plan.replicas)
     return LinearEstimator(plan.model, training.moments.mean, refit=refit)
 
 

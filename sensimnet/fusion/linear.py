@@ -58,7 +58,7 @@ class LinearEstimator:
 class _RunningLinear(RunningEstimator):
     def __init__(self, estimator: LinearEstimator, held: FloatArray) -> None:
         self._estimator, self._held = estimator, held
-        self._coefficients = np.atleast_2d(estimator.model.coefficients)
+        self._coefficients = estimator.model.matrix
         self._intercept = np.atleast_1d(estimator.model.intercept)[:, None]
 
     def block(self, heard: Heard) -> Fused:

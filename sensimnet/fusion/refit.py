@@ -41,8 +41,8 @@ class Refit:
         return cls(
             awake,
             moments.covariance[np.ix_(awake, awake)] / (std * std.T),
-            moments.cross.reshape(len(variance), -1)[awake] / std,
-            np.atleast_1d(moments.target_mean),
+            moments.cross_matrix[awake] / std,
+            moments.target_means,
             moments.mean[awake, None] + received.bias[awake],
             np.divide(1 / std, gain, out=np.zeros_like(gain), where=useful),
             np.where(useful, received.variance[awake] / std**2, 0.0),

@@ -52,7 +52,9 @@ class Stored:
         if (
             values.dtype.kind not in "iuf"
             or values.ndim != len(shape)
-            or any(size not in (None, found) for size, found in zip(shape, values.shape, strict=True))
+            or any(
+                size not in (None, found) for size, found in zip(shape, values.shape, strict=True)
+            )
             or not ((least <= values) & (values <= most)).all()
         ):
             raise self.refuse(name, wanted)
@@ -88,7 +90,7 @@ class Stored:
         coefficients = self.array("coefficients", None, sensors)
         if not len(coefficients):
             raise self.refuse("coefficients", "a list for each target")
-        intercept: Any = self.array("intercept", len(coefficients))
+        intercept = self.array("intercept", len(coefficients))
         if len(coefficients) == 1:
             return LinearModel(coefficients[0], float(intercept[0]))
         return LinearModel(coefficients, intercept)
@@ -97,6 +99,6 @@ class Stored:
 def model_entries(model: LinearModel) -> dict[str, Any]:
     """Return a regression as JSON's values, with a list of coefficients for each target."""
     return {
-        "coefficients": np.atleast_2d(model.coefficients).tolist(),
+        "coefficients": model.matrix.tolist(),
         "intercept": np.atleast_1d(model.intercept).tolist(),
     }

@@ -50,7 +50,11 @@ def sending_rule(
 
 
 def _whole(value: object, least: int, key: str, where: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= _MOST:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= _MOST
+    ):
         raise InputError(
             f"{where}: {key} is {value!r}. Give a whole number from {least} to {_MOST:,}."
         )

@@ -15,6 +15,7 @@ from sensimnet.data import Rows
 from sensimnet.data.world import DrawnWorld, World
 from sensimnet.network import Deployment
 from sensimnet.scenario.amounts import budget_values, run_rounds
+from sensimnet.scenario.fusion import fusion_settings
 from sensimnet.scenario.loading import Loaded, Point, blaming
 from sensimnet.scenario.network import Site, build_site
 from sensimnet.scenario.schema import Scenario
@@ -69,6 +70,7 @@ class Experiment:
             self.max_replicas,
             self.model,
             keep_intercept=typed is not None and typed.intercept is not None,
+            fusion=fusion_settings(self.scenario),
         )
 
 
