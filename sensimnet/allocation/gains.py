@@ -56,10 +56,14 @@ class Posterior:
     """
 
     def __init__(self, moments: Standardised, precision: FloatArray) -> None:
-        inverse = np.linalg.inv(np.eye(len(precision)) + moments.covariance * precision)
+        count = len(precision)
+        # Solved for, since a product with R loses every digit where noiseless sensors are alike.
+        sides = np.column_stack([np.eye(count), moments.covariance, moments.cross])
+        solved = np.linalg.solve(np.eye(count) + moments.covariance * precision, sides)
+        inverse, unknown, missed = np.split(solved, [count, 2 * count], axis=1)
         self.precision = precision.copy()
-        self.missed: FloatArray = inverse @ moments.cross
-        self.unknown: FloatArray = inverse @ moments.covariance
+        self.missed: FloatArray = missed.reshape(moments.cross.shape).copy()
+        self.unknown: FloatArray = unknown.copy()
         # R_jj = 1 − p_j C_jj, kept apart because that difference cancels for a precise sensor.
         self._rest = inverse.diagonal().copy()
 

@@ -8,6 +8,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator, Mapping
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, Pipe
 from pickle import PicklingError
 
@@ -30,10 +31,12 @@ def on_cores(count: int, jobs: Mapping[str, Job[Result]]) -> Iterator[tuple[str,
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="joblib")  # It remarks on an early stop.
-            yield from pool(
-                joblib.delayed(perform)(key, job.function, job.experiment, job.arguments)
-                for key, job in jobs.items()
-            )
+            with _starting_quietly():
+                finished = pool(
+                    joblib.delayed(perform)(key, job.function, job.experiment, job.arguments)
+                    for key, job in jobs.items()
+                )
+            yield from finished
     except TerminatedWorkerError as error:
         raise InputError(
             "A worker process was lost, perhaps for lack of memory. Finished cells are kept: run "
@@ -44,6 +47,23 @@ def on_cores(count: int, jobs: Mapping[str, Job[Result]]) -> Iterator[tuple[str,
             "A policy holds something that cannot be sent to a worker, such as an open file. "
             "Make that inside the function, or run with --jobs 1."
         ) from error
+
+
+@contextlib.contextmanager
+def _starting_quietly() -> Iterator[None]:
+    """Set what new processes inherit, so that they print nothing when the run is stopped.
+
+    Ctrl-C must not reach a worker that is still importing, and joblib's tracker need not list
+    what it tidies up after a kill.
+    """
+    with contextlib.ExitStack() as undo:
+        sys.warnoptions.append("ignore:resource_tracker")
+        undo.callback(sys.warnoptions.pop)
+        if sys.platform != "win32":
+            resource_tracker.ensure_running()  # Starting it later would unblock the signal.
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
 
 
 @functools.cache
