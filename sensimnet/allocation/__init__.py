@@ -4,6 +4,7 @@ from sensimnet.allocation.base import Policy, PolicyFailed
 from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.registry import find_policy, known_policies, load_plugin, policy
+from sensimnet.allocation.scoring import mse_on
 from sensimnet.allocation.solve import allocate, allocate_each, cheapest_plans, given_plan
 
 __all__ = [
@@ -18,5 +19,6 @@ __all__ = [
     "given_plan",
     "known_policies",
     "load_plugin",
+    "mse_on",
     "policy",
 ]

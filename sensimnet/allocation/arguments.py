@@ -77,6 +77,7 @@ def per_sensor(
     names: Sequence[str],
     default: float | None = None,
     signed: bool = False,
+    noun: str = "sensor",
 ) -> FloatArray:
     """Return a value for each sensor, from one number, a list, or a dict by name.
 
@@ -84,13 +85,15 @@ def per_sensor(
     array([1., 2., 1.])
     """
     by_name = labelled(value)
-    numbers = finite(value if by_name is None else _in_order(by_name, key, names, default), key)
+    numbers = finite(
+        value if by_name is None else _in_order(by_name, key, names, default, noun), key
+    )
     if numbers.ndim == 0:
         numbers = np.full(len(names), numbers)
     if numbers.shape != (len(names),):
         size = f"{len(numbers)} values" if numbers.ndim == 1 else f"shape {numbers.shape}"
         raise InputError(
-            f"{key} has {size} for {len(names)} sensors. Give one for each of {listed(names)}."
+            f"{key} has {size} for {len(names)} {noun}s. Give one for each of {listed(names)}."
         )
     if not signed and (numbers < 0).any():
         first = int(np.argmax(numbers < 0))
@@ -130,7 +133,7 @@ def covariance_matrix(value: Any, names: Sequence[str]) -> FloatArray:
 
 
 def table_rows(x: Any, y: Any) -> tuple[FloatArray, FloatArray]:
-    """Return complete rows: the sensors as (rows, sensors), and the target as (rows,)."""
+    """Return complete rows: sensors as (rows, sensors), and one target or a column each."""
     for column, dtype in getattr(x, "dtypes", {}).items() if hasattr(x, "columns") else ():
         if dtype.kind not in "biuf":
             raise InputError(f'Column "{column}" of x holds {dtype}, not numbers. Leave it out.')
@@ -139,10 +142,16 @@ def table_rows(x: Any, y: Any) -> tuple[FloatArray, FloatArray]:
         sensors = sensors[:, None]
     if target.shape[1:] == (1,):
         target = target[:, 0]
-    if sensors.ndim != 2 or target.shape != sensors.shape[:1]:
+    if (
+        sensors.ndim != 2
+        or target.ndim > 2
+        or target.shape[:1] != sensors.shape[:1]
+        or target.shape[1:] == (0,)
+    ):
         raise InputError(
             f"x has shape {sensors.shape} and y has shape {target.shape}. "
-            "Give x a column for each sensor, and y one value for each row of x."
+            "Give x a column for each sensor, and y one value for each row of x, "
+            "or a column of them for each target."
         )
     if len(target) < 2 or not sensors.shape[1]:
         raise InputError(f"x has shape {sensors.shape}. Give at least two rows and one sensor.")
@@ -150,12 +159,22 @@ def table_rows(x: Any, y: Any) -> tuple[FloatArray, FloatArray]:
     return sensors, target
 
 
+def targets(y: Any, count: int, weights: object) -> tuple[list[str], FloatArray]:
+    """Return the names of the columns of `y`, and the weight of each."""
+    numbered = ["y"] if count == 1 else [f"y{index + 1}" for index in range(count)]
+    names = [str(name) for name in getattr(y, "columns", numbered)]
+    shares = per_sensor(weights, "target_weights", names, default=1, noun="target")
+    if not shares.any():
+        raise InputError("target_weights are all 0. Give at least one target a weight above 0.")
+    return names, shares
+
+
 def _in_order(
-    by_name: dict[str, object], key: str, names: Sequence[str], default: float | None
+    by_name: dict[str, object], key: str, names: Sequence[str], default: float | None, noun: str
 ) -> list[object]:
     for name in by_name:
         if name != "default" and name not in names:
-            raise InputError(f'{key} names "{name}", which is no sensor. {suggestion(name, names)}')
+            raise InputError(f'{key} names "{name}", which is no {noun}. {suggestion(name, names)}')
     fallback = by_name.get("default", default)
     missing = [name for name in names if name not in by_name]
     if missing and fallback is None:

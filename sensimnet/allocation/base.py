@@ -45,6 +45,7 @@ class Policy:
     refit: bool = False
     summary: str = ""
     planner: "Callable[[Problem, Policy, Streams], Planner] | None" = None
+    brief: bool = False  # Its planner is asked for a good plan soon, and for no proof.
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the function, so that one policy can build on another."""

@@ -28,10 +28,10 @@ class BudgetSearch:
         problem: Problem,
         plan_within: Callable[[Budget], Plan],
         by: str,
-        lifetime_days: float | None,
+        beside: Budget,
     ) -> None:
         self._problem, self._plan_within = problem, plan_within
-        self._by, self._lifetime_days = by, lifetime_days
+        self._by, self._beside = by, beside
         self._tried: dict[float, Plan | Infeasible] = {}
         one_each = np.clip(1, problem.min_replicas, problem.max_replicas)
         if by == "replicas":
@@ -139,7 +139,7 @@ class BudgetSearch:
         value = round(value) if self._by == "replicas" else value
         if value not in self._tried:
             try:
-                self._tried[value] = self._plan_within(Budget(self._by, value, self._lifetime_days))
+                self._tried[value] = self._plan_within(self._beside.instead(self._by, value))
             except Infeasible as error:
                 self._tried[value] = error
         return self._tried[value]

@@ -1,4 +1,7 @@
-"""The error of a plan: mse = Var(y) − 2 uᵀb + uᵀ(G + diag v) u, with u = coefficients × gain."""
+"""The error of a plan: mse = Var(y) − 2 uᵀb + uᵀ(G + diag v) u, with u = coefficients × gain.
+
+With several targets it is the weighted mean of theirs.
+"""
 
 from typing import NamedTuple
 
@@ -32,28 +35,34 @@ def noise_power(gain: FloatArray, variance: FloatArray) -> FloatArray:
 def best_coefficients(moments: Moments, delivered: Delivered) -> FloatArray:
     """Return u / g with u = (G + diag v)⁻¹ b over the sensors heard, and 0 for the others."""
     heard = np.isfinite(delivered.variance) & (delivered.gain != 0)
-    coefficients = np.zeros(len(heard))
+    coefficients = np.zeros(moments.cross.T.shape)
     if heard.any():
         observed = moments.covariance[np.ix_(heard, heard)] + np.diag(delivered.variance[heard])
         weights = solve_covariance(observed, moments.cross[heard])
-        coefficients[heard] = weights / delivered.gain[heard]
+        coefficients[..., heard] = weights.T / delivered.gain[heard]
     return coefficients
 
 
-def unbiased(moments: Moments, delivered: Delivered, coefficients: FloatArray) -> LinearModel:
-    """Return these coefficients with the intercept that leaves no bias in what is delivered."""
-    mean_prediction = float(coefficients @ (moments.mean + delivered.bias))
-    return LinearModel(coefficients, moments.target_mean - mean_prediction)
-
-
-def prediction_bias(moments: Moments, delivered: Delivered, model: LinearModel) -> float:
-    """Return the mean of the prediction less the mean of the target."""
-    return model.intercept - unbiased(moments, delivered, model.coefficients).intercept
+def prediction_bias(moments: Moments, delivered: Delivered, model: LinearModel) -> FloatArray:
+    """Return the mean of each prediction less the mean of its target."""
+    unbiased = moments.unbiased(model.coefficients, delivered.bias)
+    bias: FloatArray = np.atleast_1d(model.intercept - unbiased.intercept)
+    return bias
 
 
 def model_mse(moments: Moments, delivered: Delivered, model: LinearModel) -> float:
     """Return the error of any model that is run on what is delivered."""
-    weights = model.coefficients * delivered.gain
-    signal = moments.target_variance + weights @ (moments.covariance @ weights - 2 * moments.cross)
-    noise = model.coefficients**2 @ noise_power(delivered.gain, delivered.variance)
-    return max(float(signal), 0.0) + float(noise) + prediction_bias(moments, delivered, model) ** 2
+    signal = moments.error_variance(model.matrix * delivered.gain)
+    noise = model.matrix**2 @ noise_power(delivered.gain, delivered.variance)
+    bias = prediction_bias(moments, delivered, model)
+    return float(moments.target_weights @ (signal + noise + bias**2))
+
+
+def with_gaps(curves: Curves, moments: Moments) -> Curves:
+    """Count each sensor's share of missing readings as rounds in which nothing arrives."""
+    if moments.presence is None:
+        return curves
+    presence, signal = moments.presence[:, None], moments.covariance.diagonal()[:, None]
+    variance = np.full(curves.variance.shape, np.inf)
+    np.divide(curves.variance + (1 - presence) * signal, presence, out=variance, where=presence > 0)
+    return Curves(presence * curves.gain, variance, presence * curves.bias)

@@ -1,18 +1,20 @@
 """What plans use of each resource that is limited."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
-    """A row for each resource. Row 0 is the price: replicas, or energy above sleep.
+    """A row for each resource. Row 0 is the price: replicas, frames, or energy above sleep.
 
-    A group is the sensors that share one node's wake-up. No entry is negative, so a plan that
-    fits still fits with fewer replicas. Methods take one plan, or a stack of them.
+    A group is the sensors that share what a node pays once, such as its wake-up. No entry is
+    negative, so a plan that fits still fits with fewer replicas. Methods take one plan, or a stack.
     """
 
     per_replica: FloatArray  # (rows, sensors)
@@ -20,6 +22,23 @@ class Constraints:
     per_group: FloatArray  # (rows, groups)
     groups: BoolArray  # (groups, sensors)
     capacity: FloatArray  # (rows,)
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Constraints"]) -> "Constraints":
+        """Return the rows of all these, which have the same groups, without the free groups."""
+        per_group = np.vstack([part.per_group for part in parts])
+        charged = per_group.any(axis=0)
+        return cls(
+            np.vstack([part.per_replica for part in parts]),
+            np.vstack([part.per_awake for part in parts]),
+            per_group[:, charged],
+            parts[0].groups[charged],
+            np.concatenate([part.capacity for part in parts]),
+        )
+
+    def at_most(self, capacity: ArrayLike) -> "Constraints":
+        """Return the same rows with other limits."""
+        return replace(self, capacity=np.array(capacity, dtype=np.float64, ndmin=1))
 
     def use(self, replicas: IntArray) -> FloatArray:
         """Return (..., rows) for plans of shape (..., sensors)."""

@@ -16,10 +16,13 @@ NOTHING = 1e-15  # A gain below this share of the target's variance is rounding.
 
 @dataclass(frozen=True, eq=False)
 class Standardised:
-    """The moments in units where each sensor and the target have variance 1."""
+    """The moments in units where each sensor and the target have variance 1.
+
+    Several targets are scaled by the roots of their weights, so that their errors add up.
+    """
 
     covariance: FloatArray
-    cross: FloatArray
+    cross: FloatArray  # (targets, sensors)
     sensor_variance: FloatArray  # 0 for a constant column
     error_unit: float  # the target's variance, or 1 if it is constant
     target_variance: float  # 1, or 0 if it is constant
@@ -31,7 +34,10 @@ class Standardised:
         inverse = np.divide(1, np.sqrt(variance.clip(0)), out=0 * variance, where=variance > 0)
         unit = moments.target_variance if moments.target_variance > 0 else 1.0
         covariance = moments.covariance * np.outer(inverse, inverse)
-        cross = moments.cross * inverse / np.sqrt(unit)
+        cross = moments.cross_matrix.T * inverse / np.sqrt(unit)
+        cross *= np.sqrt(moments.target_weights)[:, None]
+        if len(cross) > len(variance):  # Only crossᵀ cross matters, and fewer rows can give it.
+            cross = np.linalg.qr(cross, mode="r")
         return cls(covariance, cross, variance, unit, float(moments.target_variance > 0))
 
     def noise(self, variance: FloatArray) -> FloatArray:
@@ -52,17 +58,18 @@ class Posterior:
 
     With R = (I + G diag p)⁻¹, z = R b is each sensor's covariance with what the prediction
     misses, and C = R G is what is still unknown of the sensors. Moving one precision by δ lowers
-    the error by δ z² / (1 + δ C_jj), and changes z and C by rank one.
+    the error by δ z² / (1 + δ C_jj), and changes z and C by rank one. With several targets z is a
+    row for each, and z² is summed over them.
     """
 
     def __init__(self, moments: Standardised, precision: FloatArray) -> None:
         count = len(precision)
         # Solved for, since a product with R loses every digit where noiseless sensors are alike.
-        sides = np.column_stack([np.eye(count), moments.covariance, moments.cross])
+        sides = np.column_stack([np.eye(count), moments.covariance, moments.cross.T])
         solved = np.linalg.solve(np.eye(count) + moments.covariance * precision, sides)
         inverse, unknown, missed = np.split(solved, [count, 2 * count], axis=1)
         self.precision = precision.copy()
-        self.missed: FloatArray = missed.reshape(moments.cross.shape).copy()
+        self.missed: FloatArray = missed.T.copy()
         self.unknown: FloatArray = unknown.copy()
         # R_jj = 1 − p_j C_jj, kept apart because that difference cancels for a precise sensor.
         self._rest = inverse.diagonal().copy()
@@ -74,7 +81,13 @@ class Posterior:
 
     def gain(self, sensors: IntArray, precision: FloatArray) -> FloatArray:
         """Return the fall in error from moving each of these sensors, alone."""
-        return self.step(sensors, precision) * self.missed[sensors] ** 2
+        return self.step(sensors, precision) * self.power[sensors]
+
+    @property
+    def power(self) -> FloatArray:
+        """z² for each sensor."""
+        power: FloatArray = np.einsum("ts,ts->s", self.missed, self.missed)
+        return power
 
     def pair_gain(self, first: IntArray, steps: FloatArray, precision: FloatArray) -> FloatArray:
         """Return (first, sensors): the gain of one of these `steps` and then a second move.
@@ -83,11 +96,16 @@ class Posterior:
         """
         columns = self.unknown[first]
         scaled = columns * steps[:, None]
-        missed = self.missed - scaled * self.missed[first, None]
+        power = self.power
+        if len(self.missed) == 1:  # This form keeps its digits beside a noiseless sensor.
+            after = (self.missed - scaled * self.missed[0, first, None]) ** 2
+        else:
+            shared = self.missed[:, first].T @ self.missed
+            after = (power - scaled * (2 * shared - scaled * power[first, None])).clip(0)
         change = precision - self.precision
         damping = self._rest + precision * self.unknown.diagonal() - change * scaled * columns
-        second = change * missed**2 / np.maximum(damping, NOTHING)
-        gain: FloatArray = (steps * self.missed[first] ** 2)[:, None] + second
+        second = change * after / np.maximum(damping, NOTHING)
+        gain: FloatArray = (steps * power[first])[:, None] + second
         return gain
 
     def move(self, sensor: int, precision: float) -> float:
@@ -96,14 +114,14 @@ class Posterior:
         damping = max(self._rest[sensor] + precision * column[sensor], NOTHING)
         step = (precision - self.precision[sensor]) / damping
         scaled = column * step
-        own_rest, own_missed = self._rest[sensor], self.missed[sensor]
-        self.missed -= scaled * own_missed
+        own_rest, own_missed = self._rest[sensor], self.missed[:, sensor].copy()
+        self.missed -= scaled * own_missed[:, None]
         self.unknown -= scaled[:, None] * column
         self._rest += self.precision * scaled * column
-        self._rest[sensor], self.missed[sensor] = own_rest / damping, own_missed / damping
+        self._rest[sensor], self.missed[:, sensor] = own_rest / damping, own_missed / damping
         self.unknown[sensor] = self.unknown[:, sensor] = column / damping
         self.precision[sensor] = precision
-        return float(step * own_missed**2)
+        return float(step * (own_missed @ own_missed))
 
 
 class RefittedGains:
@@ -124,37 +142,46 @@ class RefittedGains:
 
 
 class FixedGains:
-    """Follows the error of the fixed coefficients, as a plan grows."""
+    """Follows the error of the fixed coefficients, as a plan grows.
+
+    That error is quadratic in the sensors' gains and in their biases, so two slopes are kept.
+    """
 
     def __init__(self, problem: Problem, replicas: IntArray, most: int) -> None:
-        curves, moments = problem.curves(most), problem.moments
-        coefficients, counts = problem.coefficients[:, None], slice(most + 1)
-        gain = curves.gain[:, counts]
+        self._curves, moments = problem.curves(most), problem.moments
+        model, delivered = problem.fit(replicas)[0], Delivered.at(self._curves, replicas)
         self._replicas = replicas.copy()
-        self._covariance = moments.covariance
-        self._unit = moments.target_variance if moments.target_variance > 0 else 1.0
-        self._weight = coefficients * gain
-        self._noise = coefficients**2 * closed_form.noise_power(gain, curves.variance[:, counts])
+        self._covariance, self._coefficients = moments.covariance, model.matrix
+        unit = moments.target_variance if moments.target_variance > 0 else 1.0
+        self._weighted = model.matrix * moments.target_weights[:, None] / unit
+        self._square = (self._weighted * model.matrix).sum(axis=0)
+        missed = (model.matrix * delivered.gain) @ moments.covariance - moments.cross_matrix.T
+        self._gain_slope = (self._weighted * missed).sum(axis=0)
+        self._bias_slope = closed_form.prediction_bias(moments, delivered, model) @ self._weighted
         # An intercept that is set for the plan takes any bias away.
-        keeps_bias = problem.keep_intercept and problem.model is not None
-        self._shift = coefficients * curves.bias[:, counts] * keeps_bias
-        delivered = Delivered.at(curves, replicas)
-        self._slope = moments.covariance @ (problem.coefficients * delivered.gain) - moments.cross
-        self._bias = closed_form.prediction_bias(moments, delivered, problem.fit(replicas)[0])
+        self._keeps_bias = problem.keep_intercept and problem.model is not None
 
     def gain(self, sensors: IntArray, counts: IntArray) -> FloatArray:
         """Return the share of the target's variance gained by giving each sensor its count."""
-        new, old = (sensors, counts), (sensors, self._replicas[sensors])
-        weight = self._weight[new] - self._weight[old]
-        shift = self._shift[new] - self._shift[old]
-        signal = weight * (2 * self._slope[sensors] + weight * self._covariance[sensors, sensors])
-        rise = signal + (self._noise[new] - self._noise[old]) + shift * (2 * self._bias + shift)
-        gain: FloatArray = -rise / self._unit
+        new, old, curves = (sensors, counts), (sensors, self._replicas[sensors]), self._curves
+        after, before = curves.gain[new], curves.gain[old]
+        change, square = after - before, self._square[sensors]
+        own = change**2 * self._covariance[sensors, sensors] + (
+            closed_form.noise_power(after, curves.variance[new])
+            - closed_form.noise_power(before, curves.variance[old])
+        )
+        gain: FloatArray = -(2 * change * self._gain_slope[sensors] + square * own)
+        if self._keeps_bias:
+            shift = curves.bias[new] - curves.bias[old]
+            gain -= shift * (2 * self._bias_slope[sensors] + square * shift)
         return gain
 
     def move(self, sensor: int, count: int) -> None:
         """Give one sensor this many replicas."""
-        new, old = (sensor, count), (sensor, self._replicas[sensor])
-        self._slope += self._covariance[sensor] * (self._weight[new] - self._weight[old])
-        self._bias += self._shift[new] - self._shift[old]
+        new, old, curves = (sensor, count), (sensor, self._replicas[sensor]), self._curves
+        overlap = self._coefficients[:, sensor] @ self._weighted
+        self._gain_slope += (
+            overlap * self._covariance[sensor] * (curves.gain[new] - curves.gain[old])
+        )
+        self._bias_slope += overlap * (curves.bias[new] - curves.bias[old])
         self._replicas[sensor] = count

@@ -25,7 +25,7 @@ def grown(limits: Limits, start: IntArray, refit: bool) -> IntArray:
     Every sensor that may wake is awake in `start`. Larger budgets take the same first steps as
     smaller ones, so the steps taken while any step was still affordable are kept and replayed.
     """
-    key = refit, limits.kind == "replicas", limits.budget.least_days, start.tobytes()
+    key = refit, limits.priced_in, limits.budget.least_days, start.tobytes()
     walk = _walks.setdefault(limits.problem, {}).setdefault(key, [])
     constraints = limits.constraints
     replayed = bisect_right(walk, constraints.capacity[0], key=lambda step: step[2])
@@ -42,9 +42,24 @@ def grown(limits: Limits, start: IntArray, refit: bool) -> IntArray:
     return replicas
 
 
+def within_nodes(limits: Limits, one_each: IntArray, refit: bool) -> IntArray:
+    """Wake as many of these sensors as the budget has nodes for, the best for its nodes first."""
+    problem, most_nodes = limits.problem, limits.budget.most_nodes
+    if most_nodes is None or (nodes := problem.resources.nodes.at_most(most_nodes)).fit(one_each):
+        return one_each
+    replicas, sensors = problem.min_replicas.copy(), np.arange(len(one_each))
+    gains = (RefittedGains if refit else FixedGains)(problem, replicas, int(one_each.max()))
+    while (fits := (replicas < one_each) & (nodes.reach(replicas) > 0)).any():
+        ratio = gains.gain(sensors, one_each) / np.maximum(nodes.waking(replicas)[0], _FREE)
+        sensor = int(np.where(fits, ratio, -np.inf).argmax())
+        gains.move(sensor, 1)
+        replicas[sensor] = 1
+    return replicas
+
+
 def _steps(limits: Limits, replicas: IntArray, refit: bool) -> Iterator[_Step]:
     constraints, widest = limits.constraints, int(limits.most.max())
-    ceiling = np.minimum(constraints.reach(replicas), limits.most).astype(np.int64)
+    ceiling = np.minimum(constraints.reach(replicas), limits.most * (replicas > 0)).astype(np.int64)
     if (ceiling <= replicas).all():
         return
     gains = (RefittedGains if refit else FixedGains)(limits.problem, replicas, widest)

@@ -1,19 +1,23 @@
-"""The policies of Kabir, Sala, Van den Broeck and Dolecek. Each wakes every sensor that can."""
+"""The policies of Kabir, Sala, Van den Broeck and Dolecek.
+
+Each wakes every sensor that can, or as many as a budget of nodes allows.
+"""
 
 from bisect import bisect_left
 
 import numpy as np
 
 from sensimnet.allocation.base import Policy
-from sensimnet.allocation.greedy_steps import grown
+from sensimnet.allocation.greedy_steps import grown, within_nodes
 from sensimnet.allocation.limits import Limits
 from sensimnet.allocation.problem import Problem
 from sensimnet.core.arrays import FloatArray, IntArray
 
 
-def uniform(problem: Problem, budget: Limits) -> IntArray:
+def uniform(problem: Problem, budget: Limits, refit: bool = False) -> IntArray:
     """Give all sensors the same; what is left goes one each to the first that it can pay for."""
-    least, most, constraints = _one_each(problem, budget), problem.max_replicas, budget.constraints
+    least, constraints = _one_each(problem, budget, refit), budget.constraints
+    most = problem.max_replicas * (least > 0)
 
     def too_many(level: int) -> bool:
         replicas = np.clip(level, least, most)
@@ -22,7 +26,7 @@ def uniform(problem: Problem, budget: Limits) -> IntArray:
     level = bisect_left(range(int(most.max()) + 1), True, key=too_many) - 1
     replicas: IntArray = np.clip(level, least, most)
     used = constraints.use(replicas)
-    for sensor in np.flatnonzero((replicas == level) & (replicas < budget.most)):
+    for sensor in np.flatnonzero((replicas == level) & (replicas < budget.most) & (least > 0)):
         after = used + constraints.per_replica[:, sensor]
         if (after <= constraints.capacity).all():
             replicas[sensor] += 1
@@ -30,15 +34,21 @@ def uniform(problem: Problem, budget: Limits) -> IntArray:
     return replicas
 
 
+def uniform_refit(problem: Problem, budget: Limits) -> IntArray:
+    """Do as `uniform`, for coefficients that are then refitted."""
+    return uniform(problem, budget, refit=True)
+
+
 def lagrange(problem: Problem, budget: Limits) -> IntArray:
     """Floor the shares k ∝ |a| √(s / cost), held at 1 or more, and spend the rest by best gain.
 
     Those shares minimise Σ a² s / k when k need not be whole.
     """
-    least, constraints = _one_each(problem, budget), budget.constraints
-    most = np.maximum(least, _last_useful(problem, budget.most))
+    least, constraints = _one_each(problem, budget, refit=False), budget.constraints
+    most = np.maximum(least, _last_useful(problem, budget.most * (least > 0)))
     noise = np.where(most > least, problem.noise_variance, 0.0)
-    weight, price = np.abs(problem.coefficients) * np.sqrt(noise), constraints.per_replica[0]
+    size = np.sqrt(problem.moments.target_weights @ np.atleast_2d(problem.coefficients) ** 2)
+    weight, price = size * np.sqrt(noise), constraints.per_replica[0]
     merit = np.divide(weight, np.sqrt(price), out=np.zeros(len(price)), where=price > 0)
     spare = constraints.capacity - constraints.use(least)
     shares = _largest_shares(merit, least, most, constraints.per_replica, spare)
@@ -50,25 +60,25 @@ def lagrange(problem: Problem, budget: Limits) -> IntArray:
 
 def greedy(problem: Problem, budget: Limits) -> IntArray:
     """From one each, add the replica that lowers the fixed model's error most for its cost."""
-    return grown(budget, _one_each(problem, budget), refit=False)
+    return grown(budget, _one_each(problem, budget, refit=False), refit=False)
 
 
 def joint(problem: Problem, budget: Limits) -> IntArray:
     """Do as `greedy`, but judge each candidate with the coefficients refitted."""
-    return grown(budget, _one_each(problem, budget), refit=True)
+    return grown(budget, _one_each(problem, budget, refit=True), refit=True)
 
 
 HEURISTICS = (
     Policy("uniform", uniform, False, "Equal replicas; fixed coefficients"),
-    Policy("uniform-refit", uniform, True, "Equal replicas; refitted coefficients"),
+    Policy("uniform-refit", uniform_refit, True, "Equal replicas; refitted coefficients"),
     Policy("lagrange", lagrange, False, "Square-root shares, floored; fixed coefficients"),
     Policy("greedy", greedy, False, "The best replica for its cost; fixed coefficients"),
     Policy("joint", joint, True, "As greedy, refitting for every candidate"),
 )
 
 
-def _one_each(problem: Problem, budget: Limits) -> IntArray:
-    least: IntArray = np.clip(1, problem.min_replicas, problem.max_replicas)
+def _one_each(problem: Problem, budget: Limits, refit: bool) -> IntArray:
+    least = within_nodes(budget, np.clip(1, problem.min_replicas, problem.max_replicas), refit)
     budget.require(least, "at min_replicas" if least.max() > 1 else "with one replica a sensor")
     return least
 

@@ -32,13 +32,21 @@ class Limits:
 
     @property
     def kind(self) -> str:
-        """`replicas`, `energy_mj` or `lifetime_days`; only `optimal` meets `target_mse`."""
+        """`replicas`, `frames`, `energy_mj`, `lifetime_days` or `nodes`.
+
+        Only `optimal` meets `target_mse`.
+        """
         return self.budget.kind
 
     @property
     def value(self) -> float:
         """The budget's number, in the unit of its kind."""
         return self.budget.value
+
+    @property
+    def priced_in(self) -> str:
+        """What the first of the `constraints` counts: `replicas`, `frames` or `energy_mj`."""
+        return self.kind if self.kind in ("replicas", "frames") else "energy_mj"
 
     def allows(self, replicas: PerSensor) -> bool:
         """Return whether this plan keeps within every limit."""
@@ -58,15 +66,22 @@ class Limits:
                 f'gives "{problem.names[j]}" {replicas[j]} replicas, outside its min_replicas and '
                 f"max_replicas of {problem.min_replicas[j]} and {problem.max_replicas[j]}"
             )
-        over = self._all_constraints.use(replicas) > self._all_constraints.capacity
-        if over[0] and self.kind == "replicas":
-            return f"takes {replicas.sum()} replicas, and the budget is {self.value}"
-        if over[0]:
+        over = {name: not part.fit(replicas) for name, part in self._parts.items()}
+        if over.get("nodes"):
+            needed = problem.costs.installed(replicas > 0).sum()
+            return (
+                f"needs {needed} node{'s' * bool(needed != 1)}, relays included, "
+                f"and budget.nodes is {self.budget.most_nodes}"
+            )
+        if over["price"] and self.priced_in != "energy_mj":
+            used = self._parts["price"].use(replicas)[0]
+            return f"takes {used:.0f} {self.kind}, and the budget is {self.value:.10g}"
+        if over["price"]:
             energy_mj = problem.energy_mj(replicas)
             return f"takes {energy_mj:.7g} mJ a round, and the budget is {self.value:.7g} mJ"
-        if over[1]:
-            return channel_objection(problem, replicas)
-        if over.any():
+        if objection := network_objection(problem, replicas):
+            return objection
+        if over.get("lifetime"):
             costs = problem.costs
             lasts = costs.node_lifetime_days(costs.node_energy_mj(replicas))
             return (
@@ -82,6 +97,11 @@ class Limits:
 
     def require_any_plan(self) -> None:
         """Raise `Infeasible` unless some plan is allowed."""
+        if self.kind == "frames" and self.value < 1:
+            raise Infeasible(
+                "This policy sends in every round, so it needs at least 1 frame a round, and the "
+                f'budget is {self.value:.10g}. Use a policy that skips rounds, such as "on-change".'
+            )
         least = self.problem.min_replicas
         self.require(least, "at min_replicas" if least.any() else "with every sensor asleep")
 
@@ -101,37 +121,45 @@ class Limits:
 
     @cached_property
     def _all_constraints(self) -> Constraints:
-        """The price, the channel's time and, for a lifetime, each node's energy."""
-        costs, days = self.problem.costs, self.budget.least_days
-        served = costs.serves.sum(axis=1)
-        shared = np.flatnonzero((served > 1) & (costs.wake_mj > 0))
-        own_wake_mj = np.where(served == 1, costs.wake_mj, 0.0)[:, None] * costs.serves
-        wake_mj = (np.arange(len(served))[:, None] == shared) * costs.wake_mj[shared]
-        nodes = [costs.replica_mj, costs.awake_mj + own_wake_mj, wake_mj]
-        price = [each.sum(axis=0) for each in nodes]
-        spendable = np.inf
-        if self.kind == "replicas":
-            price = [np.ones_like(price[0]), 0 * price[1], 0 * price[2]]
-            spendable = self.value
-        elif self.kind == "energy_mj":
-            spendable = self.value * (1 + ROUNDING) - costs.sleep_mj.sum()
-        channel = [costs.replica_us, costs.awake_us, np.zeros(len(shared))]
-        capacity = np.array([spendable, costs.available_us * (1 + ROUNDING)])
-        blocks = [price, channel]
+        return Constraints.stacked(list(self._parts.values()))
+
+    @cached_property
+    def _parts(self) -> dict[str, Constraints]:
+        """The price, what the network allows, and any limit on each battery and on the nodes."""
+        costs, resources, days = self.problem.costs, self.problem.resources, self.budget.least_days
+        price = resources.energy
+        if self.kind == "energy_mj":
+            price = price.at_most(self.value * (1 + ROUNDING) - resources.idle_mj.sum())
+        elif self.kind == "replicas":
+            price = resources.replicas.at_most(self.value)
+        elif self.kind == "frames":
+            price = resources.frames.at_most(self.value)
+        network = [resources.channel.at_most(costs.available_us * (1 + ROUNDING))]
+        network += [resources.of(each) for each in costs.limits]
+        parts = {"price": price} | {f"network {place}": each for place, each in enumerate(network)}
         if days is not None:
-            allowance_mj = costs.node_allowance_mj(days * (1 - ROUNDING))
-            capacity = np.append(capacity, allowance_mj - costs.sleep_mj)
-            blocks.append(nodes)
-        per_replica, per_awake, per_group = (np.vstack(part) for part in zip(*blocks, strict=True))
-        return Constraints(per_replica, per_awake, per_group, costs.serves[shared], capacity)
+            spare_mj = costs.node_allowance_mj(days * (1 - ROUNDING)) - resources.idle_mj
+            # An optional node that could not last even asleep is no obstacle: it is left out.
+            spare_mj = np.where(costs.optional, spare_mj.clip(0), spare_mj)
+            parts["lifetime"] = resources.node_energy.at_most(spare_mj)
+        if self.budget.most_nodes is not None:
+            parts["nodes"] = resources.nodes.at_most(self.budget.most_nodes)
+        return parts
 
 
-def channel_objection(problem: Problem, replicas: IntArray) -> str | None:
-    """Say that a plan's frames do not fit in a period, if so."""
-    needed_us, available_us = problem.costs.channel_us(replicas), problem.costs.available_us
-    if needed_us <= available_us * (1 + ROUNDING):
-        return None
-    return (
-        f"needs {needed_us / 1000:.7g} ms on the channel, and a period of "
-        f"{problem.costs.period_s:g} s has room for {available_us / 1000:.7g} ms"
-    )
+def network_objection(problem: Problem, replicas: IntArray) -> str | None:
+    """Say that a plan's frames do not fit in a period, or break another limit of the network."""
+    costs = problem.costs
+    needed_us = costs.channel_us(replicas)
+    if needed_us > costs.available_us * (1 + ROUNDING):
+        return (
+            f"needs {needed_us / 1000:.7g} ms on the channel, and a period of "
+            f"{costs.period_s:g} s has room for {costs.available_us / 1000:.7g} ms"
+        )
+    for each in costs.limits:
+        used = problem.resources.of(each).use(replicas)
+        for row in np.flatnonzero(used > each.capacity):
+            return each.objection.format(
+                used=used[row], capacity=each.capacity[row], node=costs.nodes[row]
+            )
+    return None

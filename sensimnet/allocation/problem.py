@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sensimnet.allocation import arguments, closed_form
 from sensimnet.allocation.arguments import PerSensor
 from sensimnet.allocation.closed_form import Delivered
+from sensimnet.allocation.resources import Resources
 from sensimnet.allocation.star import PlainStar
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.costs import Costs
@@ -45,6 +46,7 @@ class Problem:
     max_replicas: IntArray
     model: LinearModel | None = None
     keep_intercept: bool = False
+    all_optional: bool = False  # Every node is, whatever the network says: so under `nodes`.
     rows: Series | None = None  # The training rows, where they are in the order of time.
     fusion: FusionSettings = field(default_factory=FusionSettings)
     _tables: list[Curves] = field(default_factory=list, init=False)
@@ -119,21 +121,25 @@ class Problem:
         noise_variance: PerSensor,
         *,
         names: Iterable[str] | None = None,
+        target_weights: PerSensor = 1,
         offset_variance: PerSensor = 0,
         min_replicas: PerSensor = 0,
         max_replicas: PerSensor = _DEFAULT_MAX_REPLICAS,
     ) -> "Problem":
         """Return the problem of predicting `y` from the columns of `x`, on a lossless star.
 
-        `x` is (rows, sensors) and `y` is (rows,), as arrays or pandas objects.
-        They are true values: the noise comes on top. A data frame's columns name the sensors.
+        `x` is (rows, sensors) and `y` is (rows,) or (rows, targets), as arrays or pandas objects.
+        They are true values: the noise comes on top. A data frame's columns name the sensors, or
+        the targets. The error of several targets is their mean, by `target_weights`.
         """
         rows, target = arguments.table_rows(x, y)
         if names is None and hasattr(x, "columns"):
             names = x.columns
         elif names is None and (series_name := getattr(x, "name", None)) is not None:
             names = [series_name]
-        moments = Moments.from_rows(arguments.sensor_names(names, rows.shape[1]), rows, target)
+        sensors = arguments.sensor_names(names, rows.shape[1])
+        targets, weights = arguments.targets(y, target[0].size, target_weights)
+        moments = Moments.from_rows(sensors, rows, target, targets, weights)
         return _on_star(moments, None, noise_variance, offset_variance, min_replicas, max_replicas)
 
     @property
@@ -148,7 +154,7 @@ class Problem:
 
     @cached_property
     def coefficients(self) -> FloatArray:
-        """The coefficients that the fixed policies protect."""
+        """The coefficients that the fixed policies protect; a row for each of several targets."""
         return read_only((self.model or self.moments.least_squares()).coefficients)
 
     @cached_property
@@ -159,7 +165,13 @@ class Problem:
     @cached_property
     def costs(self) -> Costs:
         """What a plan costs each node."""
-        return _protected(self.network.costs)
+        costs = self.network.costs
+        return _protected(replace(costs, optional=True) if self.all_optional else costs)
+
+    @cached_property
+    def resources(self) -> Resources:
+        """The same costs, as linear constraints."""
+        return Resources(self.costs)
 
     @cached_property
     def replica_mj(self) -> FloatArray:
@@ -175,7 +187,9 @@ class Problem:
         """Return the network's curves for at least 0 to `most` replicas."""
         if not self._tables or self._tables[0].gain.shape[1] <= most:
             roomy = max(most, min(2 * most, int(self.max_replicas.max())), 1)
-            self._tables[:] = [_protected(self.network.curves(roomy))]
+            self._tables[:] = [
+                _protected(closed_form.with_gaps(self.network.curves(roomy), self.moments))
+            ]
         return self._tables[0]
 
     def fit(self, replicas: PerSensor, refit: bool = False) -> tuple[LinearModel, float]:
@@ -184,11 +198,11 @@ class Problem:
         delivered = Delivered.at(self.curves(int(counts.max())), counts)
         if refit:
             coefficients = closed_form.best_coefficients(self.moments, delivered)
-            model = closed_form.unbiased(self.moments, delivered, coefficients)
+            model = self.moments.unbiased(coefficients, delivered.bias)
         elif self.model is not None and self.keep_intercept:
             model = self.model
         else:
-            model = closed_form.unbiased(self.moments, delivered, self.coefficients)
+            model = self.moments.unbiased(self.coefficients, delivered.bias)
         return model, closed_form.model_mse(self.moments, delivered, model)
 
     def mse(self, replicas: PerSensor, refit: bool = False) -> float:

@@ -19,7 +19,7 @@ class ReplicaPlanner:
 
     def __init__(self, problem: Problem, policy: Policy, streams: Streams) -> None:
         self._problem, self._policy, self._streams = problem, policy, streams
-        self._budget_searches: dict[tuple[str, float | None], BudgetSearch] = {}
+        self._budget_searches: dict[Budget, BudgetSearch] = {}
 
     def plan(self, budget: Budget) -> Plan:
         """Return the plan for a budget of any kind, or raise `Infeasible`."""
@@ -46,9 +46,9 @@ class ReplicaPlanner:
         return min(fixed_point_plans(limits, choose, self._policy.refit), key=accuracy)
 
     def _budget_search(self, budget: Budget, by: str) -> BudgetSearch:
-        key = by, budget.lifetime_days
+        key = budget.instead(by, 0)
         if key not in self._budget_searches:
-            self._budget_searches[key] = BudgetSearch(self._problem, self._spend, *key)
+            self._budget_searches[key] = BudgetSearch(self._problem, self._spend, by, key)
         return self._budget_searches[key]
 
     def _out_of_reach(self, budget: Budget, best: Plan) -> Infeasible:
@@ -60,6 +60,8 @@ class ReplicaPlanner:
             holds.append("the frames that fit in a period")
         if budget.lifetime_days:
             holds.append(f"a lifetime of {budget.lifetime_days:.7g} days")
+        if budget.nodes is not None:
+            holds.append(f"budget.nodes = {budget.nodes}")
         within = f", within {' and '.join(holds)}" if holds else ""
         return Infeasible(
             f"An MSE of {budget.value:.7g} is out of reach. The least that {self._policy.name} "

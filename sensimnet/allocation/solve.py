@@ -1,12 +1,16 @@
 """From a problem, a budget and a policy to a plan."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
 
 from sensimnet.allocation import arguments
 from sensimnet.allocation.arguments import PerSensor
 from sensimnet.allocation.base import Planner, Policy
 from sensimnet.allocation.budget import Budget
-from sensimnet.allocation.limits import channel_objection
+from sensimnet.allocation.limits import network_objection
 from sensimnet.allocation.prediction import predicted, under_load
 from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.registry import find_policy
@@ -28,21 +32,26 @@ def allocate(
     >>> allocate(problem, Budget("replicas", 40), "greedy").replicas.tolist()
     [4, 13, 15, 8]
     """
-    return finished(problem, _planner(problem, policy, streams).plan(budget))
+    return finished(problem, _planners(problem, policy, streams)(budget).plan(budget))
 
 
 def allocate_each(
-    problem: Problem, budgets: Sequence[Budget], policy: str | Policy, streams: Streams = _SEED_0
+    problem: Problem,
+    budgets: Sequence[Budget],
+    policy: str | Policy,
+    streams: Streams = _SEED_0,
+    brief: bool = False,
 ) -> list[Plan | Infeasible]:
     """Return a plan for each budget, or the reason for none, sharing work between them.
 
     The tightest budget is planned first, so that the order of the list changes nothing.
+    With `brief`, a policy that searches stops early and claims no bound.
     """
-    planner = _planner(problem, policy, streams)
+    planner = _planners(problem, policy, streams, brief)
     plans: dict[Budget, Plan | Infeasible] = {}
     for budget in sorted(set(budgets), key=_generosity):
         try:
-            plans[budget] = finished(problem, planner.plan(budget))
+            plans[budget] = finished(problem, planner(budget).plan(budget))
         except Infeasible as error:
             plans[budget] = error
     return [plans[budget] for budget in budgets]
@@ -55,6 +64,7 @@ def cheapest_plans(
     by: str = "energy_mj",
     lifetime_days: float | None = None,
     streams: Streams = _SEED_0,
+    nodes: int | None = None,
 ) -> list[Plan | None]:
     """Return the policy's cheapest plan that reaches each error, or `None` where none does.
 
@@ -62,9 +72,11 @@ def cheapest_plans(
     """
     if by not in ("energy_mj", "replicas"):
         raise InputError(f'by is {by!r}. Give "energy_mj" or "replicas".')
-    planner = _planner(problem, policy, streams)
-    budgets = [Budget("target_mse", target, lifetime_days) for target in target_mses]
-    plans = {each: planner.cheapest(each, by) for each in sorted(set(budgets), key=_generosity)}
+    planner = _planners(problem, policy, streams)
+    budgets = [Budget("target_mse", target, lifetime_days, nodes) for target in target_mses]
+    plans = {
+        each: planner(each).cheapest(each, by) for each in sorted(set(budgets), key=_generosity)
+    }
     plans = {budget: plan and finished(problem, plan) for budget, plan in plans.items()}
     return [plans[budget] for budget in budgets]
 
@@ -72,8 +84,8 @@ def cheapest_plans(
 def given_plan(problem: Problem, replicas: PerSensor, refit: bool = False) -> Plan:
     """Return the plan of replicas that the user chose, if its frames fit in a period."""
     counts = arguments.counts(replicas, "replicas", problem.names)
-    loaded = problem if channel_objection(problem, counts) else under_load(problem, counts)
-    if objection := channel_objection(loaded, counts):
+    loaded = problem if network_objection(problem, counts) else under_load(problem, counts)
+    if objection := network_objection(loaded, counts):
         raise Infeasible(f"The plan {objection}. Take fewer replicas, or a longer period.")
     return finished(problem, predicted(loaded, counts, refit))
 
@@ -83,17 +95,28 @@ def finished(problem: Problem, plan: Plan) -> Plan:
     return complete(plan, Training(problem.moments, problem.network, problem.rows), problem.fusion)
 
 
-def _planner(problem: Problem, policy: str | Policy, streams: Streams) -> Planner:
+def _planners(
+    problem: Problem, policy: str | Policy, streams: Streams, brief: bool = False
+) -> Callable[[Budget], Planner]:
+    """Return what finds a budget's planner. A limit on the nodes makes them all optional."""
     if not isinstance(problem, Problem):
         raise InputError(
             f"The problem is a {type(problem).__name__}. "
             "Make one with Problem.from_model, Problem.from_data or load_problem."
         )
     chosen = policy if isinstance(policy, Policy) else find_policy(policy)
-    return (chosen.planner or ReplicaPlanner)(problem, chosen, streams)
+    chosen = replace(chosen, brief=True) if brief else chosen
+
+    @cache
+    def planner(counts_nodes: bool) -> Planner:
+        change = counts_nodes and not np.all(problem.costs.optional)
+        seen = replace(problem, all_optional=True) if change else problem
+        return (chosen.planner or ReplicaPlanner)(seen, chosen, streams)
+
+    return lambda budget: planner(budget.most_nodes is not None)
 
 
-def _generosity(budget: Budget) -> tuple[str, float, float]:
+def _generosity(budget: Budget) -> tuple[str, float, int, float]:
     """Order budgets so that a plan for one is also within the next, where that can be."""
     sign = -1 if budget.kind == "lifetime_days" else 1
-    return budget.kind, -(budget.lifetime_days or 0.0), sign * budget.value
+    return budget.kind, -(budget.lifetime_days or 0.0), budget.nodes or 0, sign * budget.value

@@ -22,11 +22,22 @@ class Traffic:
 
 
 @dataclass(frozen=True, eq=False)
+class Resource:
+    """Something that plans use up in a round: one row for a total, or a row for each node."""
+
+    per_replica: FloatArray  # (rows, sensors)
+    per_awake: FloatArray  # (rows, sensors) used once by an awake sensor
+    per_node: FloatArray  # (nodes,) used once by a node that serves an awake sensor
+    capacity: FloatArray  # (rows,)
+    objection: str = ""  # Words that follow "the plan", with {used}, {capacity} and {node}.
+
+
+@dataclass(frozen=True, eq=False)
 class Costs:
     """The mean cost of a round, for any plan.
 
-    A node pays `sleep_mj` whatever the plan. Every other figure is what it pays above that, for
-    its own sensors and for those whose frames it relays.
+    An installed node pays `sleep_mj` whatever the plan. Every other figure is what it pays above
+    that, for its own sensors and for those whose frames it relays.
     """
 
     nodes: tuple[str, ...]
@@ -43,6 +54,9 @@ class Costs:
     period_s: float
     battery_mj: FloatArray  # (nodes,)
     self_discharge_mj: FloatArray  # (nodes,) lost in a round, and not counted as energy used
+    optional: BoolArray | bool = False  # (nodes,) installed only if it serves an awake sensor
+    packed: bool = False  # A node's whole round is one frame, whose cost is in `wake_mj`.
+    limits: tuple[Resource, ...] = ()  # What else the network holds every plan to.
 
     @cached_property
     def awake_mj(self) -> FloatArray:
@@ -64,18 +78,23 @@ class Costs:
         """(sensors,) Time on the channel, for each replica."""
         return _frozen(self.frame_us * ~self.one_frame)
 
+    def installed(self, awake: BoolArray) -> BoolArray:
+        """Return which nodes exist, where these sensors ever read."""
+        installed: BoolArray = np.logical_not(self.optional) | self.serves[:, awake].any(axis=1)
+        return installed
+
     def node_energy_mj(self, replicas: IntArray) -> FloatArray:
         """Return each node's mean energy for a round, where these replicas are sent in each."""
         awake = replicas > 0
-        woken = self.serves @ awake
+        woken = self.serves[:, awake].any(axis=1)
         active = self.wake_mj * woken + self.awake_mj @ awake + self.replica_mj @ replicas
-        energy_mj: FloatArray = self.sleep_mj + active
+        energy_mj: FloatArray = self.sleep_mj * self.installed(awake) + active
         return energy_mj
 
     def traffic_mj(self, traffic: Traffic) -> FloatArray:
         """Return each node's mean energy for a round of a plan that may skip rounds."""
         energy_mj: FloatArray = (
-            self.sleep_mj
+            self.sleep_mj * self.installed(traffic.readings > 0)
             + self.wake_mj * traffic.waking
             + self.reading_mj @ traffic.readings
             + self.frame_mj @ traffic.frames
@@ -101,7 +120,8 @@ class Costs:
 
     def node_lifetime_days(self, node_energy_mj: FloatArray) -> FloatArray:
         """Return how long each battery lasts at this energy a round: infinite with no drain."""
-        drain_mj = node_energy_mj + self.self_discharge_mj
+        installed = np.logical_not(self.optional) | (node_energy_mj > 0)
+        drain_mj = node_energy_mj + self.self_discharge_mj * installed
         rounds = np.divide(
             self.battery_mj, drain_mj, out=np.full(len(self.nodes), np.inf), where=drain_mj > 0
         )

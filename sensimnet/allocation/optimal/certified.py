@@ -72,15 +72,17 @@ class OptimalPlanner(ReplicaPlanner):
         return plan
 
     def _proved_cheapest(self, limits: Limits) -> Plan | None:
-        problem, effort = self._problem, Effort.for_proof(self._sensors)
+        problem, effort = self._problem, self._effort()
         reach = tolerated(problem, limits.value)
         found = self._search.least_price(limits, reach, self._rival_plans(limits.budget), effort)
         if found is None:
             return None
         plan = self._kept(predicted(problem, found.replicas, refit=True))
-        if not plan.prediction_exact:
+        if self._policy.brief or not plan.prediction_exact:
             return plan
-        bound_mj = min(found.bound + float(problem.costs.sleep_mj.sum()), plan.predicted_energy_mj)
+        bound_mj = min(
+            found.bound + float(problem.resources.idle_mj.sum()), plan.predicted_energy_mj
+        )
         return replace(plan, energy_lower_bound_mj=bound_mj, proved=found.proved)
 
     def _spend(self, budget: Budget) -> Plan:
@@ -91,12 +93,15 @@ class OptimalPlanner(ReplicaPlanner):
                 limits, self._briefly, refit=True, also=chain(rivals, self._light)
             )
             return self._kept(min(met, key=accuracy))
-        found = self._search.least_error(limits, rivals, Effort.for_proof(self._sensors))
+        found = self._search.least_error(limits, rivals, self._effort())
         plan = self._kept(predicted(self._problem, found.replicas, refit=True))
-        if not plan.prediction_exact:
+        if self._policy.brief or not plan.prediction_exact:
             return plan
         bound = min(max(found.bound, self._problem.floor), plan.predicted_mse)
         return replace(plan, mse_lower_bound=bound, proved=found.proved)
+
+    def _effort(self) -> Effort:
+        return (Effort.brief if self._policy.brief else Effort.for_proof)(self._sensors)
 
     def _briefly(self, limits: Limits) -> IntArray:
         return self._search.least_error(limits, (), Effort.brief(self._sensors)).replicas
@@ -135,7 +140,7 @@ class OptimalPlanner(ReplicaPlanner):
     def _ample(self, budget: Budget, by: str) -> Limits:
         """Return the limits of a `target_mse`: none on the price, which is counted `by` a unit."""
         if by == "replicas":
-            budget = Budget(by, int(self._problem.max_replicas.sum()), budget.lifetime_days)
+            budget = budget.instead(by, int(self._problem.max_replicas.sum()))
         return Limits(self._problem, budget)
 
     @property

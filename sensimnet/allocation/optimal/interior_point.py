@@ -30,7 +30,7 @@ class Iterate:
     pull: FloatArray  # 0 for an option that is not open
     features: FloatArray
     capacity: FloatArray
-    weights: FloatArray  # w
+    weights: FloatArray  # w, (targets, sensors, boxes)
     missed: FloatArray  # z
     prices: FloatArray  # λ
     slack: FloatArray  # what each row has left
@@ -55,19 +55,20 @@ class Iterate:
 
 def starting_point(moments: Standardised, knapsacks: Knapsacks) -> Iterate:
     """Start with the cheap options favoured, and with prices on the scale of what they gain."""
-    features, capacity, sensors = knapsacks.features, knapsacks.capacity, len(moments.cross)
+    features, capacity, sensors = knapsacks.features, knapsacks.capacity, len(moments.covariance)
     pull = knapsacks.open / (1.0 + np.arange(len(knapsacks.open)))[:, None, None]
     mix = pull**1.5
     mix /= mix.sum(axis=0)
     mean = _mean(mix, features)
     precision, above_least = mean[0, :sensors], mean - features[:, 0]
     system = np.eye(sensors) + moments.covariance * precision.T[:, None, :]
-    missed = np.linalg.solve(system, moments.cross[:, None])[..., 0].T.astype(np.float64)
-    at_stake = (missed**2 * above_least[0, :sensors]).sum(axis=0) + 1e-14
+    missed = np.ascontiguousarray(np.linalg.solve(system, moments.cross.T).T, dtype=np.float64)
+    power = (missed**2).sum(axis=0)
+    at_stake = (power * above_least[0, :sensors]).sum(axis=0) + 1e-14
     size = knapsacks.per_replica @ above_least[1] + np.abs(knapsacks.per_awake) @ above_least[2]
     slack = np.maximum(capacity - knapsacks.use(mean), size + 1e-3 * np.abs(capacity) + 1e-9)
     prices = 0.5 * at_stake / (slack * len(slack))
-    value = _along(knapsacks.worth(-(missed**2), prices), features)
+    value = _along(knapsacks.worth(-power, prices), features)
     barrier = 0.5 * at_stake * pull / (sensors * pull.sum(axis=0))
     closed = ~knapsacks.open
     return Iterate(
@@ -107,8 +108,9 @@ def advance(moments: Standardised, knapsacks: Knapsacks, point: Iterate) -> None
     point.prices *= 1 + dual * prices
     point.last_step = np.minimum(primal, dual)
     point.infeasibility = point.infeasibility * (1 - point.last_step)
-    point.missed = moments.cross[:, None] - moments.covariance @ point.weights
-    point.value = _along(knapsacks.worth(-(point.missed**2), point.prices), point.features)
+    point.missed = moments.cross[..., None] - moments.covariance @ point.weights
+    power = (point.missed**2).sum(axis=0)
+    point.value = _along(knapsacks.worth(-power, point.prices), point.features)
 
 
 def _longest_step(of_options: FloatArray, of_rows: FloatArray) -> FloatArray:
@@ -122,7 +124,7 @@ def _direction(
     moments: Standardised, knapsacks: Knapsacks, point: Iterate, barrier: FloatArray
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Return Newton's changes to w, λ and x."""
-    sensors = len(point.missed)
+    sensors = len(moments.covariance)
     # The new mix is `base`, less `give` times the change in an option's value against its item's.
     give = point.mix / point.excess
     share = give / give.sum(axis=0)
@@ -131,40 +133,75 @@ def _direction(
     base -= give * (point.value - (share * point.value).sum(axis=0))
     base += share * (1 - base.sum(axis=0))
     mean = _mean(base, point.features)
-    right = np.concatenate(
-        [
-            point.missed * mean[0, :sensors] - point.weights,
-            knapsacks.use(mean) + barrier / point.prices - point.capacity,
-        ]
-    )
+    off_weights = point.missed * mean[0, :sensors] - point.weights
+    off_prices = knapsacks.use(mean) + barrier / point.prices - point.capacity
     spread = np.einsum("foib,goib->fgbi", centred * give, centred)
-    system = _newton_matrix(moments.covariance, knapsacks, point, spread)
-    solution = np.linalg.solve(system, right.T[..., None])[..., 0].T
-    weights, prices = solution[:sensors], solution[sensors:]
-    worth = knapsacks.worth(2 * point.missed * (moments.covariance @ weights), prices)
+    weights, prices = _newton_step(
+        moments.covariance, knapsacks, point, spread, off_weights, off_prices.T
+    )
+    per_precision = 2 * (point.missed * (moments.covariance @ weights)).sum(axis=0)
+    worth = knapsacks.worth(per_precision, prices)
     return weights, prices, base - give * _along(worth, centred) - point.mix
 
 
-def _newton_matrix(
-    covariance: FloatArray, knapsacks: Knapsacks, point: Iterate, spread: FloatArray
-) -> FloatArray:
-    """Return a matrix for each box. `spread` is how the features covary, (3, 3, boxes, items)."""
-    per_replica, per_awake, missed = knapsacks.per_replica, knapsacks.per_awake, point.missed.T
-    (count, sensors), size = missed.shape, len(point.missed) + len(point.prices)
+def _newton_step(
+    covariance: FloatArray,
+    knapsacks: Knapsacks,
+    point: Iterate,
+    spread: FloatArray,
+    off_weights: FloatArray,
+    off_prices: FloatArray,
+) -> tuple[FloatArray, FloatArray]:
+    """Return the changes to w and λ. `spread` is how features covary, (3, 3, boxes, items).
+
+    Several targets meet only in the change of each sensor's mean precision. So that change is
+    solved for in place of w, and the system is no larger than for one target.
+    """
+    per_replica, per_awake, sensors = knapsacks.per_replica, knapsacks.per_awake, len(covariance)
     # (3, boxes, rows, items): how each row's use covaries with each feature.
     varying = per_replica * spread[1, :, :, None] + per_awake * spread[2, :, :, None]
-    coupling = varying[0, ..., :sensors] * missed[:, None]
+    coupling, response = varying[0, ..., :sensors], 2 * spread[0, 0, :, :sensors]
+    among_rows = varying[1] @ per_replica.T + varying[2] @ per_awake.T
+    among_rows += np.eye(len(per_replica)) * (point.slack / point.prices).T[:, None]
     precision = (point.mix * point.features[0]).sum(axis=0)[:sensors].T
-    stiffness = precision + 2 * missed**2 * spread[0, 0, :, :sensors]
-    system = np.empty((count, size, size))
-    system[:, :sensors, :sensors] = stiffness[..., None] * covariance
-    system[:, :sensors, sensors:] = coupling.swapaxes(1, 2)
-    system[:, sensors:, :sensors] = 2 * coupling @ covariance
-    system[:, sensors:, sensors:] = varying[1] @ per_replica.T + varying[2] @ per_awake.T
-    diagonal = system.reshape(count, -1)[:, :: size + 1]
-    diagonal[:, :sensors] += 1
-    diagonal[:, sensors:] += (point.slack / point.prices).T
-    return system
+    missed, off = point.missed.T, off_weights.T  # (boxes, sensors, targets)
+    if len(point.missed) == 1:
+        stiffness, coupling = precision + missed[..., 0] ** 2 * response, coupling * missed.mT
+        weights, prices = _solve(covariance, stiffness, coupling, among_rows, off, off_prices)
+        return weights.T, prices
+    inverse = np.linalg.inv(np.eye(sensors) + precision[..., None] * covariance)
+    unknown = covariance @ inverse
+    drift = (missed * (unknown @ off)).sum(axis=2, keepdims=True)
+    change, prices = _solve(
+        unknown * (missed @ missed.mT),
+        response,
+        coupling,
+        among_rows,
+        -response[..., None] * drift,
+        off_prices - 2 * (coupling @ drift)[..., 0],
+    )
+    return (inverse @ (off + change * missed)).T, prices
+
+
+def _solve(
+    matrix: FloatArray,
+    stiffness: FloatArray,
+    coupling: FloatArray,
+    among_rows: FloatArray,
+    by_sensor: FloatArray,
+    by_row: FloatArray,
+) -> tuple[FloatArray, FloatArray]:
+    """Solve [[I + diag(stiffness) M, couplingᵀ], [2 coupling M, among_rows]] for each box."""
+    count, rows, sensors = coupling.shape
+    system = np.empty((count, sensors + rows, sensors + rows))
+    system[:, :sensors, :sensors] = stiffness[..., None] * matrix
+    system[:, :sensors, sensors:] = coupling.mT
+    system[:, sensors:, :sensors] = 2 * coupling @ matrix
+    system[:, sensors:, sensors:] = among_rows
+    system.reshape(count, -1)[:, :: sensors + rows + 1][:, :sensors] += 1
+    right = np.concatenate([by_sensor, by_row[..., None]], axis=1)
+    solution = np.asarray(np.linalg.solve(system, right), dtype=np.float64)
+    return solution[:, :sensors], solution[:, sensors:, 0].T
 
 
 def _along(worth: FloatArray, features: FloatArray) -> FloatArray:

@@ -107,7 +107,7 @@ class LocalSearch:
         sensors, options, plans = self._steps_down()
         steps = posterior.step(sensors, table.precision[sensors, options])
         at_once = max(1, _ENTRIES_AT_ONCE // self._constraints.per_replica.size)
-        mildest_first = np.argsort(-steps * posterior.missed[sensors] ** 2, kind="stable")
+        mildest_first = np.argsort(-steps * posterior.power[sensors], kind="stable")
         for start in range(0, len(sensors), at_once):
             part = mildest_first[start : start + at_once]
             raised = table.within(self._constraints.reach(plans[part]))

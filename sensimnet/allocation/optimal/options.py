@@ -58,9 +58,13 @@ class OptionTable:
         """Return the refitted error, as a share of the target's variance."""
         covariance, cross = self.moments.covariance, self.moments.cross
         precision = self.precision[self.sensors, choice]
-        system = np.eye(len(cross)) + covariance * precision[..., None, :]
-        weights = precision * np.linalg.solve(system, cross[:, None])[..., 0]
+        system = np.eye(len(covariance)) + covariance * precision[..., None, :]
+        weights = precision[..., None, :] * np.linalg.solve(system, cross.T).swapaxes(-1, -2)
         # The quadratic form, so that rounding in the weights counts only to second order.
-        slope = weights @ covariance + weights * self._noise[self.sensors, choice] - 2 * cross
-        error: FloatArray = self.moments.target_variance + (weights * slope).sum(axis=-1)
+        slope = (
+            weights @ covariance
+            + weights * self._noise[self.sensors, choice][..., None, :]
+            - 2 * cross
+        )
+        error: FloatArray = self.moments.target_variance + (weights * slope).sum(axis=(-2, -1))
         return error

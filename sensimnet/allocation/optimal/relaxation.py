@@ -5,6 +5,7 @@ error below
 
     Var(y) − wᵀG w − λ·capacity + Σ over items of the least, over its options, of (λ·use − p z²).
 
+With several targets, w and z have a row for each, and wᵀG w and z² are summed over them.
 An interior-point method looks for the best w and λ. The bound is always worked out from that
 formula, so it holds however far the method got.
 """
@@ -41,6 +42,7 @@ def relax(moments: Standardised, knapsacks: Knapsacks, cutoff: float, effort: Ef
     best = Relaxed(
         np.full(len(point.boxes), -np.inf), 0 * point.prices, 0 * point.mix, 0 * point.mix
     )
+    systems = 1 if len(moments.cross) == 1 else 6  # An inverse and its products come on top.
     # A box whose numbers stop being finite fails every comparison, and so keeps the bound it had.
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
         for _ in range(_MOST_STEPS):
@@ -54,9 +56,9 @@ def relax(moments: Standardised, knapsacks: Knapsacks, cutoff: float, effort: Ef
                 break
             if not going.all():
                 point = point.only(going)
-            count, unknowns = len(point.boxes), len(point.weights) + len(point.prices)
+            count, unknowns = len(point.boxes), len(moments.covariance) + len(point.prices)
             entries = 70 * point.mix.size + 16 * count * knapsacks.per_awake.size
-            effort.charge(calls=110, entries=entries, solves=count, unknowns=unknowns)
+            effort.charge(calls=110, entries=entries, solves=count * systems, unknowns=unknowns)
             advance(moments, knapsacks, point)
     return best
 
@@ -64,9 +66,9 @@ def relax(moments: Standardised, knapsacks: Knapsacks, cutoff: float, effort: Ef
 def _record(best: Relaxed, moments: Standardised, point: Iterate) -> FloatArray:
     """Work out the bound at this point, keep it where it is the best yet, and return the best."""
     least = point.value.min(axis=0)
-    explained = ((moments.covariance @ point.weights) * point.weights).sum(axis=0)
+    explained = ((moments.covariance @ point.weights) * point.weights).sum(axis=(0, 1))
     paid = (point.prices * point.capacity).sum(axis=0)
-    size = (point.weights**2).sum(axis=0) + np.abs(least).sum(axis=0) + np.abs(paid)
+    size = (point.weights**2).sum(axis=(0, 1)) + np.abs(least).sum(axis=0) + np.abs(paid)
     bound = moments.target_variance - explained - paid + least.sum(axis=0) - _ROUNDING * size
     better, sound = bound > best.bound[point.boxes], np.isfinite(bound)
     boxes = point.boxes[better]
