@@ -127,9 +127,11 @@ def allocate(
     energy_mj: float | None = None,
     target_mse: float | None = None,
     lifetime_days: float | None = None,
+    frames: float | None = None,
+    nodes: int | None = None,
     seed: int = 0,
 ) -> Plan:
-    """Return a policy's plan under one budget; `lifetime_days` may also stand beside another.
+    """Return a policy's plan under one budget; `lifetime_days` and `nodes` may stand beside it.
 
     `seed` is for a policy that takes `rng`. An impossible budget raises `InputError`.
 
@@ -137,20 +139,22 @@ def allocate(
     >>> allocate(problem, 40, policy="greedy").replicas.tolist()
     [4, 13, 15, 8]
     """
-    kinds = {"replicas": replicas, "energy_mj": energy_mj, "target_mse": target_mse}
-    budgets = [
-        allocation.Budget(kind, value, lifetime_days)
-        for kind, value in kinds.items()
-        if value is not None
-    ]
-    if not budgets and lifetime_days is not None:
-        budgets = [allocation.Budget("lifetime_days", lifetime_days)]
-    if len(budgets) != 1:
+    kinds = {
+        "replicas": replicas,
+        "frames": frames,
+        "energy_mj": energy_mj,
+        "target_mse": target_mse,
+    }
+    beside: dict[str, Any] = {"lifetime_days": lifetime_days, "nodes": nodes}
+    given = [(kind, value) for kind, value in kinds.items() if value is not None]
+    given = given or [(kind, value) for kind, value in beside.items() if value is not None][:1]
+    if len(given) != 1:
         raise InputError(
-            "Give one budget: replicas, energy_mj, target_mse or lifetime_days. "
-            "Only lifetime_days may stand beside another."
+            "Give one budget: replicas, frames, energy_mj, target_mse, lifetime_days or nodes. "
+            "Only lifetime_days and nodes may stand beside another."
         )
-    return allocation.allocate(problem, budgets[0], policy, Streams(seed))
+    budget = allocation.Budget(*given[0], **beside | {given[0][0]: None})
+    return allocation.allocate(problem, budget, policy, Streams(seed))
 
 
 def output_folder(path: Path) -> OutputFolder:

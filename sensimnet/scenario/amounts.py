@@ -2,6 +2,7 @@
 
 import math
 from decimal import Decimal
+from typing import Any
 
 from sensimnet.core.costs import SECONDS_PER_DAY
 from sensimnet.core.errors import InputError
@@ -12,29 +13,30 @@ from sensimnet.scenario.schema.run import LearningKeys, RunKeys
 
 DEFAULT_ROUNDS = 10_000
 DEFAULT_READINGS = 20_000
+_BESIDE = ("lifetime_days", "nodes")
 
 
-def budget_values(scenario: Scenario) -> tuple[str | None, list[float], float | None]:
-    """Return the kind of budget, its values, and any further limit of `lifetime_days`."""
+def budget_values(scenario: Scenario) -> tuple[str | None, list[float], dict[str, Any]]:
+    """Return the kind of budget, its values, and the further limits that stand beside it."""
     given = {
         kind: _expand(f"budget.{kind}", amounts)
         for kind, amounts in scenario.budget
         if amounts is not None
     }
     if not given:
-        return None, [], None
-    limit = given.pop("lifetime_days") if len(given) > 1 else None
-    if len(given) > 1 or (limit and len(limit) > 1):
+        return None, [], {}
+    for kind in sorted(given.keys() & {"replicas", "nodes"}):
+        if not all(value.is_integer() for value in given[kind]):
+            raise InputError(f"budget.{kind} must be whole numbers. Round them.")
+        given[kind] = [int(value) for value in given[kind]]
+    kind = max(given, key=lambda kind: (kind not in _BESIDE, len(given[kind])))
+    values = given.pop(kind)
+    if any(other not in _BESIDE or len(limit) > 1 for other, limit in given.items()):
         raise InputError(
-            "[budget] takes one kind, and beside it at most one value of lifetime_days. "
-            "Keep one, or put the other in [sweep]."
+            "[budget] takes one kind, and beside it at most one value of lifetime_days and one of "
+            "nodes. Keep one, or put the other in [sweep]."
         )
-    [(kind, values)] = given.items()
-    if kind == "replicas":
-        if not all(value.is_integer() for value in values):
-            raise InputError("budget.replicas must be whole numbers. Round them.")
-        values = [int(value) for value in values]
-    return kind, values, limit[0] if limit else None
+    return kind, values, {other: limit[0] for other, limit in given.items()}
 
 
 def _expand(key: str, amounts: float | list[float] | StepKeys) -> list[float]:

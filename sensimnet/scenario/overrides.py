@@ -17,7 +17,7 @@ RIVALS = (
     ("data", ("target", "targets")),
     ("sensors", ("noise_variance", "noise_std")),
     ("link", ("noise_variance", "snr_db", "bit_error_rate")),
-    ("budget", ("replicas", "energy_mj", "target_mse")),
+    ("budget", ("replicas", "energy_mj", "target_mse", "frames")),
     ("run", ("rounds", "days")),
     ("learning", ("readings", "total_energy_mj")),
 )

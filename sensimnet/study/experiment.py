@@ -97,8 +97,8 @@ def _experiment(point: Point, rows: Rows | None, built: BuiltWorld) -> Experimen
     scenario, world = point.scenario, built.world
     names = world.moments.names
     site = build_site(scenario, world)
-    kind, values, lifetime_days = budget_values(scenario)
-    budgets = tuple(Budget(kind, value, lifetime_days) for value in values) if kind else ()
+    kind, values, beside = budget_values(scenario)
+    budgets = tuple(Budget(kind, value, **beside) for value in values) if kind else ()
     fewest, most = _replica_range(scenario, names)
     return Experiment(
         sweep=point.sweep,

@@ -95,7 +95,7 @@ CASES = {
     "faults.1.drift_per_day": (DRIFT, 100),
     **{
         f"budget.{kind}{part}": ({f"budget.{kind}": STEPS}, value)
-        for kind in ("replicas", "energy_mj", "target_mse", "lifetime_days")
+        for kind in ("replicas", "energy_mj", "target_mse", "lifetime_days", "frames", "nodes")
         for part, value in ((".start", 3), (".stop", 3), (".step", 2))
     },
     "plans.NAME.replicas": ({"plans.NAME.replicas": [1, 1]}, [2, 0]),

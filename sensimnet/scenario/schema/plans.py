@@ -42,6 +42,10 @@ class BudgetKeys(Keys):
     """The error to reach, with the least energy."""
     lifetime_days: Amounts | None = None
     """No battery is empty sooner. One value may also stand beside another kind of budget."""
+    frames: Amounts | None = None
+    """The mean frames a round that sensors make. Only a timed policy can keep under 1."""
+    nodes: Amounts | None = None
+    """The most nodes to install, relays included; alone, or one value beside another budget."""
 
 
 class PlanKeys(Keys):
