@@ -5,6 +5,7 @@ is handed only text, bytes and built-in functions, and each task checks its work
 unpickles anything. That covers a worker which joins late.
 """
 
+import asyncio
 import contextlib
 import functools
 import logging
@@ -13,7 +14,7 @@ import queue
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pickle import PicklingError
 from typing import Any
 
@@ -39,7 +40,7 @@ theirs = {"Python": ".".join(platform.python_version_tuple()[:2]), "dask": distr
 try:
     import sensimnet
     theirs["sensimnet"] = sensimnet.__version__
-    theirs["sensimnet source"] = "of another release"
+    theirs["sensimnet source"] = "from an older release"
     from sensimnet.study.fingerprints import installation
     theirs.update(installation())
 except ImportError as error:
@@ -67,11 +68,9 @@ def on_cluster(address: str, jobs: Mapping[str, Job[Result]]) -> Iterator[tuple[
     def asking(*task: object) -> tuple[object, ...]:
         return eval, _ANSWER, {"source": _ON_WORKER, "names": {"ours": ours, "task": list(task)}}
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", dask.versions.VersionMismatchWarning)
-        client = _connect(dask, address)
+    client = _connect(dask, address)
     try:
-        _check_scheduler(client, address, ours)
+        _wait_for_worker(client, address)
         for worker, (_, theirs, _) in client.run(*asking()).items():
             _check_worker(worker, theirs, ours)
         # An experiment travels once, as a task, which Dask repeats if its worker is lost.
@@ -146,27 +145,32 @@ def _connect(dask: Any, address: str) -> Any:
     if address.partition("://")[0] == "inproc":
         raise InputError(f"{address} is inside another process. Give a tcp:// or tls:// address.")
     try:
-        return dask.Client(address, timeout=CONNECT_S, set_as_default=False)
+        with ThreadPoolExecutor(1) as thread:  # This thread may have an event loop: a notebook's.
+            theirs = thread.submit(asyncio.run, _scheduler_version(dask, address)).result()
+        if theirs == dask.__version__:
+            with warnings.catch_warnings():  # A worker that differs is refused, with one message.
+                warnings.simplefilter("ignore", dask.versions.VersionMismatchWarning)
+                return dask.Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give "
             "its address, such as tcp://127.0.0.1:8786."
         ) from error
-    except TypeError as error:  # It does not know an argument that this client greets it with.
-        raise _other_scheduler(address, "another version of dask", dask.__version__) from error
-
-
-def _other_scheduler(address: str, theirs: str, ours: str) -> InputError:
-    return InputError(
-        f"The scheduler at {address} has {theirs}, and this machine has dask {ours}. "
-        "Install the same version on both, and restart the scheduler."
+    raise InputError(
+        f"The scheduler at {address} has dask {theirs}, and this machine has dask "
+        f"{dask.__version__}. Install the same on both, and restart the scheduler."
     )
 
 
-def _check_scheduler(client: Any, address: str, ours: dict[str, str]) -> None:
-    theirs = client.sync(client.scheduler.versions)["packages"]["distributed"]
-    if theirs != ours["dask"]:
-        raise _other_scheduler(address, f"dask {theirs}", ours["dask"])
+async def _scheduler_version(dask: Any, address: str) -> str:
+    """Ask with no client, since one that is newer than its scheduler can neither start nor end."""
+    security = dask.Security().get_connection_args("client")
+    async with dask.rpc(address, timeout=CONNECT_S, connection_args=security) as scheduler:
+        versions = await asyncio.wait_for(scheduler.versions(), 2 * CONNECT_S)
+    return str(versions["packages"]["distributed"])
+
+
+def _wait_for_worker(client: Any, address: str) -> None:
     try:
         client.wait_for_workers(1, timeout=FIRST_WORKER_S)
     except TimeoutError as error:

@@ -1,19 +1,22 @@
 """One study gives one result wherever it runs, and however often it is stopped."""
 
 import os
+import platform
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
 
 import sensimnet as sn
 from sensimnet.allocation import load_plugin
+from sensimnet.cli import terminal
 from sensimnet.study import cluster, fingerprints
 from sensimnet.study.results import read_results
-from sensimnet.study.studies import run_study
+from sensimnet.study.studies import plan_study, run_study
 from sensimnet.study.workers import Workers
 from tests.builders import loaded, write_table
 
@@ -31,6 +34,7 @@ import sensimnet as sn
 @sn.policy("plugged")
 def plugged(problem, budget, rng):
     if budget.kind == "replicas" and (log := os.environ.get("CALLS")):
+        print("chatter", flush=True)
         with open(log, "a") as file:
             print(budget.value, file=file)
         while budget.value == 7 and pathlib.Path("hold").exists():
@@ -65,6 +69,31 @@ def kept_count(scenario, folder):
     said = []
     run_study(scenario, Workers(1, keep_in=folder, progress=lambda doing, _: said.append(doing)))
     return len({doing.split()[0] for doing in said if "kept from before" in doing})
+
+
+def local_cluster(folder, processes=True):
+    return pytest.importorskip("distributed").LocalCluster(
+        n_workers=1,
+        threads_per_worker=1,
+        processes=processes,
+        protocol="tcp://",
+        host="127.0.0.1",
+        scheduler_port=0,
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
+        local_directory=str(folder),
+    )
+
+
+@pytest.fixture(scope="module")
+def threads(tmp_path_factory):
+    """A cluster inside this process, so that a test can change what its worker has."""
+    with local_cluster(tmp_path_factory.mktemp("dask"), processes=False) as workers:
+        yield workers
+
+
+def plan_on(workers, policies="uniform"):
+    return plan_study(loaded({"run.policies": policies}), Workers(None, workers.scheduler_address))
 
 
 def test_two_processes_give_the_results_of_one(plugin):
@@ -106,30 +135,36 @@ def test_the_same_command_goes_on_after_ctrl_c_and_after_a_kill(plugin, tmp_path
     calls, hold = tmp_path / "calls", tmp_path / "hold"
     command = [sys.executable, "-m", "sensimnet", "run", "introduction", "--plugin", plugin]
     command += ["--policy", "plugged", "--set", "budget.replicas=[100, 7]", "--rounds", "50"]
-    command += ["--set", "sensors.max_replicas=3", "--jobs", "1", "--out", "out"]
+    command += ["--set", "sensors.max_replicas=3", "--out", "out"]
 
-    def start(hash_seed):
+    def start(hash_seed, jobs="1"):
         calls.write_text("")
         environment = os.environ | {"CALLS": str(calls), "PYTHONHASHSEED": hash_seed}
         return subprocess.Popen(
-            command,
+            [*command, "--jobs", jobs],
             cwd=tmp_path,
             env=environment,
             stderr=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
             text=True,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     hold.touch()
-    for stop, status in ((signal.SIGINT, 130), (signal.SIGKILL, -9)):
-        with start(str(stop.value)) as process:
-            while "7" not in calls.read_text().split():
+    cells = tmp_path / "out" / ".sensimnet-cells"
+    for stop, status, jobs in ((signal.SIGKILL, -9, "2"), (signal.SIGINT, 130, "1")):
+        with start(str(stop.value), jobs) as process:
+            while "7" not in calls.read_text().split() or not any(cells.glob("*.json")):
                 assert process.poll() is None
                 time.sleep(0.05)
             process.send_signal(stop)
-            assert "Traceback" not in process.communicate()[1]
-        assert process.returncode == status
+            # Every worker holds the pipe, which closes only when the last of them has ended.
+            printed, said = process.communicate(timeout=30)
+        assert (process.returncode, printed) == (status, "")
+        assert "chatter" in said
+        assert "Traceback" not in said
+        assert "Warning" not in said
+    assert 'Stopped while planning "plugged" for replicas = 7.' in said
     hold.unlink()
     with start("0") as process:
         assert "1 of 2 kept from before" in process.communicate()[1]
@@ -137,7 +172,7 @@ def test_the_same_command_goes_on_after_ctrl_c_and_after_a_kill(plugin, tmp_path
     overrides = {"budget.replicas": [100, 7], "run.policies": "plugged", "run.rounds": 50}
     whole = sn.run("introduction", overrides | {"sensors.max_replicas": 3}).to_dict()
     assert read_results(tmp_path / "out").model_dump(mode="json")["results"] == whole["results"]
-    assert not (tmp_path / "out" / ".sensimnet-cells").exists()
+    assert not cells.exists()
 
 
 def test_a_lost_process_is_one_clear_message():
@@ -147,8 +182,7 @@ def test_a_lost_process_is_one_clear_message():
 
 
 def test_a_dask_cluster_gives_the_same_results_without_our_files(plugin, tmp_path, monkeypatch):
-    distributed = pytest.importorskip("distributed")
-    # The workers cannot import this module, and one of them dies on meeting its policy.
+    # The worker cannot import this module, and dies once on meeting its policy.
     (tmp_path / "only_here.py").write_text(
         "import os, sensimnet as sn\n"
         "def spare():\n    return [2, 1]\n"
@@ -161,15 +195,8 @@ def test_a_dask_cluster_gives_the_same_results_without_our_files(plugin, tmp_pat
     )
     changes = STUDY | write_table(tmp_path / "rows.csv")
     changes["run.policies"] = ["optimal", "plugged", "imported"]
-    with distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        scheduler_port=0,
-        dashboard_address="127.0.0.1:0",
-        worker_dashboard_address="127.0.0.1:0",
-        local_directory=str(tmp_path),
-    ) as workers:
+    monkeypatch.setattr(cluster, "RESTART_S", 60)  # A busy machine is slow to restart it.
+    with local_cluster(tmp_path) as workers:
         with monkeypatch.context() as patch:
             patch.syspath_prepend(tmp_path)
             __import__("only_here")
@@ -189,3 +216,85 @@ def test_an_unreachable_scheduler_is_one_clear_message(monkeypatch):
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(sn.InputError, match=f"No Dask scheduler answers at {address}"):
             run_study(loaded(), Workers(scheduler=address))
+
+
+@pytest.mark.parametrize("late", [False, True])
+@pytest.mark.parametrize(
+    ("module", "name", "theirs", "said"),
+    [
+        (fingerprints, "_own_source", lambda: "edited", "has sensimnet source edited, and this"),
+        (platform, "python_version_tuple", lambda: ("3", "4", "0"), "has Python 3.4, and this"),
+    ],
+)
+def test_another_worker_is_refused_before_it_unpickles(
+    threads, monkeypatch, late, module, name, theirs, said
+):
+    check_worker, unpacked = cluster._check_worker, []
+    monkeypatch.setattr(cluster, "perform_packed", lambda *task: unpacked.append(task))
+
+    def then_change(*arguments):
+        check_worker(*arguments)
+        monkeypatch.setattr(module, name, theirs)
+
+    monkeypatch.setattr(cluster, "_check_worker", then_change)
+    if not late:
+        monkeypatch.setattr(
+            cluster, "_wait_for_worker", lambda *_: monkeypatch.setattr(module, name, theirs)
+        )
+    with pytest.raises(sn.InputError, match=said):
+        plan_on(threads)
+    assert unpacked == []
+
+
+def test_a_policy_that_fails_only_on_a_worker_is_a_warning(threads):
+    @sn.policy("homely")
+    def homely(problem, budget):
+        if threading.current_thread() is not threading.main_thread():
+            raise FileNotFoundError("table.csv")
+        return [1, 1]
+
+    policies = ["uniform", "homely"]
+    assert plan_study(loaded({"run.policies": policies}), Workers(1)).warnings == []
+    [warning] = plan_on(threads, policies).warnings
+    assert warning.startswith('Policy "homely" raised FileNotFoundError: table.csv')
+    assert "on a Dask worker" in warning
+
+
+def test_an_older_scheduler_is_one_clear_message(threads, monkeypatch):
+    handlers = threads.scheduler.handlers
+    monkeypatch.setitem(handlers, "versions", lambda: {"packages": {"distributed": "2020.1"}})
+    with pytest.raises(sn.InputError, match=r"has dask 2020\.1, and this machine"):
+        plan_on(threads)
+
+
+def test_losing_the_last_worker_is_one_clear_message(threads, monkeypatch):
+    monkeypatch.setattr(cluster, "RESTART_S", 0.1)
+    monkeypatch.setattr(cluster, "POLL_S", 0.05)
+    wait_for_worker = cluster._wait_for_worker
+
+    def then_lose(*arguments):
+        wait_for_worker(*arguments)
+        threads.sync(threads.workers[0].close)
+
+    monkeypatch.setattr(cluster, "_wait_for_worker", then_lose)
+    with pytest.raises(sn.InputError, match="lost its last worker"):
+        plan_on(threads)
+
+
+def test_a_log_names_a_job_that_does_not_return(monkeypatch):
+    said = []
+    monkeypatch.setattr(terminal, "say", said.append)
+    monkeypatch.setattr(terminal, "_LOG_EVERY_S", 0.01)
+
+    @sn.policy("slow")
+    def slow(problem, budget):
+        for _ in range(1000):
+            if any('"slow"' in line for line in said):
+                break
+            time.sleep(0.01)
+        return [1, 1]
+
+    scenario = loaded({"run.policies": ["uniform", "slow"], "budget.replicas": 4})
+    with terminal.progress_display(stages=False) as progress:
+        plan_study(scenario, Workers(1, progress=progress))
+    assert 'Planning "slow" for replicas = 4 (1 of 2 done): 50%' in said
