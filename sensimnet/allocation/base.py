@@ -46,6 +46,7 @@ class Policy:
     summary: str = ""
     planner: "Callable[[Problem, Policy, Streams], Planner] | None" = None
     brief: bool = False  # Its planner is asked for a good plan soon, and for no proof.
+    timed: bool = False  # Its plans may skip rounds.
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the function, so that one policy can build on another."""

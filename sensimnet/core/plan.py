@@ -27,6 +27,8 @@ class Plan:
     mse_lower_bound: float | None = None  # No plan within the budget has less error.
     energy_lower_bound_mj: float | None = None  # No plan reaches `target_mse` with less energy.
     proved: bool = False  # The bound meets the plan: none is better.
+    predicted_frames_per_round: float = 0.0
+    predicted_node_energy_mj: FloatArray | None = field(default=None, repr=False)
     rules: tuple[SendingRule, ...] = field(default=(), repr=False)
     estimator: Estimator | None = field(default=None, repr=False)
 
