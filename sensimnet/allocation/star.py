@@ -1,25 +1,21 @@
 """The network of a problem that has no scenario."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
-from sensimnet.core.costs import DAYS_PER_YEAR, SECONDS_PER_DAY, Costs
+from sensimnet.core.costs import Costs
 from sensimnet.core.curves import Curves, Noise, averaging_curves
-
-_VOLTAGE = 3.0
-_SLEEP_MA, _RX_MA, _TX_MA = 0.0051, 18.8, 17.4
-_WAKE_US, _TURNAROUND_US, _AIR_US = 1000, 192, 608
-_PERIOD_S = 1.0
-_BATTERY_MAH = 2500
-_SELF_DISCHARGE_PER_YEAR = 0.02
+from sensimnet.core.streams import Streams
+from sensimnet.network import Blueprint, Node, Sensor, deploy
 
 
 @dataclass(frozen=True, eq=False)
 class PlainStar:
-    """A CC2420 node for each sensor, one lossless hop from the fusion centre.
+    """A default node for each sensor, one lossless hop from the fusion centre.
 
     It costs what a default scenario's star does, but a round has room for any number of frames.
     """
@@ -32,28 +28,15 @@ class PlainStar:
 
     @cached_property
     def costs(self) -> Costs:
-        """What replicas cost."""
-        count = len(self.names)
-        each = np.ones(count)
-        frame_mj = _above_sleep_mj(_RX_MA, _TURNAROUND_US) + _above_sleep_mj(_TX_MA, _AIR_US)
-        battery_mj = _BATTERY_MAH * 3600 * _VOLTAGE
-        rounds_per_year = DAYS_PER_YEAR * SECONDS_PER_DAY / _PERIOD_S
-        return Costs(
-            nodes=self.names,
-            sleep_mj=each * _VOLTAGE * _SLEEP_MA * _PERIOD_S,
-            wake_mj=each * _above_sleep_mj(_RX_MA, _WAKE_US),
-            serves=np.eye(count, dtype=np.bool_),
-            carries=np.eye(count, dtype=np.bool_),
-            reading_mj=np.zeros((count, count)),
-            frame_mj=np.eye(count) * frame_mj,
-            empty_slot_mj=np.zeros((count, count)),
-            frame_us=each * (_TURNAROUND_US + _AIR_US),
-            one_frame=np.zeros(count, dtype=np.bool_),
-            available_us=np.inf,
-            period_s=_PERIOD_S,
-            battery_mj=each * battery_mj,
-            self_discharge_mj=each * battery_mj * _SELF_DISCHARGE_PER_YEAR / rounds_per_year,
-        )
+        """What replicas cost: the costs of a network of one node, for each."""
+        sensor = Sensor("x", node="x", mean=0.0, variance=1.0, noise_variance=1.0)
+        one, count = deploy(Blueprint((sensor,), (Node("x"),)), Streams()).costs, len(self.names)
+        repeated: dict[str, Any] = {
+            each.name: np.diag(value.repeat(count)) if value.ndim == 2 else value.repeat(count)
+            for each in fields(one)
+            if isinstance(value := getattr(one, each.name), np.ndarray)
+        }
+        return replace(one, nodes=self.names, available_us=np.inf, **repeated)
 
     @property
     def noise(self) -> Noise:
@@ -75,7 +58,3 @@ class PlainStar:
     def under_load(self, replicas: IntArray) -> "PlainStar":
         """Return the star itself: its frames never meet."""
         return self
-
-
-def _above_sleep_mj(current_ma: float, duration_us: int) -> float:
-    return _VOLTAGE * (current_ma - _SLEEP_MA) * duration_us * 1e-6

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sensimnet.allocation import Problem
-from sensimnet.core.costs import Costs
+from sensimnet.core.costs import Costs, Resource
 from sensimnet.core.curves import Curves, averaging_curves
 from sensimnet.core.model import LinearModel
 from sensimnet.core.moments import Moments
@@ -167,6 +167,26 @@ def random_problem(seed, sensors=None, most=None):
     return Problem(moments, network, lowest, highest)
 
 
+def wider_problem(seed):
+    """A random problem with, by chance, several targets, optional nodes, and limits on air time."""
+    problem, rng = random_problem(seed), np.random.default_rng([seed, 2])
+    moments, costs, sensors = problem.moments, problem.costs, len(problem.names)
+    if rng.random() < 0.7:  # The old target, and some of the sensors.
+        mix = np.eye(sensors + 1)[[*range(sensors), sensors, *rng.integers(0, sensors, 2)]]
+        mean = mix @ np.append(moments.mean, moments.target_mean)
+        joint = mix @ moments.joint_covariance @ mix.T
+        weights = rng.random(3) / (joint.diagonal()[sensors:] + 1e-3)
+        moments = Moments.from_joint(problem.names, mean, joint, target_weights=weights)
+    nodes = len(costs.nodes)
+    costs = replace(costs, optional=rng.random(nodes) < rng.choice([0, 0.6]))
+    if rng.random() < 0.3:
+        words = 'keeps "{node}" on the air for {used:g} ms, and it may be {capacity:g}'
+        once, most = rng.random(nodes), rng.uniform(3, 9, nodes)
+        air = Resource(1.0 * costs.serves, 0.5 * costs.carries, once, most, words)
+        costs = replace(costs, limits=(air,))
+    return replace(problem, moments=moments, network=replace(problem.network, costs=costs))
+
+
 @dataclass(frozen=True)
 class Exhaustive:
     """Every plan that fits in a period, scored without the package's own formulas."""
@@ -175,26 +195,38 @@ class Exhaustive:
     mse: np.ndarray
     energy_mj: np.ndarray
     lifetime_days: np.ndarray
+    frames: np.ndarray
+    nodes: np.ndarray
 
     @classmethod
-    def of(cls, problem):
+    def of(cls, problem, all_optional=False):
         limits = zip(problem.min_replicas, problem.max_replicas + 1, strict=True)
         plans = np.array(list(itertools.product(*itertools.starmap(range, limits))))
         costs, awake = problem.network.costs, plans > 0
-        node_mj = costs.sleep_mj + costs.wake_mj * (awake @ costs.serves.T)
+        needed = awake @ costs.serves.T
+        installed = needed | ~np.logical_or(costs.optional, all_optional)
+        node_mj = costs.sleep_mj * installed + costs.wake_mj * needed
         node_mj = node_mj + awake @ costs.awake_mj.T + plans @ costs.replica_mj.T
         days = costs.battery_mj / (node_mj + costs.self_discharge_mj) * costs.period_s / 86_400
         fit = awake @ costs.awake_us + plans @ costs.replica_us <= costs.available_us
-        plans = plans[fit]
-        return cls(plans, _refitted_mse(problem, plans), node_mj.sum(1)[fit], days.min(1)[fit])
+        for each in costs.limits:
+            used = plans @ each.per_replica.T + awake @ each.per_awake.T + needed * each.per_node
+            fit &= (used <= each.capacity).all(1)
+        frames = np.where(costs.one_frame, awake, plans).sum(1)
+        days = np.where(installed, days, np.inf).min(1)
+        figures = node_mj.sum(1), days, frames, installed.sum(1)
+        return cls(plans[fit], _refitted_mse(problem, plans[fit]), *(each[fit] for each in figures))
 
     def within(self, budget):
         """Which plans keep to the budget."""
         slack = 1 + 1e-11
         allowed = self.lifetime_days * slack >= (budget.lifetime_days or 0)
+        if budget.nodes is not None:
+            allowed &= self.nodes <= budget.nodes
         if budget.kind == "lifetime_days":
             return allowed & (self.lifetime_days * slack >= budget.value)
         spent = {"replicas": self.plans.sum(1), "energy_mj": self.energy_mj, "target_mse": self.mse}
+        spent |= {"frames": self.frames, "nodes": self.nodes}
         return allowed & (spent[budget.kind] <= budget.value * slack)
 
 
@@ -206,8 +238,9 @@ def _refitted_mse(problem, plans):
     observed = moments.covariance * scale[:, :, None] * scale[:, None, :]
     observed[:, sensors, sensors] = 1
     values, vectors = np.linalg.eigh(observed)
-    along = np.einsum("pj,pjk->pk", moments.cross * scale, vectors)
-    explained = (along**2 / np.where(values > 1e-12, values, np.inf)).sum(axis=1)
+    along = np.einsum("jt,pj,pjk->pkt", moments.cross_matrix, scale, vectors)
+    power = along**2 @ moments.target_weights
+    explained = (power / np.where(values > 1e-12, values, np.inf)).sum(axis=1)
     return (moments.target_variance - explained).clip(0)
 
 

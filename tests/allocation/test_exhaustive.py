@@ -1,6 +1,7 @@
 """`optimal` against a search through every plan, on small problems that mix everything."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from sensimnet.allocation import Budget, allocate, cheapest_plans
 from sensimnet.allocation.optimal.effort import Effort
 from sensimnet.core.errors import Infeasible
-from tests.allocation.networks import Exhaustive, random_problem
+from tests.allocation.networks import Exhaustive, random_problem, wider_problem
 
 RIVALS = ["uniform", "uniform-refit", "lagrange", "greedy", "joint"]
 
@@ -18,7 +19,7 @@ def budgets_for(every, seed):
     rng = np.random.default_rng([seed, 1])
 
     def near(values):
-        if not len(values):
+        if not len(values := values[np.isfinite(values)]):
             return 1.0
         return float(rng.choice(values)) * rng.choice([1, rng.uniform(0.85, 1.15)])
 
@@ -67,6 +68,39 @@ def test_optimal_equals_exhaustive_search_under_each_kind_of_budget(seeds):
         for budget in budgets_for(every, seed):
             plan = check_against(every, problem, budget)
             assert plan is None or plan.proved, (seed, budget)
+
+
+def wider_cases(seed):
+    """Yield every plan with each budget: the usual kinds, frames, and all with a limit on nodes."""
+    problem, rng = wider_problem(seed), np.random.default_rng([seed, 3])
+    every, optional = Exhaustive.of(problem), Exhaustive.of(problem, all_optional=True)
+    frames = Budget("frames", rng.uniform(1, every.frames.max(initial=1) + 1))
+    nodes = int(rng.integers(0, optional.nodes.max(initial=0) + 1))
+    yield from ((every, problem, each) for each in (frames, budgets_for(every, seed)[seed % 4]))
+    yield optional, problem, Budget("nodes", nodes)
+    yield optional, problem, replace([*budgets_for(optional, seed), frames][seed % 5], nodes=nodes)
+
+
+@pytest.mark.parametrize("seeds", np.arange(60).reshape(2, -1), ids=lambda seeds: str(seeds[0]))
+def test_optimal_equals_exhaustive_search_with_several_targets_and_nodes_to_choose(seeds):
+    for seed in seeds:
+        for every, problem, budget in wider_cases(seed):
+            plan = check_against(every, problem, budget)
+            assert plan is None or plan.proved, (seed, budget)
+
+
+def test_the_simple_policies_keep_to_frames_nodes_and_the_networks_own_limits():
+    chose_nodes = 0
+    for seed in range(40):
+        policy = RIVALS[seed // 8]
+        for every, problem, budget in wider_cases(seed):
+            with suppress(Infeasible):
+                plan = allocate(problem, budget, policy)
+                (index,) = np.flatnonzero((every.plans == plan.replicas).all(axis=1))
+                assert every.within(budget)[index], (seed, budget)
+                assert plan.predicted_energy_mj == pytest.approx(every.energy_mj[index])
+                chose_nodes += ((plan.replicas == 0) & (problem.max_replicas > 0)).any()
+    assert chose_nodes >= 10
 
 
 def cut_short(monkeypatch):

@@ -3,14 +3,16 @@
 import numpy as np
 import pytest
 
-from sensimnet.allocation import Budget, Problem
+from sensimnet.allocation import Budget, Problem, allocate
 from sensimnet.allocation.gains import Standardised
 from sensimnet.allocation.limits import Limits
+from sensimnet.allocation.optimal.certified import OptimalPlanner
 from sensimnet.allocation.optimal.effort import Effort
 from sensimnet.allocation.optimal.goals import Goal, LeastPrice
+from sensimnet.allocation.optimal.local_search import LocalSearch
 from sensimnet.allocation.optimal.options import OptionTable
 from sensimnet.allocation.optimal.search import Search
-from tests.allocation.networks import Exhaustive, random_problem
+from tests.allocation.networks import Exhaustive, random_problem, wider_problem
 
 
 @pytest.mark.parametrize("seed", [3, 17, 20, 22, 24])
@@ -23,6 +25,32 @@ def test_the_bound_on_the_error_holds_for_every_box_left(seed, monkeypatch):
     found = [search.least_error(Limits(problem, budget), (), Effort(work)) for work in (4000, 8000)]
     assert not found[0].proved
     assert max(each.bound for each in found) <= every.mse[every.within(budget)].min()
+
+
+def test_the_bound_on_the_energy_is_below_the_best_plan_where_the_search_misses_it(monkeypatch):
+    # With no local search, rivals or second box, the plan found is often not the cheapest.
+    monkeypatch.setattr(Goal, "search_from", lambda goal, choice: None)
+    monkeypatch.setattr(LocalSearch, "polish", lambda search: search.choice)
+    monkeypatch.setattr(OptimalPlanner, "_rival_plans", lambda planner, budget: ())
+    monkeypatch.setattr(Effort, "for_proof", lambda sensors: Effort(0))
+    missed = above_sleep = 0
+    for seed in range(100):
+        problem = wider_problem(seed)
+        every = Exhaustive.of(problem)
+        if len(every.plans) < 100 or problem.costs.limits or problem.costs.available_us < 1e6:
+            continue
+        budget = Budget("target_mse", float(np.quantile(every.mse, 0.2)) * (1 + 1e-6) + 1e-9)
+        plan, best_mj = (
+            allocate(problem, budget, "optimal"),
+            every.energy_mj[every.within(budget)].min(),
+        )
+        assert plan.energy_lower_bound_mj <= best_mj * (1 + 1e-12), seed
+        if plan.predicted_energy_mj > best_mj * (1 + 1e-6):
+            assert not plan.proved
+            missed += 1
+            above_sleep += plan.energy_lower_bound_mj > (best_mj + every.energy_mj.min()) / 2
+    assert missed >= 5
+    assert above_sleep >= 3  # The bound says something, too.
 
 
 def test_the_bound_on_the_price_is_where_the_bound_on_the_error_meets_the_target():
