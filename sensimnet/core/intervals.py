@@ -6,15 +6,24 @@ from numpy.typing import ArrayLike
 from sensimnet.core.arrays import FloatArray
 
 
+def student_95(freedom: int) -> float:
+    """Return the 97.5% point of Student's t.
+
+    >>> print(f"{student_95(1):.2f} {student_95(2):.2f} {student_95(39):.3f}")
+    12.71 4.30 2.023
+    """
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, 0.975))
+
+
 def margin_95(samples: ArrayLike) -> FloatArray:
     """Return half of the 95% interval for the mean of two or more samples, along the first axis.
 
     >>> print(f"{margin_95([1, 2, 3]):.3f}")
     2.484
     """
-    from scipy.special import stdtrit
-
     values = np.asarray(samples, dtype=np.float64)
     standard_error = values.std(axis=0, ddof=1) / np.sqrt(len(values))
-    margin: FloatArray = stdtrit(len(values) - 1, 0.975) * standard_error
+    margin: FloatArray = student_95(len(values) - 1) * standard_error
     return margin

@@ -1,6 +1,5 @@
 """The true values that a run meets: rows replayed from a file, or drawn from a Gaussian."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -9,13 +8,24 @@ from typing import Protocol
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray
-from sensimnet.core.moments import Moments, covariance_root
+from sensimnet.core.moments import Moments
+from sensimnet.core.series import Series
 from sensimnet.core.streams import Streams
+from sensimnet.data.drawing import RowSource, gaussian_rows, gaussian_series
 
-RowSource = Callable[[int], tuple[FloatArray, FloatArray]]
-"""Gives the next `count` rounds: x as (count, sensors) and y as (count,), whatever the counts."""
+__all__ = ["ConsecutiveWorld", "DrawnWorld", "Passes", "ReplayedWorld", "RowSource", "World"]
 
 _TYPICAL_VALUES = 8192
+
+
+@dataclass(frozen=True)
+class Passes:
+    """How a run goes through the test rows."""
+
+    rounds: int | None = None  # The length of one pass. Drawn rows never end.
+    consecutive: bool = False  # Each row follows the one before in time.
+    series: Series | None = None  # The test rows, if each pass starts from the same state.
+    lead_in: Series | None = None  # The training rows that leave that state. With none it is cold.
 
 
 class World(Protocol):
@@ -29,6 +39,14 @@ class World(Protocol):
     def test_moments(self) -> Moments:
         """The moments of the test rows."""
 
+    @property
+    def series(self) -> Series | None:
+        """The training rows in the order of time, if they have one."""
+
+    @property
+    def passes(self) -> Passes:
+        """How `test_rows` goes through the test rows."""
+
     def test_rows(self, rounds: int, streams: Streams) -> RowSource:
         """Return the rows of a run of this many rounds."""
 
@@ -41,16 +59,28 @@ class World(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class DrawnWorld:
-    """Gaussian rows with the given moments."""
+    """Gaussian rows with the given moments. Each is correlated by `persistence` with the last."""
 
     moments: Moments
     test_moments: Moments
+    persistence: float = 0.0
+    seed: int = 0  # Of `series`, which every repeat shares as it would a file.
+
+    @cached_property
+    def series(self) -> Series | None:
+        if not self.persistence:
+            return None
+        return gaussian_series(self.moments, self.persistence, Streams(self.seed))
+
+    @property
+    def passes(self) -> Passes:
+        return Passes(consecutive=self.persistence > 0)
 
     def test_rows(self, rounds: int, streams: Streams) -> RowSource:
-        return _gaussian_rows(self.test_moments, streams.get("test rows"))
+        return gaussian_rows(self.test_moments, streams, "test rows", self.persistence)
 
     def training_rows(self, streams: Streams) -> RowSource:
-        return _gaussian_rows(self.moments, streams.get("training rows"))
+        return gaussian_rows(self.moments, streams, "training rows")
 
     def typical_values(self, sensor: int) -> FloatArray:
         spread = np.sqrt(max(self.moments.covariance[sensor, sensor], 0.0))
@@ -74,34 +104,27 @@ class ReplayedWorld:
     y: FloatArray
     test_x: FloatArray
     test_y: FloatArray
+    target_names: tuple[str, ...] | None = None
+    target_weights: FloatArray | None = None
+    series: Series | None = None
 
     @cached_property
     def moments(self) -> Moments:
-        return Moments.from_rows(self.names, self.x, self.y)
+        return Moments.from_rows(self.names, self.x, self.y, self.target_names, self.target_weights)
 
     @cached_property
     def test_moments(self) -> Moments:
         if self.test_x is self.x:
             return self.moments
-        return Moments.from_rows(self.names, self.test_x, self.test_y)
+        return self.moments.of_rows(self.test_x, self.test_y)
+
+    @property
+    def passes(self) -> Passes:
+        return Passes(len(self.test_y))
 
     def test_rows(self, rounds: int, streams: Streams) -> RowSource:
         """Replay in file order, in whole passes; a last part-pass takes evenly spaced rows."""
-        size = len(self.test_y)
-        rest = rounds % size
-        played = 0
-
-        def take(count: int) -> tuple[FloatArray, FloatArray]:
-            nonlocal played
-            indices = np.arange(played, played + count)
-            rows = indices % size
-            if rest:
-                last = indices >= rounds - rest
-                rows[last] = (2 * rows[last] + 1) * size // (2 * rest) % size
-            played += count
-            return self.test_x[rows], self.test_y[rows]
-
-        return take
+        return _replayed(self.test_x, self.test_y, rounds, rounds - rounds % len(self.test_y))
 
     def training_rows(self, streams: Streams) -> RowSource:
         rng = streams.get("training rows")
@@ -113,28 +136,56 @@ class ReplayedWorld:
         return take
 
     def typical_values(self, sensor: int) -> FloatArray:
-        values = np.sort(self.x[:, sensor])
+        column = self.x[:, sensor]
+        values = np.sort(column[~np.isnan(column)])
         if len(values) <= 2 * _TYPICAL_VALUES:
-            return values
+            return values if len(values) else self.moments.mean[[sensor]]
         return values[(2 * np.arange(_TYPICAL_VALUES) + 1) * len(values) // (2 * _TYPICAL_VALUES)]
 
 
-def _gaussian_rows(moments: Moments, rng: np.random.Generator) -> RowSource:
-    """Draw x from its covariance, then y as its regression plus an independent residual."""
-    variance = np.diag(moments.covariance)
-    independent = np.count_nonzero(moments.covariance) == np.count_nonzero(variance)
-    root = np.sqrt(variance) if independent else covariance_root(moments.covariance)
-    regression = moments.least_squares()
-    residual_std = np.sqrt(moments.mse(regression))
+@dataclass(frozen=True, eq=False)
+class ConsecutiveWorld:
+    """A file's world, whose test rows are replayed one after another in the order of time."""
+
+    unordered: World
+    series: Series | None
+    test_series: Series
+    lead_in: Series | None
+
+    @property
+    def moments(self) -> Moments:
+        return self.unordered.moments
+
+    @property
+    def test_moments(self) -> Moments:
+        return self.unordered.test_moments
+
+    @property
+    def passes(self) -> Passes:
+        return Passes(len(self.test_series), True, self.test_series, self.lead_in)
+
+    def test_rows(self, rounds: int, streams: Streams) -> RowSource:
+        return _replayed(self.test_series.x, self.test_series.y, rounds, spread_from=rounds)
+
+    def training_rows(self, streams: Streams) -> RowSource:
+        return self.unordered.training_rows(streams)
+
+    def typical_values(self, sensor: int) -> FloatArray:
+        return self.unordered.typical_values(sensor)
+
+
+def _replayed(x: FloatArray, y: FloatArray, rounds: int, spread_from: int) -> RowSource:
+    """Go round and round the rows. The rounds from `spread_from` take evenly spaced ones."""
+    size, rest, played = len(y), rounds - spread_from, 0
 
     def take(count: int) -> tuple[FloatArray, FloatArray]:
-        draws = rng.standard_normal((count, len(variance) + 1))
-        # Laid out sensor by sensor, which is how the engines work through it.
-        if independent:
-            x = np.multiply(draws[:, 1:].T, root[:, None], order="C")
-        else:
-            x = root @ draws[:, 1:].T
-        x += moments.mean[:, None]
-        return x.T, regression.predict(x.T) + residual_std * draws[:, 0]
+        nonlocal played
+        indices = np.arange(played, played + count)
+        rows = indices % size
+        if rest:
+            last = indices >= spread_from
+            rows[last] = (2 * rows[last] + 1) * size // (2 * rest) % size
+        played += count
+        return x[rows], y[rows]
 
     return take

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from sensimnet.core.sending import SendingRule
 from sensimnet.core.series import Series
 from sensimnet.fusion.linear import LinearEstimator
 from sensimnet.fusion.refit import Refit
+from sensimnet.fusion.stopgap import _received
 from sensimnet.sending import Replicas, sending_rule
 
 
@@ -25,16 +25,6 @@ class Training:
     moments: Moments
     network: Network
     rows: Series | None = None
-
-
-def _received(network: Any, replicas: Any) -> Any:
-    if hasattr(network, "received"):
-        return network.received(replicas)
-    from importlib import import_module
-
-    responses = (getattr(network, "responses", None) or network._respond)(max(replicas.max(), 1))
-    sensors = (getattr(network, "spec", None) or network.blueprint).sensors
-    return import_module("sensimnet.network.received").received_curves(sensors, responses, replicas)
 
 
 def _refitting(plan: Plan, training: Training) -> Estimator:

@@ -12,12 +12,13 @@ from sensimnet.core.model import LinearModel
 from sensimnet.core.moments import Moments, check_covariance
 from sensimnet.core.streams import Streams
 from sensimnet.data import Layout, Rows, Targets, load_rows
-from sensimnet.data.world import DrawnWorld, ReplayedWorld, World
+from sensimnet.data.world import ConsecutiveWorld, DrawnWorld, ReplayedWorld, World
 from sensimnet.scenario import limits
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.data import DataKeys, MeanTargetKeys, SyntheticKeys
 from sensimnet.scenario.schema.sensors import SensorKeys
-from sensimnet.scenario.values import spread, spread_all
+from sensimnet.scenario.timing import row_clock, series_of
+from sensimnet.scenario.values import find_name, spread, spread_all
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class BuiltWorld:
     test_rows: int | None = None
     split: str | None = None
     warnings: tuple[str, ...] = ()
+    training: IntArray | None = None  # The places of a file's training rows, in the order of time.
 
 
 def read_rows(scenario: Scenario) -> Rows | None:
@@ -85,13 +87,44 @@ def file_layout(data: DataKeys) -> Layout:
     )
 
 
-def build_world(scenario: Scenario, rows: Rows | None) -> BuiltWorld:
-    """Return the scenario's world, from the rows that `read_rows` gave."""
+def build_world(scenario: Scenario, rows: Rows | None, timed: bool = False) -> BuiltWorld:
+    """Return the scenario's world, from the rows that `read_rows` gave.
+
+    For a `timed` study, a file's test rows are replayed one after another in the order of time.
+    """
     if rows is not None:
-        return _from_rows(scenario, rows)
+        return _from_rows(scenario, rows, timed)
     if scenario.data.synthetic is None:
         raise InputError("there are no rows. Give data.file, or a [data.synthetic] table.")
-    return _synthetic(scenario.data.synthetic, scenario.sensors.names)
+    return _synthetic(scenario, scenario.data.synthetic)
+
+
+def world_of(
+    scenario: Scenario, rows: Rows, train: IntArray, test: IntArray, timed: bool = False
+) -> World:
+    """Return the world in which the rows at these places are for training, and for testing."""
+    data, clock, noisy = scenario.data, row_clock(rows), scenario.data.noise_included
+    in_order = _split_kind(data, rows, timed) != "random"
+    series = series_of(rows, train, clock, noisy) if in_order else None
+    training = _taken(rows, train)
+    world: World = ReplayedWorld(
+        rows.names,
+        *training,
+        *(training if test is train else _taken(rows, test)),
+        rows.targets,
+        target_weights(data, rows.targets) if len(rows.targets) > 1 else None,
+        series,
+    )
+    if noisy:
+        clean, clean_test = (_less_noise(scenario, m) for m in (world.moments, world.test_moments))
+        world = DrawnWorld(clean, clean_test)
+    if not timed:
+        return world
+    earlier = clock[train][clock[train] <= clock[test].min()]
+    if series is None or test is train or not len(earlier):
+        return ConsecutiveWorld(world, series, series_of(rows, test, clock, noisy), None)
+    test_series = series_of(rows, test, clock, noisy, after=earlier.max())
+    return ConsecutiveWorld(world, series, test_series, series[: len(earlier)])
 
 
 def noise_variances(sensors: SensorKeys, names: tuple[str, ...]) -> list[float]:
@@ -113,8 +146,8 @@ def _check_names(names: list[str]) -> None:
         raise InputError(f'sensors.names has "{twice}" twice. Give each sensor once.')
 
 
-def _synthetic(given: SyntheticKeys, named: list[str] | None) -> BuiltWorld:
-    weights = given.coefficients
+def _synthetic(scenario: Scenario, given: SyntheticKeys) -> BuiltWorld:
+    weights, named = given.coefficients, scenario.sensors.names
     if named is None and isinstance(weights, dict):
         named = [name for name in weights if name != "default"]
     count = len(weights) if isinstance(weights, list) else 1
@@ -128,7 +161,26 @@ def _synthetic(given: SyntheticKeys, named: list[str] | None) -> BuiltWorld:
     moments = Moments.from_model(
         names, model, mean, _covariance(given, names), given.residual_variance
     )
-    return BuiltWorld(DrawnWorld(moments, moments), model)
+    data = scenario.data
+    if isinstance(data.target, str):
+        moments = replace(moments, target_names=(data.target,))
+    if data.targets is not None:
+        moments = _with_targets(moments, data)
+    world = DrawnWorld(moments, moments, given.persistence, scenario.run.seed)
+    return BuiltWorld(world, model if data.targets is None else None)
+
+
+def _with_targets(moments: Moments, data: DataKeys) -> Moments:
+    """Make targets of the named sensors of drawn rows, and of their own target if it is named."""
+    names, columns = moments.names, [*moments.names, *moments.target_names]
+    typed = names if targets_all_sensors(data) else data.targets or ()
+    targets = tuple(
+        dict.fromkeys(find_name(name, columns, "data.targets", "sensor") for name in typed)
+    )
+    places = [*range(len(names)), *map(columns.index, targets)]
+    mean, joint = np.append(moments.mean, moments.target_mean), moments.joint_covariance
+    weights = target_weights(data, targets)
+    return Moments.from_joint(names, mean[places], joint[np.ix_(places, places)], targets, weights)
 
 
 def _covariance(given: SyntheticKeys, names: list[str]) -> FloatArray:
@@ -143,31 +195,40 @@ def _covariance(given: SyntheticKeys, names: list[str]) -> FloatArray:
     return (matrix + matrix.T) / 2
 
 
-def _from_rows(scenario: Scenario, rows: Rows) -> BuiltWorld:
-    data = scenario.data
-    if data.test_fraction == 0:
-        split, held_out = None, 0
-        world = ReplayedWorld(rows.names, rows.x, rows.y, rows.x, rows.y)
-    else:
-        timed = data.split == "time" or (data.split == "auto" and rows.times_s is not None)
-        split = "time" if timed else "random"
-        train, test = _split(data, rows, timed, scenario.run.seed)
-        held_out = len(test)
-        world = ReplayedWorld(rows.names, rows.x[train], rows.y[train], rows.x[test], rows.y[test])
+def _from_rows(scenario: Scenario, rows: Rows, timed: bool) -> BuiltWorld:
+    data, split = scenario.data, _split_kind(scenario.data, rows, timed)
+    train = test = np.arange(len(rows.y))
+    if split:
+        train, test = _split(data, rows, split == "time", scenario.run.seed)
     warnings = rows.warnings
-    if len(world.y) < 3 * (len(rows.names) + 1):
+    if len(train) < 3 * (len(rows.names) + 1):
         warnings += (
-            f"{len(world.y)} training rows are few for {len(rows.names)} sensors, so the predicted "
+            f"{len(train)} training rows are few for {len(rows.names)} sensors, so the predicted "
             "error is too hopeful. Log more rows, or name fewer sensors.",
         )
-    if not data.noise_included:
-        return BuiltWorld(world, None, held_out, split, warnings)
-    clean = [_less_noise(scenario, moments) for moments in (world.moments, world.test_moments)]
-    warnings += _all_noise(scenario, world.moments)
-    return BuiltWorld(DrawnWorld(*clean), None, held_out, split, warnings)
+    if data.noise_included:
+        warnings += _all_noise(scenario, Moments.from_rows(rows.names, *_taken(rows, train)))
+    world = world_of(scenario, rows, train, test, timed)
+    in_time = train[np.argsort(row_clock(rows)[train], kind="stable")]
+    return BuiltWorld(world, None, len(test) if split else 0, split, warnings, in_time)
 
 
-def _split(data: DataKeys, rows: Rows, timed: bool, seed: int) -> tuple[IntArray, IntArray]:
+def _split_kind(data: DataKeys, rows: Rows, timed: bool) -> str | None:
+    if data.test_fraction == 0:
+        return None
+    if data.split == "auto":
+        return "time" if timed or rows.times_s is not None else "random"
+    return data.split
+
+
+def _taken(rows: Rows, places: IntArray) -> tuple[FloatArray, FloatArray]:
+    """Return these rows in file order, with no copy if they are one run."""
+    places = np.sort(places)
+    taken = slice(places[0], places[-1] + 1) if (np.diff(places) == 1).all() else places
+    return rows.x[taken], rows.y[taken]
+
+
+def _split(data: DataKeys, rows: Rows, by_time: bool, seed: int) -> tuple[IntArray, IntArray]:
     """Return the places of the training rows and of the test rows, each in file order."""
     count = len(rows.y)
     held_out = max(round(count * data.test_fraction), 1)
@@ -176,7 +237,7 @@ def _split(data: DataKeys, rows: Rows, timed: bool, seed: int) -> tuple[IntArray
             f"data.test_fraction = {data.test_fraction} leaves {count - held_out} of {count} rows "
             "to train on. Lower it; 0 trains and tests on all rows."
         )
-    if not timed:
+    if not by_time:
         order = Streams(seed).get("split").permutation(count)
     elif rows.times_s is not None:
         order = np.argsort(rows.times_s, kind="stable")
@@ -205,14 +266,22 @@ def _all_noise(scenario: Scenario, moments: Moments) -> tuple[str, ...]:
 
 
 def _less_noise(scenario: Scenario, moments: Moments) -> Moments:
-    """Take the sensors' noise and offsets off, from a target that is made of sensors too."""
+    """Take the sensors' noise and offsets off, from targets that are made of sensors too."""
     names, target = moments.names, scenario.data.target
-    noise = _own_noise(scenario.sensors, names)
-    parts = target.mean if isinstance(target, MeanTargetKeys) else [str(target)]
-    folded = [part.strip().casefold() for part in parts]
-    share = np.array([name.strip().casefold() in folded for name in names]) / len(parts)
-    return replace(
-        moments,
-        cross=moments.cross - share * noise,
-        target_variance=max(moments.target_variance - float(share**2 @ noise), 0.0),
-    ).less_noise(noise)
+    noise, count = _own_noise(scenario.sensors, names), len(names)
+    made_of = [[name] for name in moments.target_names]
+    if isinstance(target, MeanTargetKeys) and scenario.data.targets is None:
+        made_of = [target.mean]
+    folded = [name.strip().casefold() for name in names]
+    share = np.array(
+        [
+            np.isin(folded, [part.strip().casefold() for part in parts]) / len(parts)
+            for parts in made_of
+        ]
+    )
+    joint = moments.joint_covariance
+    joint[count:, :count] -= share * noise
+    joint[:count, count:] = joint[count:, :count].T
+    joint[count:, count:] -= share * noise @ share.T
+    np.fill_diagonal(joint, joint.diagonal().clip(0))
+    return moments.with_joint(joint).less_noise(noise)

@@ -1,13 +1,14 @@
 """What a run of one plan showed."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from sensimnet.core.costs import SECONDS_PER_DAY
 from sensimnet.simulation.faults import NEVER_US
+from sensimnet.simulation.interval import Interval
 from sensimnet.simulation.life import Life
-from sensimnet.simulation.run import Run
 from sensimnet.simulation.score import Score
 from sensimnet.simulation.traffic import Traffic
 
@@ -20,6 +21,8 @@ class Outcome:
 
     mse: float
     mse_ci95: tuple[float, float]
+    mse_ci_reliable: bool
+    mse_by_target: dict[str, float]
     noise_mse: float  # Against the plan's own prediction from noiseless values.
     energy_mj: float
     node_energy_mj: dict[str, float]
@@ -28,6 +31,7 @@ class Outcome:
     node_lifetime_days: dict[str, float]  # From the mean drain, unless the battery emptied.
     node_death_day: dict[str, float]  # Only batteries that emptied.
     frames: int  # Delivered, lost or queued.
+    frames_per_round: float
     transmissions: int
     delivery_ratio: float | None
     latency_ms: float | None
@@ -40,25 +44,29 @@ class Outcome:
     history: dict[str, list[float]]  # `day`, `mse` and `live_nodes`, by block of rounds.
     replans: int
     node_state_us: dict[str, dict[str, int]]  # By node, then state; the rest of the run is "dead".
+    screened: list[dict[str, Any]] | None = None  # `sensor`, `from_round` and `to_round`.
+    replay: dict[str, Any] | None = None  # The first pass, if it was asked for.
 
 
 def sum_up(
-    run: Run, engine: str, score: Score, traffic: Traffic, life: Life, replans: int
+    engine: str, score: Score, interval: Interval, traffic: Traffic, life: Life, replans: int
 ) -> Outcome:
     """Return the outcome of a run that has ended."""
     blueprint, ledger = life.deployment.blueprint, life.ledger
     names = blueprint.radio_names[:-1]
-    node_mj = ledger.used_mj() / run.rounds
+    node_mj = ledger.used_mj() / score.rounds
     lifetime_days = dict(zip(names, _lifetime_days(life), strict=True))
     state_us = {**ledger.state_us, "dead": life.now_us - ledger.live_us}
     return Outcome(
         mse=score.mse,
-        mse_ci95=score.interval(independent_rounds=run.fill != "last"),
+        mse_ci95=interval.mse_ci95,
+        mse_ci_reliable=interval.mse_ci_reliable,
+        mse_by_target=score.mse_by_target,
         noise_mse=score.noise_mse,
         energy_mj=float(node_mj.sum()),
         node_energy_mj=dict(zip(names, node_mj.tolist(), strict=True)),
         state_energy_mj={
-            state: float(energy_mj.sum()) / run.rounds
+            state: float(energy_mj.sum()) / score.rounds
             for state, energy_mj in ledger.state_mj().items()
         },
         lifetime_days=min(lifetime_days.values()),
@@ -68,12 +76,13 @@ def sum_up(
             for node in np.flatnonzero(ledger.emptied_us < NEVER_US)
         },
         frames=traffic.frames,
+        frames_per_round=traffic.frames / score.rounds,
         transmissions=traffic.transmissions,
         delivery_ratio=traffic.delivered / traffic.frames if traffic.frames else None,
         latency_ms=traffic.latency_us / traffic.delivered / 1000 if traffic.delivered else None,
         lost_frames={cause: count for cause, count in sorted(traffic.lost.items()) if count},
         queued_frames=traffic.queued,
-        rounds=run.rounds,
+        rounds=score.rounds,
         engine=engine,
         mse_batches=score.batches.means().tolist(),
         sensor_mse=score.sensor_mse.tolist(),

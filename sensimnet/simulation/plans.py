@@ -3,19 +3,23 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from sensimnet.core.errors import InputError
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
 from sensimnet.data.world import World
+from sensimnet.fusion import FusionSettings, Training, complete
 from sensimnet.network import Deployment
-from sensimnet.simulation.engine import Stage
-from sensimnet.simulation.fusion import Predictor
+from sensimnet.simulation.decoding import Arrivals
 from sensimnet.simulation.log import Event
 from sensimnet.simulation.outcome import Outcome, sum_up
+from sensimnet.simulation.records import FirstPass, SetAside
 from sensimnet.simulation.run import Run, pick_engine
+from sensimnet.simulation.running import RunningPlan
 from sensimnet.simulation.schedule import draw_up, worst_round_mj
 from sensimnet.simulation.score import Score
-from sensimnet.simulation.sensing import Scene
+from sensimnet.simulation.sensing import Block
 from sensimnet.simulation.staging import Engines, set_stage
 
 Replan = Callable[[Deployment], Plan | None]
@@ -35,11 +39,13 @@ def simulate(
     *,
     replan: Replan | None = None,
     trace: Callable[[Event], None] | None = None,
+    replay: bool = False,
 ) -> Outcome:
     """Run a plan on the world's test rows.
 
     Whenever the set of dead nodes changes, routes heal from the next round, and `replan` may give
-    a new plan for the healed network. `trace` is given every event, in order of time.
+    a new plan for the healed network. `trace` is given every event, in order of time. With
+    `replay`, the outcome keeps the truth, the answers and the frames of the first pass.
     """
     if run.rounds < 1:
         raise InputError(f"run.rounds is {run.rounds}. Run at least 1 round.")
@@ -47,63 +53,100 @@ def simulate(
         if run.engine == "batch":
             raise InputError('The batch engine has no events to trace. Set run.engine to "events".')
         run = replace(run, engine="events")
-    engine, _ = pick_engine(deployment, run)
-    rows = world.test_rows(run.rounds, streams)
-    stage = set_stage(rows, deployment, run, streams, last_round=run.rounds - 1, trace=trace)
-    predictor = Predictor(world.moments, run.fill, plan, deployment)
-    score = Score(run.rounds, len(plan.replicas))
-    mission = _Mission(stage, Engines(engine, stage), plan, replan, predictor, score)
-    block = min(_BLOCK_ROUNDS, _BLOCK_VALUES // len(plan.replicas))
-    for first in range(0, run.rounds, block):
-        mission.play(stage.sensing.next_scene(min(block, run.rounds - first)))
-    if stage.log:
-        stage.log.begin_round(run.rounds)
-    return sum_up(run, engine, score, stage.traffic, stage.life, mission.replans)
+    return _Simulation(plan, world, deployment, run, streams, replan, trace, replay).outcome()
 
 
-class _Mission:
+class _Simulation:
     """The plan in force, played and scored from one change in the network to the next."""
 
     def __init__(
         self,
-        stage: Stage,
-        engines: Engines,
         plan: Plan,
+        world: World,
+        deployment: Deployment,
+        run: Run,
+        streams: Streams,
         replan: Replan | None,
-        predictor: Predictor,
-        score: Score,
+        trace: Callable[[Event], None] | None,
+        replay: bool,
     ) -> None:
-        self._life, self._log, self._engines = stage.life, stage.log, engines
-        self._replan, self._predictor, self._score = replan, predictor, score
-        self.replans = 0
-        self._follow(plan)
+        self._world, self._run, self._streams, self._replan = world, run, streams, replan
+        self._engine, _ = pick_engine(deployment, run)
+        rows = world.test_rows(run.rounds, streams)
+        self._stage = set_stage(
+            rows, deployment, run, streams, last_round=run.rounds - 1, trace=trace
+        )
+        if world.passes.series and world.passes.series.noisy:
+            self._stage.sensing.add_no_noise()
+        self._engines = Engines(self._engine, self._stage)
+        self._score = Score(run.rounds, world.moments)
+        self._set_aside = SetAside(plan.sensors)
+        self._first_pass = FirstPass(run.rounds, world) if replay else None
+        self._replans = 0
+        self._running = self._start(plan)
+        self._follow()
 
-    def play(self, scene: Scene) -> None:
-        life = self._life
-        while len(scene):
-            if life.heal():
-                self._follow(self._new_plan() or self._plan)
-            calm_rounds = life.calm_rounds(self._worst_mj, min(len(scene), self._longest_stretch))
-            calm, rounds = calm_rounds > 0, max(calm_rounds, 1)
-            stretch, scene = scene[:rounds], scene[rounds:]
-            arrivals, usage = self._engines.pick(calm).play(stretch, self._schedule, calm)
-            life.pass_rounds(rounds, usage)
-            prediction = self._predictor.predict(arrivals)
-            self._score.add(stretch, self._plan, arrivals.values, prediction, int(life.alive.sum()))
+    def outcome(self) -> Outcome:
+        stage, rounds, moments = self._stage, self._run.rounds, self._world.moments
+        size = min(_BLOCK_ROUNDS, _BLOCK_VALUES // len(moments.names))
+        for first in range(0, rounds, size):
+            block = stage.sensing.next_block(min(size, rounds - first))
+            while len(block):
+                block = block[self._play(block) :]
+        if stage.log:
+            stage.log.begin_round(rounds)
+        passes, screens = self._world.passes, self._set_aside.screens
+        carried = self._running.remembers or passes.consecutive
+        interval = self._score.interval(carried, fixed_rows=passes.rounds is not None)
+        return replace(
+            sum_up(self._engine, self._score, interval, stage.traffic, stage.life, self._replans),
+            screened=self._set_aside.spells if screens else None,
+            replay=self._first_pass.record() if self._first_pass else None,
+        )
 
-    def _follow(self, plan: Plan) -> None:
-        self._plan = plan
-        self._schedule = draw_up(self._life.deployment, enumerate(plan.replicas.tolist()))
+    def _play(self, block: Block) -> int:
+        """Play as many of the block's rounds as can be played together, and return how many."""
+        life = self._stage.life
+        if life.heal():
+            self._plan_again()
+            self._follow()
+        running = self._running
+        block = running.stretch(block)
+        calm_rounds = life.calm_rounds(self._worst_mj, min(len(block), self._longest_stretch))
+        calm, block = calm_rounds > 0, block[: max(calm_rounds, 1)]
+        arrivals, usage = self._engines.pick(calm).play(block, self._schedule, calm)
+        life.pass_rounds(len(block), usage)
+        if np.isnan(block.shown).any():
+            arrivals = Arrivals(arrivals.values, arrivals.frames * ~np.isnan(block.shown))
+        fused = running.fuse(block, arrivals)
+        self._score.add(block, running.estimator.model, fused, int(life.alive.sum()))
+        if running.estimator.remembers:
+            self._score.silences.add(block.first_round, len(block), arrivals.frames)
+        self._set_aside.add(block.first_round, fused.set_aside)
+        if self._first_pass:
+            self._first_pass.add(block, fused.answers, arrivals.frames)
+        return len(block)
+
+    def _start(self, plan: Plan) -> RunningPlan:
+        """A plan that was put together by hand is given the rules and estimator that it lacks."""
+        world, deployment = self._world, self._stage.life.deployment
+        plan = complete(plan, Training(world.moments, deployment), FusionSettings(self._run.fill))
+        return RunningPlan(plan, deployment, world.passes, self._streams)
+
+    def _follow(self) -> None:
+        replicas = self._running.plan.replicas.tolist()
+        self._schedule = draw_up(self._stage.life.deployment, enumerate(replicas))
         self._worst_mj = worst_round_mj(self._schedule)
         frames = max((turn.frames for turn in self._schedule.turns), default=1)
         self._longest_stretch = -(-_BLOCK_FRAMES // frames)
-        self._predictor.follow(plan, self._life.deployment)
 
-    def _new_plan(self) -> Plan | None:
-        life = self._life
+    def _plan_again(self) -> None:
+        life, log = self._stage.life, self._stage.log
         plan = self._replan(life.deployment) if self._replan and life.alive.any() else None
-        if plan is not None:
-            self.replans += 1
-            if self._log:
-                self._log.add(life.now_us, life.deployment.fusion, "replan")
-        return plan
+        if plan is None:
+            return
+        before, self._running = self._running, self._start(plan)
+        self._running.take_over(before)
+        self._replans += 1
+        if log:
+            log.add(life.now_us, life.deployment.fusion, "replan")

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sensimnet.core.errors import InputError, suggestion
+from sensimnet.fusion import FusionSettings
 from sensimnet.network import Deployment
 from sensimnet.simulation.faults import Fault
-
-Fill = Literal["mean", "last", "refit"]
 
 
 @dataclass(frozen=True)
@@ -16,16 +15,14 @@ class Run:
 
     rounds: int
     engine: Literal["auto", "events", "batch"] = "auto"
-    fill: Fill = "mean"
+    fill: str | None = None  # For a plan that comes with no estimator.
     faults: tuple[Fault, ...] = ()
 
     def __post_init__(self) -> None:
-        for key, value, known in (
-            ("run.engine", self.engine, ("auto", "events", "batch")),
-            ("fusion.fill", self.fill, ("mean", "last", "refit")),
-        ):
-            if value not in known:
-                raise InputError(f'{key} cannot be "{value}". {suggestion(value, known)}')
+        if self.engine not in (known := ("auto", "events", "batch")):
+            cure = suggestion(self.engine, known)
+            raise InputError(f'run.engine cannot be "{self.engine}". {cure}')
+        FusionSettings(self.fill)  # It refuses a fill that it does not know.
 
 
 def pick_engine(deployment: Deployment, run: Run) -> tuple[str, str]:

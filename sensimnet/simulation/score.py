@@ -5,13 +5,15 @@ import math
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray
-from sensimnet.core.plan import Plan
-from sensimnet.simulation.sensing import Scene
+from sensimnet.core.estimator import Fused
+from sensimnet.core.model import LinearModel
+from sensimnet.core.moments import Moments
+from sensimnet.simulation import interval
+from sensimnet.simulation.interval import Interval, Silences
+from sensimnet.simulation.sensing import Block
 
 BATCHES = 40
 HISTORY_POINTS = 200
-_Z_95 = 1.959964
-_FEW_ROUNDS = 100
 
 
 class Bins:
@@ -36,56 +38,69 @@ class Bins:
 
 
 class Score:
-    """The squared errors of a run."""
+    """The squared errors of a run. Each target is scored in the rounds in which it is known."""
 
-    def __init__(self, rounds: int, sensors: int) -> None:
-        self.rounds = rounds
+    def __init__(self, rounds: int, moments: Moments) -> None:
+        self.rounds, self._targets = rounds, moments.target_names
+        self._weights = moments.target_weights
         self.batches, self.history = Bins(rounds, BATCHES), Bins(rounds, HISTORY_POINTS)
         self.live_nodes = np.zeros(len(self.history.edges) - 1, dtype=np.int64)
-        self.mse = self.noise_mse = 0.0
-        self.sensor_mse = np.zeros(sensors)
+        self.noise_mse = 0.0
+        self.sensor_mse = np.zeros(len(moments.names))
+        self.silences = Silences(len(moments.names))
+        self._squares, self._known = np.zeros((2, len(self._targets)))
         self._mean_fourth_power = 0.0
 
-    def add(
-        self, scene: Scene, plan: Plan, estimates: FloatArray, prediction: FloatArray, live: int
-    ) -> None:
-        """Score consecutive rounds, after which `live` nodes are left. It uses up `estimates`."""
-        squared = (prediction - scene.y) ** 2
-        self.mse += float(squared.sum()) / self.rounds
+    @property
+    def mse_by_target(self) -> dict[str, float]:
+        """The error of each target that was ever known."""
+        sums = zip(self._targets, self._squares.tolist(), self._known.tolist(), strict=True)
+        return {target: squares / known for target, squares, known in sums if known}
+
+    @property
+    def mse(self) -> float:
+        weights = self._weights * (self._known > 0)
+        return float(weights @ (self._squares / self._known.clip(1)) / (weights.sum() or 1.0))
+
+    def add(self, block: Block, model: LinearModel, fused: Fused, live: int) -> None:
+        """Score consecutive rounds, after which `live` nodes are left."""
+        squares = (fused.answers - block.truth) ** 2
+        unknown = np.isnan(block.truth)
+        squares[unknown] = 0.0
+        self._squares += squares.sum(axis=1)
+        self._known += len(block) - unknown.sum(axis=1)
+        squared = self._weights @ squares
+        if unknown.any():
+            squared /= np.maximum(self._weights @ ~unknown, 1e-300)
         self._mean_fourth_power += float(squared @ squared) / self.rounds
-        self.batches.add(scene.first_round, squared)
-        self.live_nodes[self.history.add(scene.first_round, squared)] = live
+        self.batches.add(block.first_round, squared)
+        self.live_nodes[self.history.add(block.first_round, squared)] = live
 
-        from_noise = prediction - (plan.coefficients @ scene.x + plan.intercept)
-        self.noise_mse += float(from_noise @ from_noise) / self.rounds
-        estimates -= scene.x
-        self.sensor_mse += plan.coefficients**2 * np.vecdot(estimates, estimates) / self.rounds
+        x, errors = block.x, fused.estimates - block.x
+        if np.isnan(errors.sum()):  # Where the log has no reading, nothing says what was missed.
+            x = np.where(np.isnan(x), fused.estimates, x)
+            errors = fused.estimates - x
+        from_noise = fused.answers - np.atleast_2d(model.predict(x.T).T)
+        self.noise_mse += float(self._weights @ np.vecdot(from_noise, from_noise)) / self.rounds
+        stakes = self._weights @ model.matrix**2
+        self.sensor_mse += stakes * np.vecdot(errors, errors) / self.rounds
 
-    def interval(self, independent_rounds: bool) -> tuple[float, float]:
+    def interval(self, carried: bool, fixed_rows: bool) -> Interval:
         """Return a 95% interval for the MSE: Student's, on the log scale since squares are skewed.
 
-        Where a round's error carries into the next, the spread of the batches counts if it is the
-        larger. A short run is given no less spread than Gaussian errors have.
+        Where a round's error is `carried` into the next, the spread of the batches counts if it is
+        the larger. On `fixed_rows`, batches also differ in ways that every run would repeat, which
+        only widens the interval.
         """
-        if self.mse**2 == 0:
-            return self.mse, self.mse
-        freedom = max(self.rounds - 1, 1)
-        spread = max(self._mean_fourth_power / self.mse**2 - 1, 0.0)
-        if self.rounds < _FEW_ROUNDS:
-            spread = max(spread, 2.0)
-        half_width = _student_95(freedom) * math.sqrt(spread / freedom)
-        if not independent_rounds:
-            batches = self.batches.means() / self.mse
-            freedom = max(len(batches) - 1, 1)
-            half_width = max(half_width, _student_95(freedom) * math.sqrt(batches.var() / freedom))
-        return self.mse * math.exp(-half_width), self.mse * math.exp(half_width)
-
-
-def _student_95(freedom: int) -> float:
-    """Return the 97.5% point of Student's t, by its expansion in 1 / `freedom`.
-
-    >>> print(f"{_student_95(9):.2f} {_student_95(39):.3f}")
-    2.26 2.023
-    """
-    z = _Z_95
-    return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+        mse, batches = self.mse, self.batches.means()
+        level = float(batches @ np.diff(self.batches.edges)) / self.rounds
+        if level**2 == 0:
+            return Interval((mse, mse), True)
+        margin = interval.independent_margin(self.rounds, self._mean_fourth_power / level**2 - 1)
+        reliable = True
+        if carried:
+            margin = max(margin, interval.batch_margin(batches / level))
+            silence = self.silences.longest(self.rounds) / self.rounds
+            reliable = not interval.rests_on_few_frames(silence, self.sensor_mse / level, margin)
+            reliable &= fixed_rows or not interval.outlasts_batches(batches / level)
+        return Interval((mse * math.exp(-margin), mse * math.exp(margin)), reliable)

@@ -14,33 +14,47 @@ from sensimnet.simulation.faults import Fault
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Block:
     """Consecutive rounds, as no plan can change them. Tables are (sensors, rounds)."""
 
-    first_round: int
-    x: FloatArray
-    y: FloatArray  # (rounds,)
+    first_round: int  # On the run's clock.
+    rule_round: int  # The same round as senders count it: from 0 in each pass over the test rows.
+    x: FloatArray  # NaN for a missing reading.
+    y: FloatArray  # (rounds,), or (rounds, targets)
     shown: FloatArray  # What a sensor would read without fresh noise: x, its offset and its faults.
-    luck: FloatArray  # A standard normal: the mean of the round's k noises, in units of σ / √k.
+    noise: FloatArray  # A standard normal: the mean of the round's k noises, in units of σ / √k.
     noise_variance: FloatArray  # 0 while stuck; a single column where it does not change.
 
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rounds: slice) -> "Scene":
+    def __getitem__(self, rounds: slice) -> "Block":
         steady = self.noise_variance.shape[1] == 1
-        return Scene(
+        return Block(
             self.first_round + (rounds.start or 0),
+            self.rule_round + (rounds.start or 0),
             self.x[:, rounds],
             self.y[rounds],
             self.shown[:, rounds],
-            self.luck[:, rounds],
+            self.noise[:, rounds],
             self.noise_variance if steady else self.noise_variance[:, rounds],
         )
 
+    @property
+    def truth(self) -> FloatArray:
+        """The targets as (targets, rounds), however many there are."""
+        return np.atleast_2d(self.y.T)
+
+    @property
+    def luck(self) -> FloatArray:
+        return self.noise
+
+
+Scene = Block
+
 
 class Sensing:
-    """Draws scenes, and the readings that sensors take of them."""
+    """Draws blocks of rounds, and the readings that sensors take in them."""
 
     def __init__(
         self, blueprint: Blueprint, rows: RowSource, faults: Sequence[Fault], draws: Draws
@@ -64,35 +78,41 @@ class Sensing:
         ]
         self._next_round = 0
 
-    def next_scene(self, rounds: int) -> Scene:
+    def add_no_noise(self) -> None:
+        """Take the rows as readings, whose noise and offsets are in them already."""
+        self._noise_variance, self._offsets = np.zeros_like(self._noise_variance), []
+
+    def next_block(self, rounds: int) -> Block:
         """Return the next `rounds` rounds. Sleeping sensors draw too, so plans are paired."""
         rows, y = self._rows(rounds)
         x = np.ascontiguousarray(rows.T, dtype=np.float64)
-        luck = np.empty_like(x)
-        for rng, row in zip(self._noise, luck, strict=True):
+        noise = np.empty_like(x)
+        for rng, row in zip(self._noise, noise, strict=True):
             rng.standard_normal(out=row)
         shown = x.copy() if self._offsets or self._faults else x
         for sensor, offset_std, rng in self._offsets:
             shown[sensor] += offset_std * rng.standard_normal(rounds)
-        scene = Scene(self._next_round, x, y, shown, luck, self._apply_faults(shown))
+        first, noise_variance = self._next_round, self._apply_faults(shown)
         self._next_round += rounds
-        return scene
+        return Block(first, first, x, y, shown, noise, noise_variance)
 
-    def payloads(self, scene: Scene, place: int, replicas: int) -> FloatArray:
+    next_scene = next_block
+
+    def payloads(self, block: Block, place: int, replicas: int) -> FloatArray:
         """Return what one sensor puts in its frames, as (frames, rounds): readings, or levels.
 
         The mean of k independent normals is independent of their spread about it. Drawing the two
-        apart gives independent readings whose mean has the same luck whatever k is.
+        apart gives independent readings whose mean is the same draw whatever k is.
         """
         sensor = self._sensors[place]
-        noise = scene.luck[None, place] / np.sqrt(replicas)
+        noise = block.noise[None, place] / np.sqrt(replicas)
         if sensor.frames(replicas) > 1:
             spread = self._draws.stream("spread", sensor.name)
-            draws = spread.standard_normal((len(scene), replicas)).T.copy()
+            draws = spread.standard_normal((len(block), replicas)).T.copy()
             draws += noise - draws.mean(axis=0)
             noise = draws
-        readings: FloatArray = noise * np.sqrt(scene.noise_variance[place])
-        readings += scene.shown[place]
+        readings: FloatArray = noise * np.sqrt(block.noise_variance[place])
+        readings += block.shown[place]
         if sensor.quantiser is None:
             return readings
         return sensor.quantiser.encode(readings).astype(np.float64)
@@ -107,7 +127,7 @@ class Sensing:
                 days = (time_us[active] - fault.start_us) / 1e6 / SECONDS_PER_DAY
                 shown[sensor, active] += fault.drift_per_day * days
             elif active.any():
-                shown[sensor, active] = fault.value
+                shown[sensor, active & ~np.isnan(shown[sensor])] = fault.value
                 noise_variance = np.broadcast_to(noise_variance, shown.shape).copy()
                 noise_variance[sensor, active] = 0.0
         return noise_variance

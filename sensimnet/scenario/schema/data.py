@@ -56,6 +56,8 @@ class SyntheticKeys(Keys):
     """Each sensor's variance, or the whole matrix."""
     residual_variance: NotNegative = 0.0
     """The part of the target's variance that no sensor explains."""
+    persistence: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The correlation of each value with that of the round before."""
 
 
 class DataKeys(Keys):

@@ -95,7 +95,7 @@ class ReplayRecord(Record):
 
     round: list[int]
     """Those rounds, from 0."""
-    truth: dict[str, list[float]]
+    truth: dict[str, list[float | None]]
     """The true value in each, for up to six of the targets."""
     answer: dict[str, list[float]]
     """The fusion centre's answer in each, for the same targets."""

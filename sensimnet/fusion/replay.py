@@ -1,0 +1,63 @@
+"""A plan on logged rows, with the network's noise and losses but none of its timing."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from sensimnet.core.arrays import FloatArray
+from sensimnet.core.estimator import Estimator, Fused, Heard, RunningEstimator, measured
+from sensimnet.core.protocols import Network
+from sensimnet.core.sending import Sender, SendingRule
+from sensimnet.core.series import Series
+from sensimnet.fusion.stopgap import _received
+
+_BLOCK_VALUES = 1 << 20
+
+
+class Replay:
+    """The senders of a plan, working through a series. It is how a run starts warm."""
+
+    def __init__(
+        self, rules: Sequence[SendingRule], network: Network, rng: np.random.Generator
+    ) -> None:
+        self.senders: list[Sender] = [rule.start() for rule in rules]
+        self._rng = rng
+        replicas = np.array([rule.replicas for rule in rules])
+        self._frames = np.where([rule.one_frame for rule in rules], 1, replicas)
+        received, sent = _received(network, replicas), network.curves(max(int(replicas.max()), 1))
+        places = np.arange(len(rules))
+        gain = received.gain[places, replicas]
+        self._noise_std = np.sqrt(np.where(gain != 0, received.variance[places, replicas], 0.0))
+        self._chance = np.divide(
+            sent.gain[places, self._frames], gain, out=np.zeros_like(gain), where=gain != 0
+        )
+
+    def blocks(self, series: Series, first_round: int = 0) -> Iterator[tuple[slice, int, Heard]]:
+        """Yield rows of the series, the rounds missing before them, and what is heard of them."""
+        size = max(_BLOCK_VALUES // len(self.senders), 1)
+        for stretch, gap in series.stretches():
+            if gap:
+                self.senders = [sender.rule.start() for sender in self.senders]
+            for start in range(stretch.start, stretch.stop, size):
+                rows = slice(start, min(start + size, stretch.stop))
+                heard = self._heard(series.x[rows], first_round + start, series.noisy)
+                yield rows, gap * (start == stretch.start), heard
+
+    def fused(
+        self, estimator: Estimator, running: RunningEstimator, series: Series, first_round: int = 0
+    ) -> Iterator[tuple[slice, Fused]]:
+        """Yield rows of the series, and what the running estimator makes of them."""
+        for rows, gap, heard in self.blocks(series, first_round):
+            if gap:
+                running.skip(gap)
+            truth = measured(estimator, first_round + rows.start, series.targets[rows].T)
+            yield rows, running.block(Heard(heard.values, heard.frames, truth))
+
+    def _heard(self, x: FloatArray, first_round: int, noisy: bool) -> Heard:
+        values, frames = np.zeros(x.T.shape), np.zeros(x.T.shape, dtype=np.int64)
+        for place in np.flatnonzero(self._frames):
+            noise = 0.0 if noisy else self._noise_std[place] * self._rng.standard_normal(len(x))
+            values[place] = self.senders[place].block(first_round, x[:, place] + noise)
+            arrived = ~np.isnan(values[place]) & (self._rng.random(len(x)) < self._chance[place])
+            frames[place] = self._frames[place] * arrived
+        return Heard(values, frames)

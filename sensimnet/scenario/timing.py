@@ -1,0 +1,86 @@
+"""A file's rows in the order of time, and warnings for a study that needs them so."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.series import Series
+from sensimnet.data import Rows
+from sensimnet.data.world import World
+from sensimnet.scenario.schema import Scenario
+
+LONG_GAP_STEPS = 10  # Rows that are closer than this are neighbours, as if none were missing.
+_LEAST_PERSISTENCE = 0.2
+_PERIOD_TOLERANCE = 0.05
+
+
+def step_s(rows: Rows) -> float | None:
+    """Return the usual time from one row to the next, if the file has times."""
+    steps = np.diff(np.unique(rows.times_s)) if rows.times_s is not None else np.zeros(0)
+    return float(np.median(steps)) if len(steps) else None
+
+
+def row_clock(rows: Rows) -> FloatArray:
+    """Return each row's time, in the log's own steps."""
+    step = step_s(rows)
+    if rows.times_s is None or step is None:
+        return np.arange(len(rows.y), dtype=np.float64)
+    return rows.times_s / step
+
+
+def series_of(
+    rows: Rows, places: IntArray, clock: FloatArray, noisy: bool, after: float | None = None
+) -> Series:
+    """Return these rows in the order of time. `after` is the time of the row that leads in."""
+    places = places[np.lexsort((places, clock[places]))]
+    steps = np.diff(clock[places], prepend=clock[places[0]] if after is None else after)
+    gaps = np.where(steps >= LONG_GAP_STEPS, np.round(steps).clip(max=2**53) - 1, 0)
+    unbroken = (np.diff(places) == 1).all()  # A slice then spares a copy.
+    taken = slice(places[0], places[-1] + 1) if unbroken else places
+    return Series(rows.x[taken], rows.y[taken], gaps.astype(np.int64), noisy)
+
+
+def time_warnings(scenario: Scenario, rows: Rows | None, world: World) -> Iterator[str]:
+    """Say what keeps a timed plan, or recalibration, from gaining or from meaning what it says."""
+    series, lost = world.series, "so remembering earlier rounds can gain nothing"
+    if rows is None:
+        if series is None and not any(fault.kind == "drift" for fault in scenario.faults):
+            yield (
+                f"Each drawn row is independent of the last, {lost}. Set "
+                "data.synthetic.persistence, to 0.99 say."
+            )
+        return
+    if series is None:
+        yield f'A random split leaves no consecutive rows, {lost}. Set data.split = "time".'
+    elif _persistence(series, world.moments.mean) < _LEAST_PERSISTENCE:
+        yield (
+            f"Each row is nearly unrelated to the one before, {lost}. If the rows were shuffled, "
+            "use the log in its own order."
+        )
+    step, period_s = step_s(rows), scenario.run.period_s
+    if step and abs(period_s - step) > _PERIOD_TOLERANCE * step:
+        yield (
+            f"run.period_s is {period_s:g}, but the log has a row every {step:g} s. A round is one "
+            f"row, so battery lives are for a faster or slower world. Set run.period_s = {step:g}."
+        )
+    gaps = np.diff(np.sort(row_clock(rows)))
+    if step and (count := int((gaps >= LONG_GAP_STEPS).sum())):
+        yield (
+            f"The log's times have {count} long gap{'s' * (count > 1)}, the longest of "
+            f"{gaps.max() * step / 3600:.3g} hours. Nothing is scored or spent in a gap, and "
+            "sensors start afresh after it."
+        )
+    if scenario.data.noise_included:
+        yield (
+            "Under data.noise_included the logged value is a round's one reading, so no sensor is "
+            "given more than 1 replica, and more in [plans] would gain nothing."
+        )
+
+
+def _persistence(series: Series, mean: FloatArray) -> float:
+    """Return the highest correlation that a sensor has with its own last value."""
+    centred = np.nan_to_num(series.x[-20_000:] - mean)
+    power = (centred**2).sum(axis=0)
+    shared = (centred[1:] * centred[:-1]).sum(axis=0)
+    return float(np.max(shared[power > 0] / power[power > 0], initial=0.0))
