@@ -1,11 +1,36 @@
 """What a policy decides, and what the closed form expects of it."""
 
+import json
+import math
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.estimator import Estimator
+from sensimnet.core.files import refuse_foreign, write_atomically
+from sensimnet.core.fuser import BareRegression, Fuser
+from sensimnet.core.installation import Installation, InstalledNode, InstalledSensor
 from sensimnet.core.model import LinearModel
 from sensimnet.core.sending import SendingRule
+
+FILE_FORMAT = 2
+FILE_BEGINNING = '{\n "kind": "export"'
+RULE_KEYS = ("every", "phase", "smoothing", "threshold", "heartbeat")
+PREDICTIONS = (
+    "predicted_mse",
+    "predicted_energy_mj",
+    "predicted_lifetime_days",
+    "predicted_frames_per_round",
+    "prediction_exact",
+    "mse_lower_bound",
+    "energy_lower_bound_mj",
+    "proved",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +56,7 @@ class Plan:
     predicted_node_energy_mj: FloatArray | None = field(default=None, repr=False)
     rules: tuple[SendingRule, ...] = field(default=(), repr=False)
     estimator: Estimator | None = field(default=None, repr=False)
+    installation: Installation | None = field(default=None, repr=False)
 
     @property
     def model(self) -> LinearModel:
@@ -41,3 +67,55 @@ class Plan:
     def timed(self) -> bool:
         """Whether a sensor may skip rounds, or sends what it remembers."""
         return any(rule.timed for rule in self.rules)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return all that the plan's file holds."""
+        stored = {"kind": "export", "format": FILE_FORMAT}
+        stored |= {name: _finite(getattr(self, name)) for name in PREDICTIONS}
+        whole: dict[str, Any] = stored | installation_of(self).model_dump(mode="json")
+        for place, sensor in enumerate(whole["sensors"]):
+            sensor["replicas"] = int(self.replicas[place])
+            sensor |= {key: getattr(self.rules[place], key) for key in RULE_KEYS if self.rules}
+            sensor["coefficient"] = np.asarray(self.coefficients)[..., place].tolist()
+        whole["intercept"] = np.asarray(self.intercept).tolist()
+        whole["estimator"] = self.estimator and self.estimator.to_dict()
+        return whole
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the plan as JSON, for `load_plan` and `sensimnet apply`."""
+        refuse_foreign(Path(path), FILE_BEGINNING)
+        write_atomically(Path(path), plan_json(self))
+
+    def fuser(self, state: Mapping[str, Any] | None = None) -> Fuser:
+        """Return the fusion centre, to feed a round at a time: cold, or from a saved `state()`."""
+        running = self.estimator.start(state) if self.estimator else BareRegression(self.model)
+        return Fuser(
+            running, self.sensors, frames_when_sending(self), installation_of(self).targets
+        )
+
+
+def plan_json(plan: Plan) -> str:
+    """Return the text of a plan's file."""
+    return json.dumps(plan.to_dict(), indent=1, allow_nan=False) + "\n"
+
+
+def installation_of(plan: Plan) -> Installation:
+    """Return the plan's installation. With none, each sensor is on a node of its own name."""
+    targets = np.size(plan.intercept)
+    return plan.installation or Installation(
+        sensors=[InstalledSensor(sensor=name, node=name) for name in plan.sensors],
+        nodes=[InstalledNode(node=name) for name in plan.sensors],
+        targets=[f"y{number + 1}" for number in range(targets)] if targets > 1 else ["y"],
+    )
+
+
+def frames_when_sending(plan: Plan) -> IntArray:
+    """Return the frames that each sensor makes in a round in which it sends."""
+    alone = np.array([sensor.averaged_on_node for sensor in installation_of(plan).sensors])
+    if plan.rules:
+        alone |= [rule.one_frame for rule in plan.rules]
+    return np.where(alone, np.minimum(plan.replicas, 1), plan.replicas)
+
+
+def _finite(value: Any) -> Any:
+    return np.asarray(value).item() if value is not None and math.isfinite(value) else None

@@ -1,0 +1,81 @@
+"""What a plan needs in the field, besides its rules and its estimator."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Amount = Annotated[float, Field(ge=0)]
+Duration = Annotated[float, Field(gt=0)]
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+
+class Levels(Entry):
+    """A quantiser: 2^bits evenly spaced levels, from `low` to `high`."""
+
+    bits: Annotated[int, Field(ge=1, le=32)]
+    low: float
+    high: float
+
+
+class InstalledSensor(Entry):
+    sensor: str
+    node: str
+    unit: str | None = None
+    quantiser: Levels | None = None
+    averaged_on_node: bool = False
+    """Its replicas go in one frame, as their mean."""
+    frames_per_round: Amount | None = None
+    """What its rule sends on the training rows, as they were logged."""
+
+
+class InstalledNode(Entry):
+    node: str
+    slot: int | None = None
+    """The first TDMA slot in which it sends."""
+    spreading_factor: int | None = None
+    next_hop: str | None = None
+    lifetime_days: Amount | None = None
+    installed: bool = True
+
+
+class TrainingSummary(Entry):
+    """How the columns that the plan uses varied together: what a later log is compared with."""
+
+    columns: list[str]
+    mean: list[float]
+    covariance: list[list[float]]
+
+
+class Installation(Entry):
+    sensors: list[InstalledSensor]
+    nodes: list[InstalledNode]
+    policy: str | None = None
+    budget_kind: str | None = None
+    budget: int | float | None = None
+    period_s: Duration | None = None
+    quantised: bool = False
+    """The plan allowed for the quantisers. Otherwise they only say how a frame is packed."""
+    payload_bytes: Annotated[int, Field(ge=1, le=255)] = 2
+    """The size of one value in a frame."""
+    packed: bool = False
+    """A node puts all that it sends in a round into one frame."""
+    targets: list[str] = ["y"]
+    target_weights: list[Amount] | None = None
+    target_mean_of: list[str] | None = None
+    """The columns whose mean is the target, where it is no column itself."""
+    unit: str | None = None
+    expected_mse: Amount | None = None
+    """On later rows, by the backtest."""
+    expected_mse_range: tuple[Amount, Amount] | None = None
+    data_sha256: str | None = None
+    """The checksum of the log that it was planned from."""
+    data_step_s: Duration | None = None
+    """The time from one row of that log to the next."""
+    data_keys: dict[str, object] = {}
+    """The keys of `[data]` that say what a log's numbers mean: missing codes and angles."""
+    training: TrainingSummary | None = None
