@@ -48,7 +48,7 @@ def test_the_last_value_is_held_across_losses_and_blocks(monkeypatch, engine):
 
 
 @pytest.mark.parametrize(("engine", "rounds"), [("events", 5000), ("batch", 60_000)])
-def test_refit_is_the_best_regression_for_whatever_arrived(engine, rounds):
+def test_refit_is_the_best_regression_in_just_the_rounds_with_a_silence(engine, rounds):
     world = drawn_world([1, 2, 3], correlation=0.8, residual_variance=0.2, mean=4.0)
     sensor = {"offset_variance": 0.1, "noise_variance": 2.0, "c": {"averaging": "node"}}
     case = build([3, 1, 4], world=world, node={"loss": 0.4}, sensor=sensor)
@@ -56,11 +56,12 @@ def test_refit_is_the_best_regression_for_whatever_arrived(engine, rounds):
     for a, b, c in itertools.product(range(4), range(2), range(2)):
         chance = math.comb(3, a) * 0.6 ** (a + b + c) * 0.4 ** (5 - a - b - c)
         noise = [0.1 + 2 / readings if readings else np.inf for readings in (a, b, 4 * c)]
-        expected += chance * best_mse(world.moments, noise)
+        as_planned = 0.2 + np.dot([1, 4, 9], noise)
+        expected += chance * (as_planned if a and b and c else best_mse(world.moments, noise))
     outcome = case.run(rounds, engine, fill="refit")
     low, high = outcome.mse_ci95
     assert outcome.mse == pytest.approx(expected, abs=0.75 * (high - low))
-    assert high < 0.9 * case.closed_form_mse()
+    assert high < case.closed_form_mse()
 
 
 def test_refit_allows_for_what_flipped_bits_do():

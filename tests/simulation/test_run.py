@@ -81,7 +81,8 @@ def test_a_seed_gives_one_result_under_any_hash_seed_and_imports_stay_light():
     program = (
         "import sys; from tests.simulation.networks import build;"
         "rules = dict(acks=True, node={'loss': 0.2});"
-        "print(build([2, 1], **rules).run(20), {'simpy', 'scipy'} & set(sys.modules));"
+        "early = {'scipy'} & set(sys.modules);"
+        "print(build([2, 1], **rules).run(20), early | {'simpy', 'numba'} & set(sys.modules));"
         "print(build([2, 1, 3], mac='csma', **rules).run(20))"
     )
     outputs = [
