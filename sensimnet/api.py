@@ -13,6 +13,7 @@ from sensimnet.allocation.limits import Limits
 from sensimnet.core.errors import InputError
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
+from sensimnet.export.plan_file import read_plan
 from sensimnet.learning import learn
 from sensimnet.scenario.loading import load
 from sensimnet.study.experiment import prepare
@@ -52,6 +53,12 @@ class Results:
     def warnings(self) -> list[str]:
         """What to know before trusting the figures."""
         return list(self._stored.warnings)
+
+    @property
+    def recommended(self) -> Plan | None:
+        """The plan to deploy. A sweep has none, nor has a study of learners."""
+        row = getattr(self._stored, "recommended", None)
+        return read_plan(row.plan) if row and row.plan else None
 
     def to_dict(self) -> dict[str, Any]:
         """Return all that `results.json` holds."""
@@ -153,7 +160,9 @@ def allocate(
             "Give one budget: replicas, frames, energy_mj, target_mse, lifetime_days or nodes. "
             "Only lifetime_days and nodes may stand beside another."
         )
-    budget = allocation.Budget(*given[0], **beside | {given[0][0]: None})
+    budget = allocation.Budget(
+        *given[0], **{kind: beside[kind] for kind in beside if kind != given[0][0]}
+    )
     return allocation.allocate(problem, budget, policy, Streams(seed))
 
 

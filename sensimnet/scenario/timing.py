@@ -78,6 +78,14 @@ def time_warnings(scenario: Scenario, rows: Rows | None, world: World) -> Iterat
         )
 
 
+def runs_in_order(rows: Rows) -> bool:
+    """Tell whether each row is like the one before it, beyond what chance could make it."""
+    series = series_of(rows, np.arange(len(rows.y)), row_clock(rows), noisy=False)
+    known = ~np.isnan(rows.x)
+    mean = np.sum(rows.x, axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
+    return _persistence(series, mean) > max(0.5, 4 / len(series) ** 0.5)
+
+
 def _persistence(series: Series, mean: FloatArray) -> float:
     """Return the highest correlation that a sensor has with its own last value."""
     centred = np.nan_to_num(series.x[-20_000:] - mean)

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
+from sensimnet.scenario.amounts import DEFAULT_READINGS
 from sensimnet.scenario.network import uses_path_loss
 from sensimnet.scenario.schema import Scenario
+from sensimnet.scenario.schema.run import LearningKeys
 
 _LAYOUT_KEYS = "columns sheet delimiter decimal encoding header_line day_first long"
 _FILE_KEYS = f"gaps missing split noise_included {_LAYOUT_KEYS}"
@@ -17,14 +19,19 @@ _FAULT_KEYS = {
 }
 
 
-def unused_keys(scenario: Scenario, learning: bool = False) -> dict[str, str]:
+def unused_keys(scenario: Scenario, learning: bool = False, swept: bool = False) -> dict[str, str]:
     """Return why each key has no effect, for those that differ from their defaults."""
     reasons = {
         f"{table}.{name}": reason
-        for table, names, reason in _idle(scenario, learning)
+        for table, names, reason in (*_idle(scenario), *_idle_in_command(scenario, learning, swept))
         for name in names.split()
         if is_set(getattr(scenario, table), name)
     }
+    if learning:
+        unread = [name for name in ("plans", "model") if is_set(scenario, name)]
+        reasons |= {f"[{name}]": "`sensimnet learn` learns its own model" for name in unread}
+    elif scenario.learning not in (LearningKeys(), LearningKeys(readings=DEFAULT_READINGS)):
+        reasons["[learning]"] = "only `sensimnet learn` reads it"
     for number, fault in enumerate(scenario.faults, start=1):
         for name in ("node", "sensor", "value", "drift_per_day"):
             if is_set(fault, name) and name not in fault_keys(fault.kind):
@@ -42,7 +49,7 @@ def is_set(table: BaseModel, name: str) -> bool:
     return bool(getattr(table, name) != type(table).model_fields[name].default)
 
 
-def _idle(scenario: Scenario, learning: bool) -> Iterator[tuple[str, str, str]]:
+def _idle(scenario: Scenario) -> Iterator[tuple[str, str, str]]:
     """Yield the table, keys and reason of each group that this scenario does not use."""
     data, link, network = scenario.data, scenario.link, scenario.network
     if data.file is None:
@@ -71,19 +78,23 @@ def _idle(scenario: Scenario, learning: bool) -> Iterator[tuple[str, str, str]]:
         yield "network", "queue_frames", "under TDMA a relay holds one frame at most"
     if scenario.radio.tx_ma is not None and not uses_path_loss(scenario):
         yield "radio", "tx_power_dbm", "radio.tx_ma sets the current, and no path loss is in use"
-    yield from _idle_in_command(scenario, learning)
 
 
-def _idle_in_command(scenario: Scenario, learning: bool) -> Iterator[tuple[str, str, str]]:
+def _idle_in_command(
+    scenario: Scenario, learning: bool, swept: bool
+) -> Iterator[tuple[str, str, str]]:
     no_budget = not scenario.budget.model_dump(exclude_none=True)
     if learning:
         yield "fusion", "fill replan", "a learner decides for itself what to do about silence"
         yield "run", "rounds days", "a learner stops at learning.readings or total_energy_mj"
         yield "run", "repeats", "learners follow learning.repeats"
+        yield "run", "tolerance baseline", "learners are compared with each other"
         if no_budget:
             yield "sensors", "min_replicas max_replicas", "with no [budget], no plan is made"
-    elif no_budget:
-        yield "sensors", "min_replicas max_replicas", "with no [budget], only [plans] run"
-        yield "fusion", "replan", "with no [budget], only [plans] run, and they never change"
-        if set(scenario.run.policies) - set(scenario.plans):
-            yield "run", "policies", "with no [budget], only [plans] run"
+    elif swept:
+        yield "run", "tolerance", "a sweep has no recommendation"
+        if no_budget:
+            yield "sensors", "min_replicas max_replicas", "with no [budget], only [plans] run"
+            yield "fusion", "replan", "with no [budget], only [plans] run, and they never change"
+            if set(scenario.run.policies) - set(scenario.plans):
+                yield "run", "policies", "with no [budget], only [plans] run"

@@ -1,13 +1,16 @@
 """What a user should know before trusting a study's figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 
-from sensimnet.core.model import LinearModel
+from sensimnet.core.errors import listed
+from sensimnet.scenario.setup import BACKTEST_BLOCKS, LEAST_BLOCK_ROWS
 from sensimnet.scenario.unused import is_set, unused_keys
+from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment
-from sensimnet.study.results import PlanRow
+from sensimnet.study.results import RunRow
 
 FAR_ABOVE = 1.5
 _MOST_NODES = 10
@@ -17,7 +20,7 @@ _WEAK_DELIVERY = 0.8
 def about_scenario(experiments: Sequence[Experiment], learning: bool = False) -> list[str]:
     """Warn of the files' quirks, keys that apply nowhere in the sweep, and unreachable nodes."""
     warnings = [warning for experiment in experiments for warning in experiment.warnings]
-    unused = [unused_keys(experiment.scenario, learning) for experiment in experiments]
+    unused = [unused_keys(each.scenario, learning, bool(each.sweep)) for each in experiments]
     used = {
         key
         for experiment, reasons in zip(experiments, unused, strict=True)
@@ -33,19 +36,51 @@ def about_scenario(experiments: Sequence[Experiment], learning: bool = False) ->
     return list(dict.fromkeys([*warnings, *_unreachable(experiments, learning)]))
 
 
-def about_plans(experiment: Experiment, rows: Sequence[PlanRow]) -> Iterator[str]:
-    """Warn where the held-out rows are unlike the training rows."""
+def about_cells(planned: Mapping[PlannedCell, Experiment]) -> list[str]:
+    """Warn of what the plans show: of each kind, at the first point of the sweep that has it."""
+    cells: dict[Experiment, list[PlannedCell]] = {}
+    for cell, experiment in planned.items():
+        cells.setdefault(experiment, []).append(cell)
+    warnings: list[str] = []
+    for about in (_unlike_rows, _short_period):
+        warnings += islice((text for pair in cells.items() for text in about(*pair)), 1)
+    return warnings
+
+
+def notes(experiments: Sequence[Experiment]) -> list[str]:
+    """Say what is worth knowing and is no fault."""
+    few = [len(rows) for each in experiments if (rows := each.built.training) is not None]
+    said = list(_weak_links(experiments))
+    if few and min(few) < (needed := BACKTEST_BLOCKS * LEAST_BLOCK_ROWS):
+        said.append(
+            f"{min(few)} training rows are too few for a backtest, which needs {needed}, so there "
+            "is no expected error and the choice goes by the prediction."
+        )
+    return said
+
+
+def about_intervals(rows: Sequence[RunRow]) -> list[str]:
+    """Warn where one run cannot give an interval, and no repeats stand in for it."""
+    doubtful = [row.policy for row in rows if row.mse_ci_reliable is False]
+    if not doubtful or any(row.repeat for row in rows):
+        return []
+    return [
+        f"The errors of {listed(dict.fromkeys(doubtful))} carry over for so long that one run's "
+        "interval cannot be trusted. Set run.repeats = 10, and read the summary's."
+    ]
+
+
+def _unlike_rows(experiment: Experiment, cells: Sequence[PlannedCell]) -> Iterator[str]:
+    """Warn where the held-out rows give far more error than the training rows led to expect."""
     world = experiment.world
-    predicted, held_out = [], []
-    for row in rows if experiment.data.test_rows else ():
-        if row.feasible and row.predicted_mse is not None:
-            model = LinearModel(np.array(row.coefficients), row.intercept or 0.0)
-            shift = world.test_moments.mse(model) - world.moments.mse(model)
-            predicted.append(row.predicted_mse)
-            held_out.append(row.predicted_mse + shift)
-    rounding = 1e-9 * world.moments.target_variance
-    excess = np.array(held_out) - FAR_ABOVE * np.array(predicted)
-    if len(excess) and excess.max() > rounding:
+    expected, held_out = [], []
+    for cell in cells if experiment.data.test_rows else ():
+        if (plan := cell.plan) and not plan.timed:
+            shift = world.test_moments.mse(plan.model) - world.moments.mse(plan.model)
+            expected.append(max(cell.backtest, default=plan.predicted_mse))
+            held_out.append(plan.predicted_mse + shift)
+    excess = np.array(held_out) - FAR_ABOVE * np.array(expected)
+    if len(excess) and excess.max() > 1e-9 * world.moments.target_variance:
         worst = int(excess.argmax())
         cause = (
             "The later rows differ from the earlier"
@@ -54,31 +89,33 @@ def about_plans(experiment: Experiment, rows: Sequence[PlanRow]) -> Iterator[str
         )
         yield (
             f"The error on the held-out rows is far above the predicted one: {held_out[worst]:.4g} "
-            f"against {predicted[worst]:.4g} at worst. {cause}, so the predictions are too "
-            "hopeful. Plan again from a longer log."
+            f"against at most {expected[worst]:.4g}. {cause}. Plan again from a longer log."
         )
 
 
-def about_period(experiment: Experiment, rows: Sequence[PlanRow]) -> Iterator[str]:
+def _short_period(experiment: Experiment, cells: Sequence[PlannedCell]) -> Iterator[str]:
     """Warn where the period, and not the budget, is what stops the largest plan."""
-    planned = [row for row in rows if row.replicas and not row.given and row.repeat == 0]
-    if not planned:
+    replicas_of = {
+        cell: cell.plan.replicas
+        for cell in cells
+        if cell.plan and not cell.plan.timed and not cell.given and cell.repeat == 0
+    }
+    if not replicas_of:
         return
-    row = max(planned, key=lambda row: sum(row.replicas or []))
-    if row.budget_kind == "replicas" and sum(row.replicas or []) == row.budget:
+    cell, replicas = max(replicas_of.items(), key=lambda entry: entry[1].sum())
+    if cell.budget.kind == "replicas" and replicas.sum() == cell.budget.value:
         return
-    replicas = np.array(row.replicas)
     costs = experiment.deployment(0).under_load(replicas).costs
     one_more_us = costs.replica_us + costs.awake_us * (replicas == 0)
     if costs.channel_us(replicas) + one_more_us.min() > costs.available_us:
         yield (
             f"run.period_s = {experiment.scenario.run.period_s:g} has no room for more frames than "
-            f"the {replicas.sum():,} of {row.policy}, whatever the budget. A longer period may "
+            f"the {replicas.sum():,} of {cell.policy}, whatever the budget. A longer period may "
             "give a better plan."
         )
 
 
-def about_links(experiments: Sequence[Experiment]) -> Iterator[str]:
+def _weak_links(experiments: Sequence[Experiment]) -> Iterator[str]:
     """Point out the weak links of a study's one network, where the user did not type them."""
     experiment = experiments[0]
     blueprint = experiment.site.blueprint

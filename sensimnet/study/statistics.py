@@ -8,6 +8,12 @@ import numpy as np
 from sensimnet.core.intervals import margin_95
 from sensimnet.study.results import Cell, Interval, PlanRow, RunRow, Summary
 
+_MEANS = [
+    name
+    for name, field in Summary.model_fields.items()
+    if field.annotation == float | None and name in RunRow.model_fields
+]
+
 
 def interval(values: Sequence[float]) -> Interval | None:
     """Return Student's 95% interval for the mean of values that are never negative.
@@ -41,18 +47,16 @@ def _pooled(repeats: list[PlanRow]) -> Summary:
         return float(np.mean(values)) if (values := column(name)) else None
 
     alone = feasible[0] if len(feasible) == 1 else None
+    ranges = [row.expected_mse_range for row in feasible]
     return Summary(
         **{name: getattr(repeats[0], name) for name in Cell.model_fields},
+        **{name: mean(name) for name in _MEANS},
         repeats=len(repeats),
         infeasible=len(repeats) - len(feasible),
-        predicted_mse=mean("predicted_mse"),
-        predicted_energy_mj=mean("predicted_energy_mj"),
-        predicted_lifetime_days=mean("predicted_lifetime_days"),
-        mse=mean("mse"),
+        expected_mse_range=np.mean(np.array(ranges), axis=0).tolist()
+        if ranges and all(ranges)
+        else None,
         mse_ci95=alone.mse_ci95 if isinstance(alone, RunRow) else interval(column("mse")),
-        energy_mj=mean("energy_mj"),
         energy_ci95_mj=interval(column("energy_mj")),
-        lifetime_days=mean("lifetime_days"),
         lifetime_ci95_days=interval(column("lifetime_days")),
-        delivery_ratio=mean("delivery_ratio"),
     )

@@ -1,6 +1,7 @@
 """The three studies, each from a loaded scenario to its stored results: plan, run and learn."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 from sensimnet.core.errors import Infeasible, InputError
@@ -8,59 +9,90 @@ from sensimnet.scenario import limits
 from sensimnet.scenario.amounts import budget_values
 from sensimnet.scenario.loading import Loaded, blaming
 from sensimnet.scenario.resolved import resolved
-from sensimnet.simulation import pick_engine
+from sensimnet.simulation import Outcome, pick_engine
 from sensimnet.study import cautions
+from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment, prepare
 from sensimnet.study.fingerprints import versions
 from sensimnet.study.planning import planning_jobs
-from sensimnet.study.results import LearnResults, PlanResults, PlanRow, RunResults, StoredResults
-from sensimnet.study.simulating import first_round, run_row, simulation_job, traced_outcome
+from sensimnet.study.recommendation import (
+    Recommendation,
+    planned_row,
+    recommendation_job,
+    simulated_row,
+)
+from sensimnet.study.results import (
+    LearnResults,
+    PlanResults,
+    RunResults,
+    RunRow,
+    StoredResults,
+    Timeline,
+)
+from sensimnet.study.rows import plan_row, run_row
+from sensimnet.study.simulating import first_round, simulate_cell, simulation_jobs
 from sensimnet.study.statistics import summarise
 from sensimnet.study.trace import Tracer
 from sensimnet.study.workers import Workers
 
+Planned = dict[PlannedCell, Experiment]  # In the order of the rows.
+
 
 def plan_study(loaded: Loaded, workers: Workers) -> PlanResults:
-    """Plan every cell."""
+    """Plan every cell, and recommend a plan."""
     experiments = _comparisons(loaded)
     planned = _plan(experiments, workers)
-    rows = [row for _, row in planned]
+    found = _recommend(loaded, planned, workers, simulated=False)
+    rows = [plan_row(experiment, cell) for cell, experiment in planned.items()]
     return PlanResults(
         **_heading(loaded, experiments),
-        warnings=_warnings(experiments, planned) + workers.failures(rows),
-        notes=list(cautions.about_links(experiments)),
+        warnings=cautions.about_scenario(experiments)
+        + cautions.about_cells(planned)
+        + workers.failures(rows),
+        notes=cautions.notes(experiments),
+        recommended=planned_row(experiments[0], found) if found else None,
         results=rows,
         summary=summarise(rows),
     )
 
 
 def run_study(loaded: Loaded, workers: Workers, tracer: Tracer | None = None) -> RunResults:
-    """Plan every cell, and simulate the feasible ones."""
+    """Plan every cell and the recommendation, and simulate the feasible ones."""
     experiments = _comparisons(loaded)
     engines, notes = _engines(loaded, experiments)
     if tracer and any(experiment.run.engine == "batch" for experiment in experiments):
         raise InputError("The batch engine has no events to trace. Add --engine events.")
     planned = _plan(experiments, workers)
-    feasible = [(experiment, row) for experiment, row in planned if row.feasible]
+    found = _recommend(loaded, planned, workers, simulated=True)
+    feasible = {cell: experiment for cell, experiment in planned.items() if cell.plan}
+    replayed = _replayed(found, list(feasible))
+    outcomes: dict[PlannedCell, Outcome] = {}
     if tracer:
-        outcomes = []
-        for experiment, row in feasible:
-            outcomes.append(traced_outcome(experiment, row, tracer(row)))
+        for cell, experiment in feasible.items():
+            trace = tracer(cell, experiment.sweep)
+            outcomes[cell] = simulate_cell(experiment, cell, cell in replayed, trace)
             workers.tell("Simulating", len(outcomes) / len(feasible))
-    else:
-        jobs = [
-            simulation_job(experiment, row, engines[experiment]) for experiment, row in feasible
-        ]
-        outcomes = workers.run("Simulating", jobs)
-    simulated = iter(outcomes)
-    rows = [run_row(row, next(simulated) if row.feasible else None) for _, row in planned]
+    feasible |= dict.fromkeys(found.cells if found else (), experiments[0])
+    left = {cell: experiment for cell, experiment in feasible.items() if cell not in outcomes}
+    jobs = simulation_jobs(left, engines, replayed)
+    outcomes |= zip(jobs, workers.run("Simulating", list(jobs.values())), strict=True)
+    rows = [
+        run_row(experiment, cell, outcomes.get(cell), replay=cell in replayed[1:])
+        for cell, experiment in planned.items()
+    ]
     return RunResults(
         **_heading(loaded, experiments),
-        warnings=_warnings(experiments, planned) + workers.failures(rows),
-        notes=[*notes, *cautions.about_links(experiments)],
+        warnings=cautions.about_scenario(experiments)
+        + cautions.about_cells(planned)
+        + cautions.about_intervals(rows)
+        + workers.failures(rows),
+        notes=notes + cautions.notes(experiments),
+        recommended=simulated_row(experiments[0], found, outcomes) if found else None,
         results=rows,
         summary=summarise(rows),
-        timeline=first_round(experiments, rows),
+        timeline=first_round(experiments[0], found.choice.cell, row=-1)
+        if found
+        else _telling_round(planned, rows),
     )
 
 
@@ -125,10 +157,53 @@ def _check_cells(count: int) -> None:
     limits.check(count, limits.CELLS, "cells", "Take fewer budgets, swept values or repeats.")
 
 
-def _plan(experiments: list[Experiment], workers: Workers) -> list[tuple[Experiment, PlanRow]]:
+def _plan(experiments: list[Experiment], workers: Workers) -> Planned:
     jobs = [job for experiment in experiments for job in planning_jobs(experiment)]
     planned = zip(jobs, workers.run("Planning", jobs), strict=True)
-    return [(job.experiment, row) for job, rows in planned for row in rows]
+    return {cell: job.experiment for job, cells in planned for cell in cells}
+
+
+def _recommend(
+    loaded: Loaded, planned: Planned, workers: Workers, simulated: bool
+) -> Recommendation | None:
+    if loaded.scenario.sweep or not any(cell.plan for cell in planned):
+        return None
+    job = recommendation_job(next(iter(planned.values())), list(planned), simulated)
+    [found] = workers.run("Choosing", [job])
+    return next(iter(found), None)
+
+
+def _replayed(found: Recommendation | None, cells: list[PlannedCell]) -> list[PlannedCell]:
+    """Return the recommendation and, if it is untimed, the most accurate timed cell."""
+    if found is None:
+        return []
+    errors = {
+        cell: cell.expected_mse or cell.plan.predicted_mse
+        for cell in cells
+        if cell.plan and cell.plan.timed and cell.repeat == 0
+    }
+    chosen = found.choice.cell
+    if not errors or (chosen.plan and chosen.plan.timed):
+        return [chosen]
+    return [chosen, min(errors, key=errors.__getitem__)]
+
+
+def _telling_round(planned: Planned, rows: Sequence[RunRow]) -> Timeline | None:
+    """Return the first round of the best plan of the middle budget, in the first repeat.
+
+    It is of the point of the sweep that loses the most frames, where there is the most to see.
+    """
+    places = [place for place, row in enumerate(rows) if row.feasible and row.repeat == 0]
+    if not places:
+        return None
+    sweep = rows[min(places, key=lambda place: rows[place].delivery_ratio or 1.0)].sweep
+    places = [place for place in places if rows[place].sweep == sweep]
+    budgets = sorted({rows[place].budget for place in places if not rows[place].given})
+    if budgets:
+        places = [place for place in places if rows[place].budget == budgets[len(budgets) // 2]]
+    place = min(places, key=lambda place: rows[place].predicted_mse or 0.0)
+    cell = list(planned)[place]
+    return first_round(planned[cell], cell, place)
 
 
 def _engines(
@@ -143,18 +218,6 @@ def _engines(
         if reason
     )
     return {each: engine for each, (engine, _) in picked.items()}, list(reasons)
-
-
-def _warnings(
-    experiments: list[Experiment], planned: list[tuple[Experiment, PlanRow]]
-) -> list[str]:
-    rows: dict[Experiment, list[PlanRow]] = {each: [] for each in experiments}
-    for experiment, row in planned:
-        rows[experiment].append(row)
-    warnings = cautions.about_scenario(experiments)
-    for about in (cautions.about_plans, cautions.about_period):  # The first of each is enough.
-        warnings += itertools.islice((text for pair in rows.items() for text in about(*pair)), 1)
-    return warnings
 
 
 def _heading(loaded: Loaded, experiments: list[Experiment]) -> dict[str, Any]:

@@ -6,14 +6,15 @@ import io
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from sensimnet.core.files import refuse_foreign, replacing
 from sensimnet.core.text import inert
 from sensimnet.simulation import Event
-from sensimnet.study.results import PlanRow
+from sensimnet.study.cells import PlannedCell
 
-Tracer = Callable[[PlanRow], Callable[[Event], None]]
-"""Gives, for each cell in turn, the function that takes its events."""
+Tracer = Callable[[PlannedCell, dict[str, Any]], Callable[[Event], None]]
+"""Gives, for each cell and its swept values in turn, the function that takes its events."""
 
 _COLUMNS = (*Event._fields, "policy", "budget", "repeat", "sweep")
 
@@ -27,8 +28,13 @@ def trace_file(path: Path) -> Iterator[Tracer]:
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(_COLUMNS)
 
-        def tracer(row: PlanRow) -> Callable[[Event], None]:
-            cell = (row.policy, row.budget, row.repeat, json.dumps(row.sweep) if row.sweep else "")
+        def tracer(planned: PlannedCell, sweep: dict[str, Any]) -> Callable[[Event], None]:
+            cell = (
+                planned.policy,
+                planned.budget.value,
+                planned.repeat,
+                json.dumps(sweep) if sweep else "",
+            )
             return lambda event: writer.writerow(map(inert, (*event, *cell)))
 
         yield tracer

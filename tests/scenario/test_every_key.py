@@ -25,6 +25,7 @@ STEPS = {"start": 2, "stop": 4, "step": 1}
 CASES = {
     "data.file": (FILE, "other.csv"),
     "data.target": (FILE, "a"),
+    "data.unit": ({}, "MW"),
     "data.target.mean": (FILE | {"data.target": {"mean": ["y"]}}, ["y", "a"]),
     "data.targets": (
         FILE | {"sensors.names": ["a", "b"], "data.target": None, "data.targets": "y"},
@@ -101,6 +102,8 @@ CASES = {
     "plans.NAME.replicas": ({"plans.NAME.replicas": [1, 1]}, [2, 0]),
     "plans.NAME.refit": ({"plans.NAME.replicas": [1, 1]}, True),
     "run.policies": ({}, "greedy"),
+    "run.tolerance": ({}, 1),
+    "run.baseline": ({"run.policies": ["uniform", "greedy"]}, "greedy"),
     "run.rounds": ({}, 50),
     "run.days": ({"run.rounds": None, "run.days": 0.001}, 0.002),
     "run.period_s": ({}, 2),
@@ -146,7 +149,8 @@ def test_the_key_changes_the_results(key):
     def rows(changes):
         if key.startswith("learning"):
             return learn_study(loaded(changes | {"budget": {}}), Workers(jobs=1)).results
-        return ran(changes).results
+        results = ran(changes)
+        return results.results, results.recommended, results.data.unit
 
     before = rows(scenario)
     assert before == rows(scenario)

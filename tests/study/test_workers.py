@@ -117,7 +117,7 @@ def test_no_cell_is_reused_after_a_change(plugin, tmp_path, monkeypatch):
     (tmp_path / "links.txt").write_text("a fusion 0.9\nb fusion 0.9\n")
     changes = write_table(rows) | {"run.policies": "plugged"}
     changes["network.links"] = str(tmp_path / "links.txt")
-    assert [kept_count(loaded(changes), folder) for _ in range(2)] == [0, 2]
+    assert [kept_count(loaded(changes), folder) for _ in range(2)] == [0, 3]
     assert kept_count(loaded(changes | {"link.loss": 0.1}), folder) == 0
     write_table(rows, seed=1)
     assert kept_count(loaded(changes), folder) == 0

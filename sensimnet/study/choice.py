@@ -1,0 +1,161 @@
+"""Choosing the one plan to deploy, by the error to expect and with no look at the test rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sensimnet.allocation import Budget, Policy
+from sensimnet.core.plan import Plan
+from sensimnet.study.backtest import Backtest
+from sensimnet.study.cells import PlannedCell
+from sensimnet.study.cheapest import Candidate, CheapestSearch, cheapest_of, spending
+from sensimnet.study.experiment import Experiment
+from sensimnet.study.results.recommended import Aim
+
+_EFFORT, _TIMED_EFFORT = 12, 4  # Plans to backtest. A timed one takes far longer to make.
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The recommended cell, and the reason for it."""
+
+    cell: PlannedCell
+    why: str
+    aim: Aim
+    aim_mse: float
+    aim_met: bool
+    matched: str | None
+
+
+class Expectation:
+    """Judges plans by their backtest or, where there is none, by their prediction."""
+
+    def __init__(self, experiment: Experiment, cells: Sequence[PlannedCell]) -> None:
+        backtest = Backtest(experiment, 0)
+        self._backtest = backtest if any(cell.backtest for cell in cells) else None
+        self.known = [found for cell in cells if (found := self.of(cell))]
+        self.judge = self._tested if self._backtest else None
+
+    def of(self, cell: PlannedCell) -> Candidate | None:
+        """Return the cell as a candidate, if it has a plan and an error to expect."""
+        if cell.plan is None:
+            return None
+        mse = cell.expected_mse if self._backtest else cell.plan.predicted_mse
+        return None if mse is None else Candidate(cell, cell.plan, mse)
+
+    def _tested(self, policy: Policy, cell: PlannedCell) -> Candidate | None:
+        assert self._backtest is not None
+        return self.of(self._backtest.of_policy(policy, [cell])[0])
+
+
+def choose(experiment: Experiment, expectation: Expectation) -> Choice | None:
+    """Return the cheapest plan found that meets the scenario's aim, or else the nearest to it."""
+    known, budgets = expectation.known, experiment.budgets
+    if not known:
+        return None
+    tolerance = experiment.scenario.run.tolerance
+    limits = max(budgets, key=_generosity, default=None)
+    given = [each for each in known if each.cell.given]
+    own = next((each for each in given if each.cell.policy == experiment.baseline), None)
+    own = own or next(iter(given), None)
+    aim: Aim
+    if limits and limits.kind == "target_mse":
+        aim, aims = "target", sorted(budget.value for budget in budgets)
+    elif own:
+        aim, aims = "match", [own.mse]
+    else:
+        aim, aims = "tolerance", [(1 + tolerance) * min(each.mse for each in known)]
+
+    def allowed(candidate: Candidate) -> bool:
+        plan = candidate.plan
+        return _lasts(experiment, plan, limits) and (aim != "tolerance" or _affords(plan, limits))
+
+    found = [each for each in known if not each.cell.given or allowed(each)]
+    for aim_mse in aims:  # Of several targets, the strictest that can be reached.
+        for place, policy in enumerate(_by_promise(experiment.policies, found, aim_mse)):
+            to_beat = cheapest_of(found, aim_mse)
+            thorough = place == 0 or policy.name == "optimal"
+            for kind in ("energy_mj", *([limits.kind] if limits else [])):
+                search = CheapestSearch(
+                    experiment.problem(experiment.deployment(0)),
+                    experiment.streams(0),
+                    policy,
+                    expectation.judge,
+                    effort(policy),
+                    found,
+                    limits,
+                    kind,
+                )
+                if to_beat or thorough:
+                    search.run(aim_mse, to_beat if kind == "energy_mj" else None, thorough)
+                found += [each for each in search.candidates if allowed(each) and each not in found]
+                # The least energy may take more replicas or frames than the budgets have.
+                best = cheapest_of(search.candidates, aim_mse)
+                if not best or allowed(best) or not limits or limits.kind not in _COUNTS:
+                    break
+        if best := cheapest_of(found, aim_mse):
+            break
+    met = best is not None
+    found = found or known
+    best = best or cheapest_of(found, (1 + tolerance) * min(each.mse for each in found))
+    assert best is not None
+    matched = own.cell.policy if own and aim == "match" else None
+    why = _why(aim, met, matched, best, tolerance, _affords(best.plan, limits))
+    return Choice(best.cell, why, aim, aim_mse, met, matched)
+
+
+def effort(policy: Policy) -> int:
+    """Return how many of a policy's plans a search may judge."""
+    return _TIMED_EFFORT if policy.timed else _EFFORT
+
+
+_COUNTS = ("replicas", "frames")
+
+
+def _generosity(budget: Budget) -> float:
+    return -budget.value if budget.kind == "lifetime_days" else budget.value
+
+
+def _affords(plan: Plan, budget: Budget | None) -> bool:
+    if budget is None or budget.kind not in (*_COUNTS, "energy_mj"):
+        return True
+    return spending(plan, budget.kind) <= budget.value * (1 + 1e-9)
+
+
+def _lasts(experiment: Experiment, plan: Plan, budget: Budget | None) -> bool:
+    """Tell whether a plan keeps to the lifetime and the nodes, which no aim overrides."""
+    if budget is None:
+        return True
+    nodes = experiment.deployment(0).costs.installed(plan.replicas > 0).sum()
+    few_enough = budget.most_nodes is None or nodes <= budget.most_nodes
+    return few_enough and plan.predicted_lifetime_days >= (budget.least_days or 0) * (1 - 1e-9)
+
+
+def _by_promise(
+    policies: Sequence[Policy], known: Sequence[Candidate], aim_mse: float
+) -> list[Policy]:
+    """Order policies by their cheapest plan that reaches the aim, and then by their least error."""
+
+    def promise(policy: Policy) -> tuple[float, float, bool]:
+        own = [each for each in known if each.cell.policy == policy.name]
+        best = cheapest_of(own, aim_mse)
+        least_mse = min((each.mse for each in own), default=float("inf"))
+        return best.energy_mj if best else float("inf"), least_mse, policy.name != "optimal"
+
+    return sorted(policies, key=promise)
+
+
+def _why(
+    aim: Aim, met: bool, matched: str | None, best: Candidate, tolerance: float, affordable: bool
+) -> str:
+    what = "to reach target_mse" if aim == "target" else f'to be as accurate as "{matched}"'
+    if not met:
+        return f"No plan within the limits is expected {what}. This one comes nearest."
+    if aim == "tolerance":
+        return (
+            f"It is the cheapest plan found within {100 * tolerance:g}% of the least error "
+            "that the budgets allow."
+        )
+    if best.cell.policy == matched:
+        return "It is your own plan: no cheaper one was found that is expected to be as accurate."
+    beyond = "" if affordable else " None within the budgets is."
+    return f"It is the cheapest plan found that is expected {what}.{beyond}"

@@ -1,0 +1,85 @@
+"""The recommendation as a job of the study, and as a row of its results."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sensimnet.core.intervals import margin_95
+from sensimnet.simulation import Outcome
+from sensimnet.study.cells import PlannedCell
+from sensimnet.study.choice import Choice, Expectation, choose
+from sensimnet.study.experiment import Experiment
+from sensimnet.study.fingerprints import policy_fingerprint
+from sensimnet.study.jobs import Job
+from sensimnet.study.results import PlanRecommendation, RunRecommendation
+from sensimnet.study.rows import plan_row, row_fields, run_row
+from sensimnet.study.saving import Baseline, find_baseline
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """The plan to deploy, and the plan that its saving is measured against."""
+
+    choice: Choice
+    baseline: Baseline | None
+
+    @property
+    def cells(self) -> list[PlannedCell]:
+        """Both, to be simulated."""
+        return [self.choice.cell, *([self.baseline.cell] if self.baseline else [])]
+
+
+def recommendation_job(
+    experiment: Experiment, cells: Sequence[PlannedCell], simulated: bool
+) -> Job[list[Recommendation]]:
+    """Return the job that recommends a plan for the first repeat's network, if it has any."""
+    cells = [cell for cell in cells if cell.repeat == 0]
+    identity = ([policy_fingerprint(policy) for policy in experiment.policies], simulated)
+    return Job(_recommend, experiment, (cells, simulated), identity, 1.0, "the recommendation")
+
+
+def planned_row(experiment: Experiment, found: Recommendation) -> PlanRecommendation:
+    """Return the recommendation of `plan`, whose saving is predicted."""
+    cell, baseline = found.choice.cell, found.baseline
+    fields = row_fields(experiment, cell) | _reasons(found.choice)
+    if baseline:
+        row = fields["baseline"] = plan_row(experiment, baseline.cell)
+        energies = fields["predicted_energy_mj"], row.predicted_energy_mj
+        fields |= baseline.saving(*energies, baseline.margin_mse)
+    return PlanRecommendation(**fields)
+
+
+def simulated_row(
+    experiment: Experiment, found: Recommendation, outcomes: Mapping[PlannedCell, Outcome]
+) -> RunRecommendation:
+    """Return the recommendation of `run`, whose saving is simulated."""
+    cell, baseline = found.choice.cell, found.baseline
+    ours = outcomes[cell]
+    fields = row_fields(experiment, cell, ours) | _reasons(found.choice)
+    if baseline:
+        theirs = outcomes[baseline.cell]
+        fields["baseline"] = run_row(experiment, baseline.cell, theirs)
+        margin_mse = baseline.margin_mse
+        if margin_mse is None and len(ours.mse_batches) > 1:
+            margin_mse = float(margin_95(np.subtract(theirs.mse_batches, ours.mse_batches)))
+        fields |= baseline.saving(ours.energy_mj, theirs.energy_mj, margin_mse)
+    return RunRecommendation(**fields)
+
+
+def _recommend(
+    experiment: Experiment, cells: Sequence[PlannedCell], simulated: bool
+) -> list[Recommendation]:
+    expectation = Expectation(experiment, cells)
+    choice = choose(experiment, expectation)
+    if choice is None:
+        return []
+    held_out = simulated and bool(experiment.data.test_rows)
+    return [Recommendation(choice, find_baseline(experiment, expectation, choice.cell, held_out))]
+
+
+def _reasons(choice: Choice) -> dict[str, Any]:
+    assert choice.cell.plan is not None
+    reasons = {name: value for name, value in vars(choice).items() if name != "cell"}
+    return reasons | {"plan": choice.cell.plan.to_dict()}

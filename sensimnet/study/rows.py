@@ -1,0 +1,106 @@
+"""Making the rows of the results, last of all, from plans and outcomes."""
+
+from typing import Any
+
+import numpy as np
+
+from sensimnet.core.plan import RULE_KEYS, Plan
+from sensimnet.network import Deployment
+from sensimnet.simulation import Outcome
+from sensimnet.study.cells import PlannedCell
+from sensimnet.study.experiment import Experiment
+from sensimnet.study.results import PlanRow, RunRow
+
+Fields = dict[str, Any]
+
+
+def plan_row(experiment: Experiment, cell: PlannedCell) -> PlanRow:
+    """Return the row of a cell that is only planned."""
+    return PlanRow(**row_fields(experiment, cell))
+
+
+def run_row(
+    experiment: Experiment, cell: PlannedCell, outcome: Outcome | None, replay: bool = False
+) -> RunRow:
+    """Return the row of a cell with its simulated figures, if it has any."""
+    return RunRow(**row_fields(experiment, cell, outcome) | ({} if replay else {"replay": None}))
+
+
+def row_fields(experiment: Experiment, cell: PlannedCell, outcome: Outcome | None = None) -> Fields:
+    """Return a row's fields. Those of a plan and an outcome that a row has are taken by name."""
+    network = experiment.deployment(cell.repeat)
+    fields = {
+        "policy": cell.policy,
+        "budget_kind": cell.budget.kind,
+        "budget": cell.budget.value,
+        "sweep": experiment.sweep,
+        "given": cell.given,
+        "repeat": cell.repeat,
+        "sensors": list(experiment.world.moments.names),
+        "sleep_mj": float(network.costs.sleep_mj.sum()),
+        **experiment.reference_errors,
+    }
+    plan = cell.plan
+    if plan is None:
+        return fields | {"feasible": False, "reason": cell.reason}
+    installed = network.costs.installed(plan.replicas > 0)
+    at_cap = (plan.replicas == experiment.max_replicas) & (plan.replicas > 0) & (not cell.given)
+    fields |= _by_name(plan) | {
+        "expected_mse": cell.expected_mse,
+        "expected_mse_range": (min(cell.backtest), max(cell.backtest)) if cell.backtest else None,
+        "sleep_mj": float(network.costs.sleep_mj[installed].sum()),
+        "nodes_used": int(installed.sum()),
+        "at_max_replicas": [plan.sensors[place] for place in np.flatnonzero(at_cap)],
+        "matches": cell.matches,
+        "within_1_percent": cell.within_1_percent,
+        "nodes": _nodes(network, plan),
+        "fusion_position_m": network.blueprint.positions.get(network.blueprint.fusion_node),
+    }
+    if plan.timed:
+        fields |= {name: [getattr(rule, name) for rule in plan.rules] for name in RULE_KEYS}
+    if outcome is None:
+        return fields
+    for name, node in fields["nodes"].items():
+        node["lifetime_days"] = outcome.node_lifetime_days[name]
+        node["death_day"] = outcome.node_death_day.get(name)
+    return fields | _by_name(outcome) | _over_asked_life(experiment, outcome, cell)
+
+
+def _by_name(source: Plan | Outcome) -> Fields:
+    return {
+        name: value.tolist() if isinstance(value, np.ndarray) else value
+        for name, value in vars(source).items()
+        if name in RunRow.model_fields
+    }
+
+
+def _nodes(network: Deployment, plan: Plan) -> dict[str, Fields]:
+    blueprint, costs = network.blueprint, network.costs
+    assert plan.predicted_node_energy_mj is not None
+    installed = costs.installed(plan.replicas > 0)
+    lifetime_days = costs.node_lifetime_days(plan.predicted_node_energy_mj)
+    slots, names = network.node_slots(plan.replicas), blueprint.radio_names
+    return {
+        name: {
+            "sensors": [plan.sensors[place] for place in np.flatnonzero(costs.carries[node])],
+            "position_m": blueprint.positions.get(name),
+            "next_hop": names[network.next_hop[node]] if network.routed[node] else None,
+            "slot": slots[node],
+            "lifetime_days": lifetime_days[node],
+            "installed": bool(installed[node]),
+        }
+        for node, name in enumerate(costs.nodes)
+    }
+
+
+def _over_asked_life(experiment: Experiment, outcome: Outcome, cell: PlannedCell) -> Fields:
+    """Return the error until the day that the budget asked for, where the run goes on past it."""
+    beside = {budget.least_days for budget in experiment.budgets}
+    asked_days = cell.budget.least_days or (beside.pop() if len(beside) == 1 else None)
+    days, errors = np.array(outcome.history["day"]), outcome.history["mse"]
+    if asked_days is None or days[-1] <= asked_days:
+        return {}
+    # Whole blocks only: a node that dies just after that day must not count.
+    blocks = max(int(days.searchsorted(asked_days, side="right")), 1)
+    error = np.average(errors[:blocks], weights=np.diff(days[:blocks], prepend=0))
+    return {"asked_days": asked_days, "asked_life_mse": float(error)}
