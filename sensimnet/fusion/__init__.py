@@ -1,7 +1,15 @@
 """The estimators: how the fusion centre turns what it heard into an answer."""
 
-from sensimnet.fusion.completion import FusionSettings, Training, complete
+from sensimnet.fusion.completion import FusionSettings, complete, unwrapped
 from sensimnet.fusion.linear import LinearEstimator
 from sensimnet.fusion.table import read_estimator
+from sensimnet.fusion.training import Training
 
-__all__ = ["FusionSettings", "LinearEstimator", "Training", "complete", "read_estimator"]
+__all__ = [
+    "FusionSettings",
+    "LinearEstimator",
+    "Training",
+    "complete",
+    "read_estimator",
+    "unwrapped",
+]

@@ -7,24 +7,15 @@ import numpy as np
 
 from sensimnet.core.errors import InputError, suggestion
 from sensimnet.core.estimator import Estimator
-from sensimnet.core.moments import Moments
 from sensimnet.core.plan import Plan
-from sensimnet.core.protocols import Network
 from sensimnet.core.sending import SendingRule
-from sensimnet.core.series import Series
 from sensimnet.fusion.linear import LinearEstimator
+from sensimnet.fusion.recalibration import RecalibratingEstimator
 from sensimnet.fusion.refit import Refit
+from sensimnet.fusion.screening import ScreeningEstimator
 from sensimnet.fusion.stopgap import _received
+from sensimnet.fusion.training import Training
 from sensimnet.sending import Replicas, sending_rule
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    """What an estimator may be fitted to."""
-
-    moments: Moments
-    network: Network
-    rows: Series | None = None
 
 
 def _refitting(plan: Plan, training: Training) -> Estimator:
@@ -51,6 +42,10 @@ class FusionSettings:
     def __post_init__(self) -> None:
         if self.fill is not None and self.fill not in FILLS:
             raise InputError(f'fusion.fill cannot be "{self.fill}". {suggestion(self.fill, FILLS)}')
+        if self.recalibrate_rounds is not None and self.recalibrate_rounds < 1:
+            raise InputError(
+                f"fusion.recalibrate_rounds is {self.recalibrate_rounds}. Give 1 or more."
+            )
 
 
 def complete(plan: Plan, training: Training, settings: FusionSettings) -> Plan:
@@ -66,10 +61,31 @@ def complete(plan: Plan, training: Training, settings: FusionSettings) -> Plan:
     estimator = plan.estimator
     if estimator is None or not _runs_model(estimator, plan):
         estimator = FILLS[settings.fill or ("last" if plan.timed else "mean")](plan, training)
-    model = estimator.model
+    if settings.screen or settings.recalibrate_rounds:
+        estimator = _wrapped(unwrapped(estimator), plan, training, settings)
     return replace(
-        plan, estimator=estimator, coefficients=model.coefficients, intercept=model.intercept
+        plan,
+        estimator=estimator,
+        coefficients=estimator.model.coefficients,
+        intercept=estimator.model.intercept,
+        prediction_exact=plan.prediction_exact and estimator.recalibrate_rounds is None,
     )
+
+
+def unwrapped(estimator: Estimator) -> Estimator:
+    """Return the estimator with neither screening nor recalibration."""
+    while isinstance(estimator, ScreeningEstimator | RecalibratingEstimator):
+        estimator = estimator.inner
+    return estimator
+
+
+def _wrapped(
+    inner: Estimator, plan: Plan, training: Training, settings: FusionSettings
+) -> Estimator:
+    estimator = ScreeningEstimator.fit(inner, plan, training) if settings.screen else inner
+    if settings.recalibrate_rounds is None:
+        return estimator
+    return RecalibratingEstimator.fit(estimator, plan, training, settings.recalibrate_rounds)
 
 
 def _with_replicas(rule: SendingRule, replicas: int) -> SendingRule:

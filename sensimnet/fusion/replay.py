@@ -31,6 +31,7 @@ class Replay:
         self._chance = np.divide(
             sent.gain[places, self._frames], gain, out=np.zeros_like(gain), where=gain != 0
         )
+        self.lossless = np.isclose(sent.gain[:, 1], received.gain[:, min(replicas.max(), 1)])
 
     def blocks(self, series: Series, first_round: int = 0) -> Iterator[tuple[slice, int, Heard]]:
         """Yield rows of the series, the rounds missing before them, and what is heard of them."""

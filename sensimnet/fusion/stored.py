@@ -69,6 +69,12 @@ class Stored:
             raise self.refuse(name, f"a whole number, at least {least}")
         return value
 
+    def flag(self, name: str) -> bool:
+        value = self.data.get(name)
+        if not isinstance(value, bool):
+            raise self.refuse(name, "true or false")
+        return value
+
     def places(self, name: str, sensors: int) -> IntArray:
         """Return distinct sensors, by their places in the plan."""
         places = self.array(name, None, least=0, most=sensors - 1)

@@ -4,15 +4,29 @@ from collections.abc import Callable
 
 from sensimnet.core.estimator import Estimator
 from sensimnet.fusion.linear import LinearEstimator
+from sensimnet.fusion.recalibration import RecalibratingEstimator
+from sensimnet.fusion.screening import ScreeningEstimator
 from sensimnet.fusion.stored import Stored
 
 # By `kind`: what reads the numbers, given how many sensors the plan has.
 ESTIMATORS: dict[str, Callable[[Stored, int], Estimator]] = {
     "linear": LinearEstimator.from_dict,
 }
+# The same for those that wrap another, which they are also given. Each may stand once.
+_WRAPPERS: dict[str, Callable[[Stored, int, Estimator], Estimator]] = {
+    "recalibration": RecalibratingEstimator.from_dict,
+    "screening": ScreeningEstimator.from_dict,
+}
 
 
 def read_estimator(data: object, sensors: int) -> Estimator:
     """Return the estimator that `to_dict` gave, or raise `InputError` to name the bad entry."""
-    stored = Stored(data, "estimator")
-    return ESTIMATORS[stored.word("kind", ESTIMATORS)](stored, sensors)
+    return _read(Stored(data, "estimator"), sensors, list(_WRAPPERS))
+
+
+def _read(stored: Stored, sensors: int, wrappers: list[str]) -> Estimator:
+    kind = stored.word("kind", [*ESTIMATORS, *wrappers])
+    if kind in ESTIMATORS:
+        return ESTIMATORS[kind](stored, sensors)
+    inner = _read(stored.part("inner"), sensors, [each for each in wrappers if each != kind])
+    return _WRAPPERS[kind](stored, sensors, inner)

@@ -7,4 +7,5 @@ from sensimnet.scenario.schema import Scenario
 def fusion_settings(scenario: Scenario) -> FusionSettings:
     """Return `[fusion]` for planning. A `fill` that is not given is left to each plan."""
     keys = scenario.fusion
-    return FusionSettings(fill=keys.fill if "fill" in keys.model_fields_set else None)
+    fill = keys.fill if "fill" in keys.model_fields_set else None
+    return FusionSettings(fill, keys.recalibrate_rounds, keys.screen)

@@ -1,11 +1,15 @@
 """The keys of `[model]` and `[fusion]`."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
+from pydantic import Field
+
+from sensimnet.scenario import limits
 from sensimnet.scenario.schema.keys import Keys
 from sensimnet.scenario.values import (
     Each,
     Number,
+    Whole,
     Word,
 )
 
@@ -22,3 +26,7 @@ class FusionKeys(Keys):
     """For a silent sensor: its training mean, its last value, or a refit on the sensors heard."""
     replan: bool = False
     """Plan again when a node dies."""
+    recalibrate_rounds: Whole[Annotated[int, Field(ge=1, le=limits.ROUNDS)]] | None = None
+    """The true target is measured once in this many rounds, and corrects later answers."""
+    screen: bool = False
+    """Set aside a sensor that stops agreeing with the rest, until it agrees again."""
