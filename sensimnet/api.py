@@ -15,7 +15,7 @@ from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
 from sensimnet.export.plan_file import read_plan
 from sensimnet.learning import learn
-from sensimnet.scenario.loading import load
+from sensimnet.scenario.loading import Source, load
 from sensimnet.study.experiment import prepare
 from sensimnet.study.folder import OutputFolder
 from sensimnet.study.results import FILE_NAME, StoredResults, read_results
@@ -99,13 +99,13 @@ class Results:
 
 
 def run(
-    scenario: Place = "power-plant",
+    scenario: Source = "power-plant",
     overrides: Mapping[str, Any] | None = None,
     *,
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Results:
-    """Plan and simulate a scenario file, or a shipped scenario. Nothing is written.
+    """Plan and simulate a scenario: a file, a shipped one or a dict of tables. Nothing is written.
 
     `overrides` sets keys, dotted as in TOML: `{"run.rounds": 500}`. `jobs` is the number of
     processes, and `scheduler` the address of a Dask cluster to use instead.
@@ -120,7 +120,7 @@ def load_results(folder: Place) -> Results:
     return Results(read_results(Path(folder)))
 
 
-def load_problem(scenario: Place, overrides: Mapping[str, Any] | None = None) -> Problem:
+def load_problem(scenario: Source, overrides: Mapping[str, Any] | None = None) -> Problem:
     """Return what a policy sees of a scenario: of its first repeat, and first point of a sweep."""
     experiment = prepare(load(scenario, overrides))[0]
     return experiment.problem(experiment.deployment(repeat=0))

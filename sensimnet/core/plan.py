@@ -16,6 +16,7 @@ from sensimnet.core.files import refuse_foreign, write_atomically
 from sensimnet.core.fuser import BareRegression, Fuser
 from sensimnet.core.installation import Installation, InstalledNode, InstalledSensor
 from sensimnet.core.model import LinearModel
+from sensimnet.core.plan_table import plan_html
 from sensimnet.core.sending import SendingRule
 
 FILE_FORMAT = 2
@@ -91,6 +92,27 @@ class Plan:
         running = self.estimator.start(state) if self.estimator else BareRegression(self.model)
         return Fuser(
             running, self.sensors, frames_when_sending(self), installation_of(self).targets
+        )
+
+    def _repr_html_(self) -> str:
+        awake = np.flatnonzero(self.replicas).tolist()
+        columns: dict[str, list[Any]] = {
+            "sensor": list(self.sensors),
+            "replicas": self.replicas.tolist(),
+        }
+        for key in RULE_KEYS if self.timed else ():
+            columns[key] = [getattr(rule, key) for rule in self.rules]
+        if np.ndim(self.coefficients) == 1:
+            columns["coefficient"] = self.coefficients.tolist()
+        expected = self.installation and self.installation.expected_mse
+        later = f"{expected:.4g} expected on later rows, and " if expected else ""
+        days = self.predicted_lifetime_days
+        return plan_html(
+            f"{len(awake)} of {len(self.sensors)} sensors are used. MSE: {later}"
+            f"{self.predicted_mse:.4g} on the training rows. Energy: "
+            f"{self.predicted_energy_mj:.4g} mJ a round."
+            + (f" The first battery lasts {days:,.4g} days." if days < 1e4 else ""),
+            {name: [values[place] for place in awake] for name, values in columns.items()},
         )
 
 

@@ -15,11 +15,13 @@ from sensimnet.core.errors import InputError, listed, suggestion
 from sensimnet.data import Layout
 from sensimnet.scenario import limits
 from sensimnet.scenario.messages import Key, dotted, explain
+from sensimnet.scenario.objects import ScenarioObject, as_text, objects_in, plain
 from sensimnet.scenario.overrides import RIVALS, parse_key, with_changes
 from sensimnet.scenario.schema import FORMAT, Scenario
 from sensimnet.scenario.source import SHIPPED_FOLDER, locate, read_toml
 from sensimnet.scenario.world import file_layout
 
+Source = str | os.PathLike[str] | Mapping[str, Any]
 _PATH_KEYS = (("data", "file"), ("network", "positions"), ("network", "links"))
 
 
@@ -39,6 +41,7 @@ class Loaded:
     origin: str  # What messages call it: its path, or its shipped name.
     scenario: Scenario
     points: tuple[Point, ...]
+    objects: dict[str, ScenarioObject]  # By key.
 
 
 @contextlib.contextmanager
@@ -50,19 +53,21 @@ def blaming(origin: str) -> Iterator[None]:
         raise InputError(f"{origin}: {error}") from None
 
 
-def load(scenario: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Loaded:
-    """Read and check a scenario file or a shipped scenario, with overrides by dotted key."""
-    if not isinstance(scenario, str | os.PathLike) or not isinstance(overrides or {}, Mapping):
+def load(scenario: Source, overrides: Mapping[str, Any] | None = None) -> Loaded:
+    """Check a scenario file, a shipped scenario or a dict of tables, with overrides by key."""
+    dotted_keys = isinstance(scenario, Mapping) and any("." in str(key) for key in scenario)
+    known = isinstance(scenario, str | os.PathLike | Mapping)
+    if dotted_keys or not known or not isinstance(overrides or {}, Mapping):
         raise InputError(
-            "Give a scenario's name or path, and then any overrides as a dictionary: "
-            '("power-plant", {"run.rounds": 500}).'
+            'Give a scenario\'s name, its path or its tables, as in {"run": {"rounds": 500}, ...}, '
+            'and then any overrides as a dictionary: ("power-plant", {"run.rounds": 500}).'
         )
-    path = locate(scenario)
+    path = Path("scenario") if isinstance(scenario, Mapping) else locate(scenario)
     is_shipped = path.parent == SHIPPED_FOLDER
     origin = path.stem if is_shipped else str(path)
     changes = {parse_key(key): value for key, value in (overrides or {}).items()}
     with blaming(origin):
-        tables = read_toml(path)
+        tables = plain(scenario) if isinstance(scenario, Mapping) else read_toml(path)
         _check_format(tables)
         # The files of a shipped scenario are not shipped, so they are looked for in the shell's.
         _anchor_paths(_flatten_sweep(tables), Path() if is_shipped else path.parent)
@@ -70,7 +75,7 @@ def load(scenario: str | os.PathLike[str], overrides: Mapping[str, Any] | None =
         base = _validate(tables, changes)
         if is_shipped:
             _check_files(base, path.stem, changes)
-        return Loaded(path.stem, origin, base, _points(base, tables))
+        return Loaded(path.stem, origin, base, _points(base, tables), dict(objects_in(tables)))
 
 
 def layout_from(overrides: Mapping[str, Any]) -> Layout:
@@ -122,7 +127,7 @@ def _anchor_paths(tables: dict[str, Any], folder: Path) -> None:
     """Make the file's paths good from the shell's folder."""
 
     def anchored(value: Any) -> Any:
-        if not isinstance(value, str) or not value:
+        if not isinstance(value, str) or isinstance(value, ScenarioObject) or not value:
             return value
         return str(folder / os.path.expanduser(value.replace("\\", "/")))  # noqa: PTH111
 
@@ -172,7 +177,7 @@ def _points(base: Scenario, tables: dict[str, Any]) -> tuple[Point, ...]:
     unswept = {name: table for name, table in tables.items() if name != "sweep"}
     return tuple(
         Point(
-            dict(zip(base.sweep, values, strict=True)),
+            as_text(dict(zip(base.sweep, values, strict=True))),
             _validate(
                 with_changes(unswept, dict(zip(keys, values, strict=True))), keys, "in [sweep]"
             ),

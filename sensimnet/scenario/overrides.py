@@ -1,7 +1,6 @@
 """Changing a scenario's keys: from `--set`, from Python, and for each point of a sweep."""
 
 import copy
-import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -9,6 +8,7 @@ from typing import Any
 
 from sensimnet.core.errors import InputError
 from sensimnet.scenario.messages import Key, dotted
+from sensimnet.scenario.objects import plain
 from sensimnet.scenario.source import parse_toml
 
 # Keys that stand in for one another: setting one drops the others.
@@ -79,7 +79,7 @@ def with_changes(tables: dict[str, Any], changes: Mapping[Key, Any]) -> dict[str
                 if name in chosen or name not in names
             }
     for key, value in changes.items():
-        _put(tables, key, _plain(value))
+        _put(tables, key, plain(value, key))
     return tables
 
 
@@ -125,14 +125,3 @@ def _by_name(tables: dict[str, Any], key: Key, value: Any) -> dict[str, Any]:
     if by_node or not isinstance(names, list) or len(names) != len(value):
         raise InputError(f"{dotted(key)} is a list, so one name of it cannot be set. Set it whole.")
     return dict(zip(map(str, names), value, strict=True))
-
-
-def _plain(value: Any) -> Any:
-    """Return a Python caller's arrays, tuples and paths as the values that TOML has."""
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if isinstance(value, Mapping):
-        return {str(name): _plain(entry) for name, entry in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [_plain(entry) for entry in value]
-    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -4,12 +4,13 @@ from typing import Any
 
 from sensimnet.scenario.amounts import learning_readings, run_rounds
 from sensimnet.scenario.network import build_radio
+from sensimnet.scenario.objects import as_text
 from sensimnet.scenario.schema import Scenario
 
 
 def resolved(scenario: Scenario, names: tuple[str, ...]) -> dict[str, Any]:
     """Return every key that has a value, defaults included, as tables that can run again."""
-    tables = scenario.model_dump(exclude_none=True)
+    tables: dict[str, Any] = as_text(scenario.model_dump(exclude_none=True))
     # What a swept key decides differs from point to point, and so is left as it was typed.
     swept = {key.partition(".")[0] for key in scenario.sweep}
     if "data" not in swept and "sensors.names" not in scenario.sweep:

@@ -14,6 +14,7 @@ from sensimnet.core.streams import Streams
 from sensimnet.data import Layout, Rows, Targets, load_rows
 from sensimnet.data.world import ConsecutiveWorld, DrawnWorld, ReplayedWorld, World
 from sensimnet.scenario import limits
+from sensimnet.scenario.objects import ScenarioObject
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.data import DataKeys, MeanTargetKeys, SyntheticKeys
 from sensimnet.scenario.schema.sensors import SensorKeys
@@ -40,7 +41,7 @@ def read_rows(scenario: Scenario) -> Rows | None:
     if data.file is None:
         return None
     rows = load_rows(
-        Path(data.file),
+        data.file.value if isinstance(data.file, ScenarioObject) else Path(data.file),
         file_layout(data),
         target=_file_target(data),
         sensors=tuple(names) if names else None,

@@ -53,7 +53,7 @@ def choose(experiment: Experiment, expectation: Expectation) -> Choice | None:
     if not known:
         return None
     tolerance = experiment.scenario.run.tolerance
-    limits = max(budgets, key=_generosity, default=None)
+    limits = loosest(budgets)
     given = [each for each in known if each.cell.given]
     own = next((each for each in given if each.cell.policy == experiment.baseline), None)
     own = own or next(iter(given), None)
@@ -67,7 +67,9 @@ def choose(experiment: Experiment, expectation: Expectation) -> Choice | None:
 
     def allowed(candidate: Candidate) -> bool:
         plan = candidate.plan
-        return _lasts(experiment, plan, limits) and (aim != "tolerance" or _affords(plan, limits))
+        return within_limits(experiment, plan, limits) and (
+            aim != "tolerance" or _affords(plan, limits)
+        )
 
     found = [each for each in known if not each.cell.given or allowed(each)]
     for aim_mse in aims:  # Of several targets, the strictest that can be reached.
@@ -99,8 +101,14 @@ def choose(experiment: Experiment, expectation: Expectation) -> Choice | None:
     best = best or cheapest_of(found, (1 + tolerance) * min(each.mse for each in found))
     assert best is not None
     matched = own.cell.policy if own and aim == "match" else None
-    why = _why(aim, met, matched, best, tolerance, _affords(best.plan, limits))
+    what = f'to be as accurate as "{matched}"' if matched else f"to reach an MSE of {aim_mse:g}"
+    why = _why(aim, what, met, matched, best, tolerance, _affords(best.plan, limits))
     return Choice(best.cell, why, aim, aim_mse, met, matched)
+
+
+def loosest(budgets: Sequence[Budget]) -> Budget | None:
+    """Return the budget that allows the most."""
+    return max(budgets, key=_generosity, default=None)
 
 
 def effort(policy: Policy) -> int:
@@ -121,11 +129,11 @@ def _affords(plan: Plan, budget: Budget | None) -> bool:
     return spending(plan, budget.kind) <= budget.value * (1 + 1e-9)
 
 
-def _lasts(experiment: Experiment, plan: Plan, budget: Budget | None) -> bool:
+def within_limits(experiment: Experiment, plan: Plan, budget: Budget | None) -> bool:
     """Tell whether a plan keeps to the lifetime and the nodes, which no aim overrides."""
     if budget is None:
         return True
-    nodes = experiment.deployment(0).costs.installed(plan.replicas > 0).sum()
+    nodes = experiment.deployment(0).costs.serves[:, plan.replicas > 0].any(axis=1).sum()
     few_enough = budget.most_nodes is None or nodes <= budget.most_nodes
     return few_enough and plan.predicted_lifetime_days >= (budget.least_days or 0) * (1 - 1e-9)
 
@@ -145,9 +153,14 @@ def _by_promise(
 
 
 def _why(
-    aim: Aim, met: bool, matched: str | None, best: Candidate, tolerance: float, affordable: bool
+    aim: Aim,
+    what: str,
+    met: bool,
+    matched: str | None,
+    best: Candidate,
+    tolerance: float,
+    affordable: bool,
 ) -> str:
-    what = "to reach target_mse" if aim == "target" else f'to be as accurate as "{matched}"'
     if not met:
         return f"No plan within the limits is expected {what}. This one comes nearest."
     if aim == "tolerance":

@@ -23,6 +23,7 @@ from sensimnet.study.recommendation import (
 )
 from sensimnet.study.results import (
     LearnResults,
+    ObjectRecord,
     PlanResults,
     RunResults,
     RunRow,
@@ -226,5 +227,9 @@ def _heading(loaded: Loaded, experiments: list[Experiment]) -> dict[str, Any]:
         "name": loaded.name,
         "versions": versions(),
         "scenario": resolved(loaded.scenario, first.world.moments.names),
+        "objects": {
+            key: ObjectRecord(description=each.description, sha256=each.sha256)
+            for key, each in loaded.objects.items()
+        },
         "data": first.data,
     }
