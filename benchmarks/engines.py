@@ -18,7 +18,7 @@ from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
 from sensimnet.data import read_links, read_positions
 from sensimnet.data.world import DrawnWorld, ReplayedWorld, World
-from sensimnet.network import PRESETS, Blueprint, Deployment, Node, Quantiser, Sensor, deploy
+from sensimnet.network import PRESETS, Deployment, NetworkSpec, Node, Quantiser, Sensor, deploy
 from sensimnet.simulation import Outcome, Run, simulate, simulate_learning
 
 Engine = Literal["events", "batch"]
@@ -94,7 +94,7 @@ def make_case(
     nodes = tuple(Node(name, loss=loss) for name in (*moments.names, *relays))
     model, counts = moments.least_squares(), np.full(len(sensors), replicas)
     plan = Plan(moments.names, counts, model.coefficients, model.intercept, 0.0, 0.0, 0.0)
-    return Case(world, deploy(Blueprint(tuple(sensors), nodes, **rules), Streams()), plan)
+    return Case(world, deploy(NetworkSpec(tuple(sensors), nodes, **rules), Streams()), plan)
 
 
 def star(nodes: int, replicas: int, **rules: Any) -> Case:

@@ -14,9 +14,10 @@ import numpy as np
 
 from benchmarks.engines import Case, star
 from sensimnet.core.streams import Streams
-from sensimnet.network import PRESETS, PathLoss, oqpsk, scatter
+from sensimnet.network import PRESETS, PathLoss, scatter
 from sensimnet.network.contention import follow_burst, gather
-from sensimnet.network.radio import TURNAROUND_US
+from sensimnet.network.radios.base import from_db, intact
+from sensimnet.network.radios.ieee802154 import TURNAROUND_US, oqpsk_error_rate
 
 PAYLOAD_BYTES = 20
 STAR_ROUNDS = 2000  # As many as ns-3 ran.
@@ -56,12 +57,12 @@ def simulated(case: Case) -> Figures:
 
 def approximated(case: Case) -> Figures:
     """Return the figures of a star of equal nodes. Its burst counts a frame once its ACK is in."""
-    network, blueprint = case.deployment, case.deployment.blueprint
-    crowd = gather(blueprint, network.channel, network.next_hop, network.paths, case.plan.replicas)
+    network, spec = case.deployment, case.deployment.spec
+    crowd = gather(spec, network.channel, network.next_hop, network.paths, case.plan.replicas)
     burst = follow_burst(crowd)
     middles_us = (burst.edges_us[1:] + burst.edges_us[:-1]) / 2
     counted_us = np.average(middles_us, weights=burst.delivered[:, 0])
-    delay_us = counted_us - blueprint.acks * (TURNAROUND_US + blueprint.radio.ack_us)
+    delay_us = counted_us - spec.acks * (TURNAROUND_US + spec.radio.ack_us)
     return Figures(burst.delivered.sum(), burst.transmissions.sum(), delay_us / 1000)
 
 
@@ -77,7 +78,7 @@ def largest_differences(pairs: Iterable[tuple[Figures, Figures]]) -> str:
 
 def packet_success() -> str:
     snr_db, size_bytes, theirs = np.loadtxt(_PACKET_SUCCESS, delimiter=",", skiprows=1).T
-    ours = oqpsk.intact(oqpsk.bit_error_rate(oqpsk.from_db(snr_db)), 8 * size_bytes)
+    ours = intact(oqpsk_error_rate(from_db(snr_db)), 8 * size_bytes)
     return (
         f"Packet success differs from ns-3's by at most {np.abs(ours - theirs).max():.1e}, over "
         f"{len(theirs)} cases from {snr_db.min():g} to {snr_db.max():g} dB and "

@@ -10,7 +10,7 @@ from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.costs import Costs
 from sensimnet.core.curves import Curves, Noise, averaging_curves
 from sensimnet.core.streams import Streams
-from sensimnet.network import Blueprint, Node, Sensor, deploy
+from sensimnet.network import NetworkSpec, Node, Sensor, deploy
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class PlainStar:
     def costs(self) -> Costs:
         """What replicas cost: the costs of a network of one node, for each."""
         sensor = Sensor("x", node="x", mean=0.0, variance=1.0, noise_variance=1.0)
-        one, count = deploy(Blueprint((sensor,), (Node("x"),)), Streams()).costs, len(self.names)
+        one, count = deploy(NetworkSpec((sensor,), (Node("x"),)), Streams()).costs, len(self.names)
         repeated: dict[str, Any] = {
             each.name: np.diag(value.repeat(count)) if value.ndim == 2 else value.repeat(count)
             for each in fields(one)

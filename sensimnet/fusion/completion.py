@@ -13,13 +13,12 @@ from sensimnet.fusion.linear import LinearEstimator
 from sensimnet.fusion.recalibration import RecalibratingEstimator
 from sensimnet.fusion.refit import Refit
 from sensimnet.fusion.screening import ScreeningEstimator
-from sensimnet.fusion.stopgap import _received
 from sensimnet.fusion.training import Training
 from sensimnet.sending import Replicas, sending_rule
 
 
 def _refitting(plan: Plan, training: Training) -> Estimator:
-    refit = Refit.fit(training.moments, _received(training.network, plan.replicas), plan.replicas)
+    refit = Refit.fit(training.moments, training.network.received(plan.replicas), plan.replicas)
     return LinearEstimator(plan.model, training.moments.mean, refit=refit)
 
 

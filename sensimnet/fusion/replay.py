@@ -9,7 +9,6 @@ from sensimnet.core.estimator import Estimator, Fused, Heard, RunningEstimator, 
 from sensimnet.core.protocols import Network
 from sensimnet.core.sending import Sender, SendingRule
 from sensimnet.core.series import Series
-from sensimnet.fusion.stopgap import _received
 
 _BLOCK_VALUES = 1 << 20
 
@@ -24,7 +23,7 @@ class Replay:
         self._rng = rng
         replicas = np.array([rule.replicas for rule in rules])
         self._frames = np.where([rule.one_frame for rule in rules], 1, replicas)
-        received, sent = _received(network, replicas), network.curves(max(int(replicas.max()), 1))
+        received, sent = network.received(replicas), network.curves(max(int(replicas.max()), 1))
         places = np.arange(len(rules))
         gain = received.gain[places, replicas]
         self._noise_std = np.sqrt(np.where(gain != 0, received.variance[places, replicas], 0.0))

@@ -1,15 +1,19 @@
 """Radios, links, routes and schedules: what k replicas deliver, and what they cost."""
 
-from sensimnet.network.blueprint import Blueprint, Node, PathLoss, Sensor
 from sensimnet.network.deployment import Deployment, deploy
 from sensimnet.network.geometry import scatter
+from sensimnet.network.links import LINKS
+from sensimnet.network.macs import MACS
 from sensimnet.network.quantiser import Quantiser
-from sensimnet.network.radio import PRESETS, Radio
+from sensimnet.network.radios import PRESETS, Radio
+from sensimnet.network.spec import NetworkSpec, Node, PathLoss, Sensor
 
 __all__ = [
+    "LINKS",
+    "MACS",
     "PRESETS",
-    "Blueprint",
     "Deployment",
+    "NetworkSpec",
     "Node",
     "PathLoss",
     "Quantiser",

@@ -1,171 +1,123 @@
 """A network with its links and routes worked out: what policies plan for, and engines run."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property, lru_cache, partial
 
 import numpy as np
 
-from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
+from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.costs import Costs
 from sensimnet.core.curves import Curves, Noise
 from sensimnet.core.streams import Streams
-from sensimnet.network.blueprint import Blueprint
-from sensimnet.network.channel import Channel, survey
-from sensimnet.network.contention import csma_hops
-from sensimnet.network.delivery import curves_with_loss
-from sensimnet.network.energy import route_costs
+from sensimnet.network.channel import survey
 from sensimnet.network.hops import Hops
-from sensimnet.network.response import Response, is_exact, majority_response, mean_response
+from sensimnet.network.links import LINKS
+from sensimnet.network.links.loss import curves_by_frames
+from sensimnet.network.links.response import Response
+from sensimnet.network.macs import MACS, Mac
 from sensimnet.network.routes import explain_unreachable, find_routes
-from sensimnet.network.tdma import first_slots, tdma_hops
+from sensimnet.network.spec import NetworkSpec
+from sensimnet.network.supply import SUPPLIES, Battery
+from sensimnet.network.topology import Topology
 
-_LOADS_REMEMBERED = 256
 _NO_LOSS = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class Deployment:
-    """The `Network` of a scenario. Nodes are numbered as listed, and the fusion centre last."""
+class Deployment(Topology):
+    """The `Network` of a scenario: a topology, with its MAC and its supplies."""
 
-    blueprint: Blueprint
-    channel: Channel
-    next_hop: IntArray  # (nodes,)
-    routed: BoolArray  # (nodes,) false for a node that is dead, or that sends in vain
-    dead: frozenset[int] = frozenset()
-    load: IntArray | None = None  # The replicas that contend under CSMA/CA; by default one each.
-    # Shared with this network under every other load.
-    _responses: dict[int, list[Response]] = field(default_factory=dict, repr=False)
-    _hops_by_load: dict[bytes, Hops] = field(default_factory=dict, repr=False)
+    mac: Mac
+    supply: Battery
+    load: tuple[int, ...] | None = None  # The replicas that contend; by default one each.
+    unloaded: "Deployment | None" = None  # What this is a copy of, if it has a load.
 
     @property
-    def fusion(self) -> int:
-        """The number of the fusion centre."""
-        return len(self.blueprint.nodes)
-
-    @cached_property
-    def paths(self) -> tuple[tuple[int, ...], ...]:
-        """For each sensor, the nodes that send its frames: its own, then each relay."""
-        index = {node.name: place for place, node in enumerate(self.blueprint.nodes)}
-        next_hop = self.next_hop.tolist()
-        paths = []
-        for sensor in self.blueprint.sensors:
-            path = [index[sensor.node]]
-            while next_hop[path[-1]] != self.fusion:
-                path.append(next_hop[path[-1]])
-            paths.append(tuple(path))
-        return tuple(paths)
-
-    @property
-    def cut_off(self) -> BoolArray:
-        """For each sensor, whether its node is dead or has no route."""
-        return ~self.routed[[path[0] for path in self.paths]]
-
-    def along_routes(self, table: FloatArray) -> FloatArray:
-        """Return each node's entry, for the link to its next hop, of a table of the channel."""
-        return table[np.arange(self.fusion), self.next_hop]
+    def blueprint(self) -> NetworkSpec:
+        return self.spec
 
     @cached_property
     def link_variance(self) -> FloatArray:
-        """For each sensor, the noise that all the hops of a Gaussian route add to a frame."""
-        if self.blueprint.link_kind != "gaussian":
-            return np.zeros(len(self.paths))
-        noise_share = 1 / np.maximum(self.along_routes(self.channel.snr), 1e-30)
-        return np.array(
-            [
-                sensor.link_noise_variance * len(path)
-                + sensor.variance * noise_share[list(path)].sum()
-                for sensor, path in zip(self.blueprint.sensors, self.paths, strict=True)
-            ]
-        )
-
-    @cached_property
-    def flip(self) -> FloatArray:
-        """For each sensor, the chance that a bit is wrong after all the hops of a `bits` route."""
-        return (1 - self._over_paths(1 - 2 * self.along_routes(self.channel.flip))) / 2
+        """For each sensor, the noise that the hops of its route add to a frame."""
+        sensors = enumerate(self.spec.sensors)
+        return np.array([self.link.link_variance(each, self.distortions(j)) for j, each in sensors])
 
     @cached_property
     def delivery(self) -> FloatArray:
         """For each sensor, the chance that a frame reaches the fusion centre."""
-        alive = np.array([node not in self.dead for node in range(self.fusion)])
-        return self._over_paths(self._hops.delivery * alive)
+        by_node = self._hops.delivery * self._alive
+        return np.array([by_node[list(path)].prod() for path in self.paths])
 
     @cached_property
     def exact(self) -> bool:
-        by_majority = self.blueprint.link_kind == "bits"
         return (
-            self.blueprint.mac == "tdma"
-            and (self.blueprint.fills_with_mean or bool((self.delivery > 1 - _NO_LOSS).all()))
-            and all(is_exact(sensor, by_majority) for sensor in self.blueprint.sensors)
+            not self.mac.contends
+            and (self.spec.fills_with_mean or bool((self.delivery > 1 - _NO_LOSS).all()))
+            and all(map(self.link.is_exact, self.spec.sensors))
         )
 
     @cached_property
     def costs(self) -> Costs:
-        costs = route_costs(self.blueprint, self.paths, self._hops)
+        costs = self.mac.costs(self, self._hops, self.supply)
         if not self.dead:
             return costs
-        alive = np.array([node not in self.dead for node in range(self.fusion)])
         return replace(
             costs,
-            sleep_mj=costs.sleep_mj * alive,
-            self_discharge_mj=costs.self_discharge_mj * alive,
+            sleep_mj=costs.sleep_mj * self._alive,
+            self_discharge_mj=costs.self_discharge_mj * self._alive,
         )
 
     @property
     def noise_variance(self) -> FloatArray:
-        sensors = self.blueprint.sensors
-        if self.blueprint.link_kind == "bits":
+        if not self.link.averages:
             return self.reading_variance
-        once = np.array([sensor.averaging == "node" for sensor in sensors])
-        own: FloatArray = np.array([sensor.noise_variance for sensor in sensors])
+        once = np.array([sensor.averaging == "node" for sensor in self.spec.sensors])
+        own: FloatArray = np.array([sensor.noise_variance for sensor in self.spec.sensors])
         return own + np.where(once, 0.0, self.link_variance)
 
     @property
     def reading_variance(self) -> FloatArray:
         """For each sensor, all the error in a lone reading that arrives, its offset included."""
-        return np.array([response.scatter[0] for response in self._respond(1)])
+        return np.array([response.scatter[0] for response in self.responses(1)])
 
     @property
     def noise(self) -> Noise:
         fresh, offset = np.array(
-            [(each.noise_variance, each.offset_variance) for each in self.blueprint.sensors], float
+            [(each.noise_variance, each.offset_variance) for each in self.spec.sensors], float
         ).T
         added = np.maximum(self.reading_variance - fresh - offset, 0.0)
         return Noise(fresh, offset, added, self.delivery)
 
+    def responses(self, most: int) -> list[Response]:
+        """Return each sensor's response to 1 to `most` readings, which no load changes."""
+        return (self.unloaded or self)._responses(most)
+
     def curves(self, most: int) -> Curves:
-        return curves_with_loss(self.blueprint.sensors, self._respond(most), self.delivery)
+        return self.link.curves(self.responses(most), self.delivery)
+
+    def received(self, replicas: IntArray) -> Curves:
+        responses = self.responses(max(int(replicas.max()), 1))
+        return curves_by_frames(self.spec.sensors, responses, replicas)
 
     def under_load(self, replicas: IntArray) -> "Deployment":
-        unchanged = self.load is not None and np.array_equal(replicas, self.load)
-        if self.blueprint.mac == "tdma" or unchanged:
+        if not self.mac.contends or (load := tuple(replicas.tolist())) == self.load:
             return self
-        return replace(self, load=replicas.copy())
+        return replace(self, load=load, unloaded=self.unloaded or self)
 
     def without(self, dead: Iterable[int]) -> "Deployment":
         """Return the network with just these nodes dead, and its routes healed round them."""
         gone = frozenset(dead)
-        return Deployment(
-            self.blueprint, self.channel, *find_routes(self.blueprint, self.channel, gone), gone
-        )
-
-    def first_slots(self, replicas: IntArray) -> IntArray:
-        """Return the TDMA slot that starts each sensor's turn, and last the number of slots."""
-        return first_slots(self.blueprint, self.paths, replicas)
+        routes = find_routes(self.spec, self.channel, gone)
+        return Deployment(self.spec, self.channel, *routes, gone, self.mac, self.supply)
 
     def node_slots(self, replicas: IntArray) -> list[int | None]:
-        """Return the first TDMA slot in which each node sends, if it does."""
-        slots: list[int | None] = [None] * self.fusion
-        if self.blueprint.mac == "tdma":
-            starts = self.first_slots(replicas).tolist()
-            for sensor in np.flatnonzero(replicas)[::-1]:
-                for hop, node in enumerate(self.paths[sensor]):
-                    slots[node] = starts[sensor] + hop * self.blueprint.attempts
-        return slots
+        """Return the first slot in which each node sends, if it does and the MAC has slots."""
+        return self.mac.node_slots(self, replicas)
 
     def request_mj(self) -> FloatArray:
         """Return what it costs all nodes when a learner asks for one sensor alone."""
-        radio, costs = self.blueprint.radio, self.costs
+        radio, costs = self.spec.radio, self.costs
         hearing_mj = radio.request_us * radio.mj_per_us(radio.rx_ma - radio.sleep_ma)
         frame_mj = (costs.awake_mj + costs.replica_mj).sum(axis=0)
         total_mj: FloatArray = (costs.wake_mj + hearing_mj) @ costs.serves + frame_mj
@@ -174,47 +126,49 @@ class Deployment:
     def unreachable(self) -> list[str]:
         """Return a sentence for each node that has no route."""
         return [
-            explain_unreachable(self.blueprint, self.channel, self.routed, node)
+            explain_unreachable(self.spec, self.channel, self.routed, node)
             for node in np.flatnonzero(~self.routed).tolist()
         ]
 
     @cached_property
+    def _alive(self) -> FloatArray:
+        return np.array([node not in self.dead for node in range(self.fusion)], dtype=np.float64)
+
+    @cached_property
     def _hops(self) -> Hops:
-        if self.blueprint.mac == "csma":
-            return self._contended_hops()
-        return tdma_hops(
-            self.blueprint,
-            self.along_routes(self.channel.delivery),
-            self.along_routes(self.channel.ack_delivery),
-        )
+        load = zip(self.paths, self.load or (1,) * len(self.paths), strict=True)
+        live_load = tuple(count * (path[0] not in self.dead) for path, count in load)
+        return (self.unloaded or self)._hops_under(live_load)
 
-    def _contended_hops(self) -> Hops:
+    @cached_property
+    def _hops_under(self) -> Callable[[tuple[int, ...]], Hops]:
         """Planning meets the same loads again and again, so the latest are remembered."""
-        alive = np.array([path[0] not in self.dead for path in self.paths], dtype=np.int64)
-        load, known = alive if self.load is None else alive * self.load, self._hops_by_load
-        key = load.tobytes()
-        if key not in known:
-            if len(known) >= _LOADS_REMEMBERED:
-                del known[next(iter(known))]
-            known[key] = csma_hops(self.blueprint, self.channel, self.next_hop, self.paths, load)
-        return known[key]
+        topology, mac = self._topology, self.mac
+        return lru_cache(maxsize=256)(lambda load: mac.hops(topology, np.array(load)))
 
-    def _over_paths(self, by_node: FloatArray) -> FloatArray:
-        return np.array([by_node[list(path)].prod() for path in self.paths])
+    @cached_property
+    def _responses(self) -> Callable[[int], list[Response]]:
+        return cache(partial(_responses, self._topology))
 
-    def _respond(self, most: int) -> list[Response]:
-        """Return each sensor's response, which no load changes."""
-        if most not in self._responses:
-            self._responses[most] = [
-                majority_response(sensor, self.flip[place], most)
-                if self.blueprint.link_kind == "bits"
-                else mean_response(sensor, self.link_variance[place], most)
-                for place, sensor in enumerate(self.blueprint.sensors)
-            ]
-        return self._responses[most]
+    @cached_property
+    def _topology(self) -> Topology:
+        """A copy for the caches: if they held the network itself, it would outlive its use."""
+        return Topology(self.spec, self.channel, self.next_hop, self.routed, self.dead)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave out what is cached, which may not be pickled."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def deploy(blueprint: Blueprint, streams: Streams) -> Deployment:
-    """Work out the links and routes of a blueprint; `streams` draws the shadowing."""
-    channel = survey(blueprint, streams)
-    return Deployment(blueprint, channel, *find_routes(blueprint, channel, dead=()))
+def deploy(spec: NetworkSpec, streams: Streams) -> Deployment:
+    """Work out a network's links and routes; `streams` draws the shadowing."""
+    mac, supply = MACS[spec.mac](spec), SUPPLIES[spec.supply](spec)
+    channel = survey(LINKS[spec.link_kind](spec), streams)
+    return Deployment(spec, channel, *find_routes(spec, channel, ()), frozenset(), mac, supply)
+
+
+def _responses(topology: Topology, most: int) -> list[Response]:
+    return [
+        topology.link.response(sensor, topology.distortions(place), most)
+        for place, sensor in enumerate(topology.spec.sensors)
+    ]

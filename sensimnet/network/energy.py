@@ -1,17 +1,17 @@
 """Adding up what frames cost along their routes."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from sensimnet.core.costs import DAYS_PER_YEAR, SECONDS_PER_DAY, Costs
-from sensimnet.network.blueprint import Blueprint
+from sensimnet.core.costs import Costs
 from sensimnet.network.hops import Hops
+from sensimnet.network.supply import Battery
+from sensimnet.network.topology import Topology
 
 
-def route_costs(blueprint: Blueprint, paths: Sequence[tuple[int, ...]], hops: Hops) -> Costs:
+def route_costs(topology: Topology, hops: Hops, supply: Battery) -> Costs:
     """Return what each sensor's frames cost each node on their way."""
-    radio, sensors, nodes = blueprint.radio, blueprint.sensors, blueprint.nodes
+    spec, paths = topology.spec, topology.paths
+    radio, sensors, nodes = spec.radio, spec.sensors, spec.nodes
     # Time awake is time not asleep, so each state is priced by what it adds to sleep.
     tx_mj_per_us = radio.mj_per_us(radio.tx_ma - radio.sleep_ma)
     rx_mj_per_us = radio.mj_per_us(radio.rx_ma - radio.sleep_ma)
@@ -34,13 +34,10 @@ def route_costs(blueprint: Blueprint, paths: Sequence[tuple[int, ...]], hops: Ho
                 )
             present *= hops.delivery[sender]
 
-    battery_mj = np.array([node.battery_mah * 3600.0 * radio.voltage for node in nodes])
-    period_s = blueprint.period_us / 1e6
-    years_a_round = period_s / SECONDS_PER_DAY / DAYS_PER_YEAR
-    leak = np.array([node.self_discharge_per_year for node in nodes]) * years_a_round
+    battery_mj, self_discharge_mj = supply.allowance()
     return Costs(
         nodes=tuple(node.name for node in nodes),
-        sleep_mj=np.full(len(nodes), blueprint.period_us * radio.mj_per_us(radio.sleep_ma)),
+        sleep_mj=np.full(len(nodes), spec.period_us * radio.mj_per_us(radio.sleep_ma)),
         wake_mj=np.full(len(nodes), radio.wake_us * rx_mj_per_us),
         serves=serves,
         carries=carries,
@@ -49,8 +46,8 @@ def route_costs(blueprint: Blueprint, paths: Sequence[tuple[int, ...]], hops: Ho
         empty_slot_mj=empty_slot_mj,
         frame_us=np.array([len(path) * hops.channel_us for path in paths], dtype=np.float64),
         one_frame=np.array([sensor.averaging == "node" for sensor in sensors]),
-        available_us=blueprint.period_us - radio.wake_us,
-        period_s=period_s,
+        available_us=spec.period_us - radio.wake_us,
+        period_s=spec.period_us / 1e6,
         battery_mj=battery_mj,
-        self_discharge_mj=battery_mj * leak,
+        self_discharge_mj=self_discharge_mj,
     )

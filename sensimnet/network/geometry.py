@@ -6,7 +6,7 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.streams import Streams
-from sensimnet.network.blueprint import PathLoss, Position
+from sensimnet.network.spec import PathLoss, Position
 
 
 def scatter(

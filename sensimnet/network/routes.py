@@ -5,28 +5,28 @@ from collections.abc import Collection
 import numpy as np
 
 from sensimnet.core.arrays import BoolArray, IntArray
-from sensimnet.network import oqpsk
-from sensimnet.network.blueprint import Blueprint
 from sensimnet.network.channel import Channel
+from sensimnet.network.radios.base import Radio, from_db, intact
+from sensimnet.network.spec import NetworkSpec
 
 USABLE_DELIVERY = 0.01  # No route takes a link that delivers less.
 
 
 def find_routes(
-    blueprint: Blueprint, channel: Channel, dead: Collection[int]
+    spec: NetworkSpec, channel: Channel, dead: Collection[int]
 ) -> tuple[IntArray, BoolArray]:
     """Return each node's next hop, by least expected transmissions, and whether it has a route.
 
     A node with no route sends straight to the fusion centre, in vain.
     """
-    fusion = len(blueprint.nodes)
+    fusion = len(spec.nodes)
     usable = channel.delivery >= USABLE_DELIVERY
     usable[list(dead)] = usable[:, list(dead)] = usable[fusion] = False
     next_hop, routed = np.full(fusion, fusion), usable[:fusion, fusion].copy()
     etx = 1 / np.where(usable, channel.delivery, np.nan)
     # A relay needs a transmission of its own, so it helps only where it saves more than one.
     helps = etx + 1 < np.nan_to_num(etx[:, [fusion]], nan=np.inf)
-    if blueprint.routing == "direct" or not helps[:, :fusion].any():
+    if spec.routing == "direct" or not helps[:, :fusion].any():
         return next_hop, routed
 
     import networkx as nx
@@ -34,7 +34,7 @@ def find_routes(
     helps[:, fusion] = usable[:, fusion]
     # Of equal routes the stronger wins, and then the first by name: never the first listed.
     weight = etx + 1e-9 / (1 + channel.snr)
-    names = blueprint.radio_names
+    names = spec.radio_names
     by_name = np.argsort(names)
     receivers, senders = (by_name[part] for part in np.nonzero(helps[np.ix_(by_name, by_name)].T))
     graph = nx.DiGraph()
@@ -49,18 +49,16 @@ def find_routes(
     return next_hop, routed
 
 
-def explain_unreachable(
-    blueprint: Blueprint, channel: Channel, routed: BoolArray, node: int
-) -> str:
+def explain_unreachable(spec: NetworkSpec, channel: Channel, routed: BoolArray, node: int) -> str:
     """Name a node that has no route, and say by how much its best link falls short."""
-    names, fusion = blueprint.radio_names, len(blueprint.nodes)
-    relays = np.flatnonzero(routed).tolist() if blueprint.routing == "etx" else []
-    by_snr = blueprint.path_loss is not None
+    names, fusion = spec.radio_names, len(spec.nodes)
+    relays = np.flatnonzero(routed).tolist() if spec.routing == "etx" else []
+    by_snr = spec.path_loss is not None
     quality = (channel.snr if by_snr else channel.delivery)[node]
     best = max([fusion, *relays], key=lambda receiver: quality[receiver])
     snr_db = 10 * np.log10(max(channel.snr[node, best], 1e-300))
-    short_db = _usable_snr_db(blueprint) - snr_db
-    if short_db > 0 and (by_snr or blueprint.link_kind == "packet"):
+    short_db = _usable_snr_db(spec.radio, channel.link.has_crc) - snr_db
+    if short_db > 0 and (by_snr or channel.link.has_crc):
         shortfall = f"has an SNR of {snr_db:.1f} dB, which is {short_db:.1f} dB short"
     else:
         delivery = channel.delivery[node, best]
@@ -68,11 +66,11 @@ def explain_unreachable(
     return f'Node "{names[node]}" is unreachable: its best link, to "{names[best]}", {shortfall}.'
 
 
-def _usable_snr_db(blueprint: Blueprint) -> float:
+def _usable_snr_db(radio: Radio, has_crc: bool) -> float:
     """Return the least SNR at which a link is usable."""
-    if blueprint.link_kind != "packet":
-        return oqpsk.LOCK_DB
-    snr_db = np.arange(oqpsk.LOCK_DB, 5, 0.01)
-    error_rate = oqpsk.bit_error_rate(oqpsk.from_db(snr_db))
-    delivery = oqpsk.intact(error_rate, 8 * blueprint.radio.frame_bytes)
+    if not has_crc:
+        return radio.lock_db
+    snr_db = np.arange(radio.lock_db, 5, 0.01)
+    error_rate = radio.bit_error_rate(from_db(snr_db))
+    delivery = intact(error_rate, 8 * radio.frame_bytes)
     return float(snr_db[np.argmax(delivery >= USABLE_DELIVERY)])

@@ -10,9 +10,10 @@ from sensimnet.core.streams import Streams
 from sensimnet.data import read_links, read_positions
 from sensimnet.data.world import World
 from sensimnet.network import (
+    LINKS,
     PRESETS,
-    Blueprint,
     Deployment,
+    NetworkSpec,
     Node,
     PathLoss,
     Quantiser,
@@ -32,21 +33,25 @@ RANGE_DEVIATIONS = 6
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """A blueprint that may still wait for a random layout, which each repeat draws afresh."""
+    """A network that may still wait for a random layout, which each repeat draws afresh."""
 
-    blueprint: Blueprint
+    spec: NetworkSpec
     layout: LayoutKeys | None
     warnings: tuple[str, ...]
 
+    @property
+    def blueprint(self) -> NetworkSpec:
+        return self.spec
+
     def deploy(self, streams: Streams) -> Deployment:
         """Return one repeat's network."""
-        blueprint, layout = self.blueprint, self.layout
+        spec, layout = self.spec, self.layout
         if layout is not None:
-            names = [node.name for node in blueprint.nodes]
+            names = [node.name for node in spec.nodes]
             positions = scatter(names, layout.width_m, layout.height_m, streams)
-            positions[blueprint.fusion_node] = (layout.width_m / 2, layout.height_m / 2)
-            blueprint = replace(blueprint, positions=positions | dict(blueprint.positions))
-        return deploy(blueprint, streams)
+            positions[spec.fusion_node] = (layout.width_m / 2, layout.height_m / 2)
+            spec = replace(spec, positions=positions | dict(spec.positions))
+        return deploy(spec, streams)
 
 
 def build_site(scenario: Scenario, world: World) -> Site:
@@ -78,7 +83,7 @@ def build_site(scenario: Scenario, world: World) -> Site:
             f"run.period_s = {scenario.run.period_s} leaves no time after the radio's wake-up of "
             f"{radio.wake_ms} ms. Lengthen the period."
         )
-    blueprint = Blueprint(
+    spec = NetworkSpec(
         sensors=sensors,
         nodes=_nodes(scenario, names),
         radio=radio,
@@ -95,7 +100,7 @@ def build_site(scenario: Scenario, world: World) -> Site:
         path_loss=_path_loss(scenario, radio),
         measured_delivery=links.delivery if links else None,
     )
-    return Site(blueprint, network.layout, warnings + _coarse_quantisers(sensors))
+    return Site(spec, network.layout, warnings + _coarse_quantisers(sensors))
 
 
 def uses_path_loss(scenario: Scenario) -> bool:
@@ -157,7 +162,7 @@ def _sensors(scenario: Scenario, world: World) -> tuple[Sensor, ...]:
         )
         for place, name in enumerate(names)
     )
-    if scenario.link.kind == "gaussian":
+    if not LINKS[scenario.link.kind].quantises:
         return sensors
     bits = spread(given.bits, names, "sensors.bits", 16)
     lows = spread(given.range_low, names, "sensors.range_low", None)

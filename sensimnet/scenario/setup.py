@@ -67,7 +67,7 @@ class Setup:
 
     def deployment(self, repeat: int) -> Deployment:
         """Return one repeat's network, which all its cells share."""
-        small = len(self.site.blueprint.nodes) <= _SMALL_NETWORK_NODES
+        small = len(self.site.spec.nodes) <= _SMALL_NETWORK_NODES
         return (_small_network if small else _large_network)(self.site, self.streams(repeat))
 
     @cached_property
@@ -156,8 +156,8 @@ def _replica_range(
 
 
 def _faults(scenario: Scenario, site: Site) -> Iterator[Fault]:
-    nodes = [node.name for node in site.blueprint.nodes]
-    sensors = [sensor.name for sensor in site.blueprint.sensors]
+    nodes = [node.name for node in site.spec.nodes]
+    sensors = [sensor.name for sensor in site.spec.sensors]
     for number, typed in enumerate(scenario.faults, start=1):
         key = f"faults[{number}]"
         for name in fault_keys(typed.kind):

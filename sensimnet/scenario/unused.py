@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
+from sensimnet.network import LINKS, MACS
 from sensimnet.scenario.amounts import DEFAULT_READINGS
 from sensimnet.scenario.network import uses_path_loss
 from sensimnet.scenario.schema import Scenario
@@ -59,7 +60,7 @@ def _idle(scenario: Scenario) -> Iterator[tuple[str, str, str]]:
         yield "data", "split", "no rows are held out"
     if data.targets is None:
         yield "data", "target_weights", "it needs data.targets"
-    if link.kind == "gaussian":
+    if not LINKS[link.kind].quantises:
         reason = 'it needs link.kind = "packet" or "bits"'
         yield "sensors", "bits range_low range_high", reason
         yield "link", "bit_error_rate", reason
@@ -74,8 +75,9 @@ def _idle(scenario: Scenario) -> Iterator[tuple[str, str, str]]:
         yield "network", "routing queue_frames", "a star has no relays"
     if not network.acks:
         yield "network", "max_retries", "it needs network.acks = true"
-    if network.mac == "tdma":
-        yield "network", "queue_frames", "under TDMA a relay holds one frame at most"
+    for key, reason in MACS[network.mac].unused_keys().items():
+        table, name = key.split(".")
+        yield table, name, reason
     if scenario.radio.tx_ma is not None and not uses_path_loss(scenario):
         yield "radio", "tx_power_dbm", "radio.tx_ma sets the current, and no path loss is in use"
 

@@ -1,8 +1,8 @@
 """Two engines that run a plan, or a learner, on a network: one event by event, one in blocks."""
 
+from sensimnet.network.runtime.log import Event
 from sensimnet.simulation.faults import Fault
 from sensimnet.simulation.learners import Checkpoint, simulate_learning
-from sensimnet.simulation.log import Event
 from sensimnet.simulation.outcome import Outcome
 from sensimnet.simulation.plans import simulate
 from sensimnet.simulation.run import Run, pick_engine

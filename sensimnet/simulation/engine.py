@@ -1,30 +1,22 @@
-"""What an engine does, and the parts of a run that the two engines share."""
+"""What an engine does."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from sensimnet.core.arrays import FloatArray, IntArray
-from sensimnet.simulation.decoding import Arrivals, Decoder
-from sensimnet.simulation.draws import Draws
+from sensimnet.core.sending import Sender
+from sensimnet.network.runtime.schedule import Schedule
 from sensimnet.simulation.ledger import Usage
-from sensimnet.simulation.life import Life
-from sensimnet.simulation.log import Log
-from sensimnet.simulation.schedule import Schedule
-from sensimnet.simulation.sensing import Scene, Sensing
-from sensimnet.simulation.traffic import Traffic
+from sensimnet.simulation.sensing import Block
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
-    """Where either engine finds a run's state, so that one can take over from the other."""
+class Arrivals:
+    """What the fusion centre heard, as (sensors, rounds). A value from no frames means nothing."""
 
-    life: Life
-    sensing: Sensing
-    decoder: Decoder
-    draws: Draws
-    traffic: Traffic
-    log: Log | None
-    last_round: int | None  # Frames that wait at its end are still queued, and not late.
+    values: FloatArray
+    frames: IntArray  # A single column where all the rounds are alike.
 
 
 class Poll(Protocol):
@@ -38,10 +30,12 @@ class Poll(Protocol):
 
 
 class Engine(Protocol):
-    """Carries frames to the fusion centre. Unless `calm`, the scene is one round."""
+    """Carries frames to the fusion centre. Unless `calm`, a node may die, and it is one round."""
 
-    def play(self, scene: Scene, schedule: Schedule, calm: bool) -> tuple[Arrivals, Usage]:
-        """Follow the schedule in every round of the scene."""
+    def play(
+        self, block: Block, schedule: Schedule, senders: Sequence[Sender], calm: bool
+    ) -> tuple[Arrivals, Usage]:
+        """Follow the schedule in every round of the block, as far as each sensor's sender says."""
 
-    def poll(self, scene: Scene, schedule: Schedule, calm: bool) -> Poll:
-        """Stand by to play, in each round, a part of a schedule of one replica each."""
+    def poll(self, block: Block, schedule: Schedule, calm: bool) -> Poll | None:
+        """Stand by to play, in each round, a part of a schedule of one replica each, if it can."""

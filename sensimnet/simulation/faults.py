@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sensimnet.core.errors import InputError, suggestion
-
-NEVER_US = 2**62  # Later than any run, and still an int64.
+from sensimnet.network.spec import NEVER_US
 
 
 @dataclass(frozen=True)

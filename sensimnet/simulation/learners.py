@@ -3,21 +3,25 @@
 import math
 from collections import deque
 from dataclasses import dataclass
+from functools import partial
+from itertools import repeat
 
 import numpy as np
 
+from sensimnet.core.arrays import BoolArray
 from sensimnet.core.errors import InputError
 from sensimnet.core.model import LinearModel
 from sensimnet.core.protocols import Learner
 from sensimnet.core.streams import Streams
 from sensimnet.data.world import World
 from sensimnet.network import Deployment
+from sensimnet.sending import Replicas
 from sensimnet.simulation.engine import Poll
-from sensimnet.simulation.life import Life
-from sensimnet.simulation.run import Run, pick_engine
-from sensimnet.simulation.schedule import draw_up, worst_node_mj, worst_round_mj
-from sensimnet.simulation.sensing import Scene
-from sensimnet.simulation.staging import Engines, set_stage
+from sensimnet.simulation.network_state import NetworkState
+from sensimnet.simulation.run import Engines, Run, pick_engine
+from sensimnet.simulation.scheduling import draw_up, worst_node_mj, worst_round_mj
+from sensimnet.simulation.sensing import Block
+from sensimnet.simulation.state import RunState
 
 _FIRST_SHARE = 0.01
 _BLOCK_ROUNDS = 1024
@@ -54,21 +58,21 @@ def simulate_learning(
     """
     if readings is None and total_energy_mj is None:
         raise InputError("A learner needs a budget. Give learning.readings or total_energy_mj.")
-    stage = set_stage(world.training_rows(streams), deployment, run, streams)
-    course = _Course(
+    state = RunState(world.training_rows(streams), deployment, run.faults, streams)
+    learning = _Learning(
         learner,
-        stage.life,
-        Engines(pick_engine(deployment, run)[0], stage),
+        state.network,
+        Engines(pick_engine(deployment, run)[0], state),
         math.inf if readings is None else readings,
         math.inf if total_energy_mj is None else total_energy_mj,
         shares=np.geomspace(_FIRST_SHARE, 1, points)[:-1].tolist(),
     )
-    while course.play(stage.sensing.next_scene(_BLOCK_ROUNDS)):
+    while learning.play(state.sensing.next_block(_BLOCK_ROUNDS)):
         pass
-    return course.checkpoints + [course.checkpoint()] * (points - len(course.checkpoints))
+    return learning.checkpoints + [learning.checkpoint()] * (points - len(learning.checkpoints))
 
 
-class _Course:
+class _Learning:
     """A learner's rounds, and its checkpoints.
 
     Writing up the ledger after every round would cost more than the round. So a ceiling on the
@@ -78,35 +82,36 @@ class _Course:
     def __init__(
         self,
         learner: Learner,
-        life: Life,
+        network: NetworkState,
         engines: Engines,
         readings: float,
         energy_mj: float,
         shares: list[float],
     ) -> None:
-        self._learner, self._life, self._engines = learner, life, engines
+        self._learner, self._network, self._engines = learner, network, engines
         self._most_readings, self._most_mj = readings, energy_mj
         self._marks = deque((share * readings, share * energy_mj) for share in shares)
         self._marks.append((math.inf, math.inf))
         self._readings = self._unsettled_rounds = self._asked = self._heard = 0
         self._ceiling_mj = 0.0
         self.checkpoints: list[Checkpoint] = []
-        self._sensor_nodes = [path[0] for path in life.deployment.paths]
+        self._sensor_nodes = [path[0] for path in network.deployment.paths]
         self._survey()
 
-    def play(self, scene: Scene) -> bool:
-        """Play a scene, and tell whether there is more to do."""
-        life = self._life
-        while len(scene):
-            if life.heal():
+    def play(self, block: Block) -> bool:
+        """Play a block, and tell whether there is more to do."""
+        network = self._network
+        while len(block):
+            if network.heal():
                 self._survey()
-            if life.gone_for_good()[self._sensor_nodes].all():
+            if network.gone_for_good()[self._sensor_nodes].all():
                 return False
-            calm_rounds = life.calm_rounds(self._worst_node_mj, most=len(scene))
+            calm_rounds = network.calm_rounds(self._worst_node_mj, most=len(block))
             calm, rounds = calm_rounds > 0, max(calm_rounds, 1)
-            stretch, scene = scene[:rounds], scene[rounds:]
-            poll = self._engines.pick(calm).poll(stretch, self._schedule, calm)
-            finished = all(self._play_round(poll, target) for target in stretch.y.tolist())
+            stretch, block = block[:rounds], block[rounds:]
+            poll = self._engines.poll(stretch, self._schedule, calm)
+            missing = np.isnan(stretch.shown.T) if any(stretch.has_gaps()) else repeat(None)
+            finished = all(map(partial(self._play_round, poll), stretch.y.tolist(), missing))
             self._settle(poll)
             if not finished:
                 return False
@@ -117,26 +122,27 @@ class _Course:
         return Checkpoint(
             self._readings,
             self._ceiling_mj,
-            self._life.round,
+            self._network.round,
             self._learner.model(),
             heard_share=self._heard / self._asked if self._asked else 1.0,
-            dead_nodes=int((~self._life.alive).sum()),
+            dead_nodes=int((~self._network.alive).sum()),
         )
 
     def _survey(self) -> None:
         """Work out the most that a round can cost on the network as it now is."""
-        deployment = self._life.deployment
-        everyone = ((sensor, 1) for sensor in range(len(deployment.paths)))
+        deployment = self._network.deployment
+        everyone = [Replicas(1)] * len(deployment.paths)
         self._schedule = schedule = draw_up(deployment, everyone, on_request=True)
-        self._worst_node_mj = worst_round_mj(schedule)
+        self._worst_node_mj = worst_round_mj(deployment, schedule)
         self._worst_sensor_mj = np.zeros(len(deployment.paths))
         for turn in schedule.turns:
-            self._worst_sensor_mj[turn.sensor] = sum(worst_node_mj(schedule, [turn]).values())
-        live_us = deployment.blueprint.period_us * (deployment.fusion - len(deployment.dead))
-        self._sleep_mj = live_us * self._life.ledger.mj_per_us["sleep"]
+            by_node = worst_node_mj(deployment, schedule.ready_us, [turn])
+            self._worst_sensor_mj[turn.sensor] = sum(by_node.values())
+        live_us = deployment.spec.period_us * (deployment.fusion - len(deployment.dead))
+        self._sleep_mj = live_us * self._network.ledger.mj_per_us["sleep"]
 
-    def _play_round(self, poll: Poll, target: float) -> bool:
-        """Play one round, unless the budget is spent."""
+    def _play_round(self, poll: Poll, target: float, missing: BoolArray | None) -> bool:
+        """Play one round, unless the budget is spent. A `missing` reading makes no frame."""
         learner = self._learner
         chosen = learner.choose() if self._readings < self._most_readings else None
         if chosen is None:
@@ -148,7 +154,7 @@ class _Course:
                 if self._ceiling_mj + worst_mj > self._most_mj:
                     return False
             self._ceiling_mj += worst_mj
-        heard, values = poll.ask(chosen)
+        heard, values = poll.ask(chosen if missing is None else chosen[~missing[chosen]])
         learner.observe(heard, values, target)
         self._asked += len(chosen)
         self._heard += len(heard)
@@ -167,6 +173,6 @@ class _Course:
 
     def _settle(self, poll: Poll) -> None:
         if self._unsettled_rounds:
-            self._life.pass_rounds(self._unsettled_rounds, poll.settle())
+            self._network.pass_rounds(self._unsettled_rounds, poll.settle())
             self._unsettled_rounds = 0
-            self._ceiling_mj = float(self._life.ledger.used_mj().sum())
+            self._ceiling_mj = float(self._network.ledger.used_mj().sum())

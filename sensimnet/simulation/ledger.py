@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sensimnet.core.arrays import FloatArray, IntArray
-from sensimnet.network import Deployment
-from sensimnet.simulation.faults import NEVER_US
+from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
+from sensimnet.network.spec import NEVER_US
+from sensimnet.network.supply import Battery
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,27 +17,28 @@ class Usage:
     receive_us: IntArray
     transmit_us: IntArray
     reading_mj: FloatArray
-    gave_out_us: dict[int, int] = field(default_factory=dict)  # When a battery could not pay.
+    gave_out_us: dict[int, int] = field(default_factory=dict)  # When a supply could not pay.
 
 
 class Ledger:
     """Whole microseconds by node and state. What a live node does not spend awake, it sleeps."""
 
-    def __init__(self, deployment: Deployment) -> None:
-        radio, nodes = deployment.blueprint.radio, deployment.fusion
+    def __init__(self, supply: Battery) -> None:
+        radio, nodes = supply.spec.radio, len(supply.spec.nodes)
+        self.supply = supply
         self.mj_per_us = {
             "sleep": radio.mj_per_us(radio.sleep_ma),
             "wake": radio.mj_per_us(radio.rx_ma),
             "receive": radio.mj_per_us(radio.rx_ma),
             "transmit": radio.mj_per_us(radio.tx_ma),
         }
+        self.idle_mj_per_us = supply.leak_mj_per_us + self.mj_per_us["sleep"]
         self.state_us = {state: np.zeros(nodes, dtype=np.int64) for state in self.mj_per_us}
         self.reading_mj = np.zeros(nodes)
         self.live_us = np.zeros(nodes, dtype=np.int64)
-        self.emptied_us = np.full(nodes, NEVER_US)
-        self.battery_mj = deployment.costs.battery_mj
-        self._leak_mj_per_us = deployment.costs.self_discharge_mj / deployment.blueprint.period_us
-        self.idle_mj_per_us = self._leak_mj_per_us + self.mj_per_us["sleep"]
+        self.charge_mj = supply.capacity_mj
+        self.flat: BoolArray = np.zeros(nodes, dtype=bool)
+        self.emptied_us = np.full(nodes, NEVER_US)  # When each first ran flat.
 
     def state_mj(self) -> dict[str, FloatArray]:
         """Return each node's energy so far, by state and for its readings."""
@@ -52,33 +53,41 @@ class Ledger:
         used_mj: FloatArray = np.add.reduce(list(self.state_mj().values()))
         return used_mj
 
-    def drained_mj(self) -> FloatArray:
-        """Return what has left each battery: the energy used, and self-discharge."""
-        return self.used_mj() + self._leak_mj_per_us * self.live_us
+    def book(self, usage: Usage, span_us: range, live_us: IntArray) -> IntArray:
+        """Enter what each node did in the first `live_us` of a span, or until it ran flat.
 
-    def charge_mj(self) -> FloatArray:
-        """Return what is left in each battery."""
-        return self.battery_mj - self.drained_mj()
-
-    def book(self, usage: Usage, start_us: int, end_us: IntArray) -> None:
-        """Enter what each node did from `start_us` until its `end_us` or an empty battery."""
+        Return how long each really lived.
+        """
         awake_us = usage.wake_us + usage.receive_us + usage.transmit_us
-        live_us = end_us - start_us
+        live_us, ran_flat = live_us.copy(), list(usage.gave_out_us)
         for node, time_us in usage.gave_out_us.items():
-            live_us[node], self.emptied_us[node] = time_us - start_us, time_us
+            live_us[node] = time_us - span_us.start
+        charge_mj = self._charge_after(usage, live_us, live_us - awake_us, span_us)
+
+        # Nodes never overspend while awake, so an overdraft is sleep that did not take place.
+        overdrawn = np.flatnonzero((charge_mj < 0) & (live_us > 0) & (self.idle_mj_per_us > 0))
+        if len(overdrawn):
+            overdraft_us = np.ceil(-charge_mj[overdrawn] / self.idle_mj_per_us[overdrawn])
+            unpaid_us = np.minimum(overdraft_us, (live_us - awake_us)[overdrawn])
+            live_us[overdrawn] -= unpaid_us.astype(np.int64)
+            charge_mj = self._charge_after(usage, live_us, live_us - awake_us, span_us)
+        for node in [*ran_flat, *overdrawn.tolist()]:
+            self.flat[node] = True
+            self.emptied_us[node] = min(self.emptied_us[node], span_us.start + live_us[node])
+
         self.state_us["wake"] += usage.wake_us
         self.state_us["receive"] += usage.receive_us
         self.state_us["transmit"] += usage.transmit_us
         self.state_us["sleep"] += live_us - awake_us
         self.reading_mj += usage.reading_mj
         self.live_us += live_us
+        self.charge_mj = charge_mj
+        return live_us
 
-        # Nodes never overspend while awake, so an overdraft is sleep that did not take place.
-        overdraft_mj = -self.charge_mj()
-        overdrawn = (overdraft_mj > 0) & (live_us > 0) & (self.idle_mj_per_us > 0)
-        for node in np.flatnonzero(overdrawn).tolist():
-            overdraft_us = np.ceil(overdraft_mj[node] / self.idle_mj_per_us[node])
-            unpaid_us = int(min(overdraft_us, live_us[node] - awake_us[node]))
-            self.state_us["sleep"][node] -= unpaid_us
-            self.live_us[node] -= unpaid_us
-            self.emptied_us[node] = start_us + live_us[node] - unpaid_us
+    def _charge_after(
+        self, usage: Usage, live_us: IntArray, sleep_us: IntArray, span_us: range
+    ) -> FloatArray:
+        power = self.mj_per_us
+        used_mj = usage.reading_mj + sleep_us * power["sleep"] + usage.wake_us * power["wake"]
+        used_mj += usage.receive_us * power["receive"] + usage.transmit_us * power["transmit"]
+        return self.supply.drain(self.charge_mj, used_mj, live_us, span_us)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from sensimnet.core.costs import SECONDS_PER_DAY
-from sensimnet.simulation.faults import NEVER_US
+from sensimnet.network.runtime.counts import FrameCounts
+from sensimnet.network.spec import NEVER_US
 from sensimnet.simulation.interval import Interval
-from sensimnet.simulation.life import Life
+from sensimnet.simulation.network_state import NetworkState
 from sensimnet.simulation.score import Score
-from sensimnet.simulation.traffic import Traffic
 
 _US_PER_DAY = SECONDS_PER_DAY * 1e6
 
@@ -25,10 +25,11 @@ class Outcome:
     mse_by_target: dict[str, float]
     noise_mse: float  # Against the plan's own prediction from noiseless values.
     energy_mj: float
+    live_energy_mj: float  # Until the first node died, if a round had passed by then.
     node_energy_mj: dict[str, float]
     state_energy_mj: dict[str, float]
     lifetime_days: float
-    node_lifetime_days: dict[str, float]  # From the mean drain, unless the battery emptied.
+    node_lifetime_days: dict[str, float]  # From the drain while alive, unless it ran flat.
     node_death_day: dict[str, float]  # Only batteries that emptied.
     frames: int  # Delivered, lost or queued.
     frames_per_round: float
@@ -49,14 +50,19 @@ class Outcome:
 
 
 def sum_up(
-    engine: str, score: Score, interval: Interval, traffic: Traffic, life: Life, replans: int
+    engine: str,
+    score: Score,
+    interval: Interval,
+    counts: FrameCounts,
+    network: NetworkState,
+    replans: int,
 ) -> Outcome:
     """Return the outcome of a run that has ended."""
-    blueprint, ledger = life.deployment.blueprint, life.ledger
-    names = blueprint.radio_names[:-1]
+    spec, ledger = network.deployment.spec, network.ledger
+    names = spec.radio_names[:-1]
     node_mj = ledger.used_mj() / score.rounds
-    lifetime_days = dict(zip(names, _lifetime_days(life), strict=True))
-    state_us = {**ledger.state_us, "dead": life.now_us - ledger.live_us}
+    lifetime_days = dict(zip(names, _lifetime_days(network), strict=True))
+    state_us = {**ledger.state_us, "dead": network.now_us - ledger.live_us}
     return Outcome(
         mse=score.mse,
         mse_ci95=interval.mse_ci95,
@@ -64,6 +70,11 @@ def sum_up(
         mse_by_target=score.mse_by_target,
         noise_mse=score.noise_mse,
         energy_mj=float(node_mj.sum()),
+        live_energy_mj=(
+            network.whole_mj / network.whole_rounds
+            if network.whole_rounds
+            else float(node_mj.sum())
+        ),
         node_energy_mj=dict(zip(names, node_mj.tolist(), strict=True)),
         state_energy_mj={
             state: float(energy_mj.sum()) / score.rounds
@@ -75,19 +86,19 @@ def sum_up(
             names[node]: lifetime_days[names[node]]
             for node in np.flatnonzero(ledger.emptied_us < NEVER_US)
         },
-        frames=traffic.frames,
-        frames_per_round=traffic.frames / score.rounds,
-        transmissions=traffic.transmissions,
-        delivery_ratio=traffic.delivered / traffic.frames if traffic.frames else None,
-        latency_ms=traffic.latency_us / traffic.delivered / 1000 if traffic.delivered else None,
-        lost_frames={cause: count for cause, count in sorted(traffic.lost.items()) if count},
-        queued_frames=traffic.queued,
+        frames=counts.frames,
+        frames_per_round=counts.frames / score.rounds,
+        transmissions=counts.transmissions,
+        delivery_ratio=counts.delivered / counts.frames if counts.frames else None,
+        latency_ms=counts.latency_us / counts.delivered / 1000 if counts.delivered else None,
+        lost_frames={cause: count for cause, count in sorted(counts.lost.items()) if count},
+        queued_frames=counts.queued,
         rounds=score.rounds,
         engine=engine,
         mse_batches=score.batches.means().tolist(),
         sensor_mse=score.sensor_mse.tolist(),
         history={
-            "day": (score.history.edges[1:] * blueprint.period_us / _US_PER_DAY).tolist(),
+            "day": (score.history.edges[1:] * spec.period_us / _US_PER_DAY).tolist(),
             "mse": score.history.means().tolist(),
             "live_nodes": [int(count) for count in score.live_nodes],
         },
@@ -99,11 +110,9 @@ def sum_up(
     )
 
 
-def _lifetime_days(life: Life) -> list[float]:
-    ledger, drained_mj = life.ledger, life.ledger.drained_mj()
-    runs = np.divide(
-        ledger.battery_mj, drained_mj, out=np.full_like(drained_mj, np.inf), where=drained_mj > 0
-    )
-    lifetime_us = np.where(ledger.emptied_us < NEVER_US, ledger.emptied_us, runs * life.now_us)
+def _lifetime_days(network: NetworkState) -> list[float]:
+    ledger = network.ledger
+    expected_us = ledger.supply.lifetime_us(ledger.used_mj(), ledger.live_us)
+    lifetime_us = np.where(ledger.emptied_us < NEVER_US, ledger.emptied_us, expected_us)
     days: list[float] = (lifetime_us / _US_PER_DAY).tolist()
     return days

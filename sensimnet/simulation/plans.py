@@ -3,24 +3,21 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
 from sensimnet.core.errors import InputError
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
 from sensimnet.data.world import World
 from sensimnet.fusion import FusionSettings, Training, complete
 from sensimnet.network import Deployment
-from sensimnet.simulation.decoding import Arrivals
-from sensimnet.simulation.log import Event
+from sensimnet.network.runtime.log import Event
 from sensimnet.simulation.outcome import Outcome, sum_up
 from sensimnet.simulation.records import FirstPass, SetAside
-from sensimnet.simulation.run import Run, pick_engine
+from sensimnet.simulation.run import Engines, Run, pick_engine
 from sensimnet.simulation.running import RunningPlan
-from sensimnet.simulation.schedule import draw_up, worst_round_mj
+from sensimnet.simulation.scheduling import draw_up, worst_round_mj
 from sensimnet.simulation.score import Score
 from sensimnet.simulation.sensing import Block
-from sensimnet.simulation.staging import Engines, set_stage
+from sensimnet.simulation.state import RunState
 
 Replan = Callable[[Deployment], Plan | None]
 
@@ -73,12 +70,10 @@ class _Simulation:
         self._world, self._run, self._streams, self._replan = world, run, streams, replan
         self._engine, _ = pick_engine(deployment, run)
         rows = world.test_rows(run.rounds, streams)
-        self._stage = set_stage(
-            rows, deployment, run, streams, last_round=run.rounds - 1, trace=trace
-        )
+        self._state = RunState(rows, deployment, run.faults, streams, run.rounds - 1, trace)
         if world.passes.series and world.passes.series.noisy:
-            self._stage.sensing.add_no_noise()
-        self._engines = Engines(self._engine, self._stage)
+            self._state.sensing.add_no_noise()
+        self._engines = Engines(self._engine, self._state)
         self._score = Score(run.rounds, world.moments)
         self._set_aside = SetAside(plan.sensors)
         self._first_pass = FirstPass(run.rounds, world) if replay else None
@@ -87,39 +82,39 @@ class _Simulation:
         self._follow()
 
     def outcome(self) -> Outcome:
-        stage, rounds, moments = self._stage, self._run.rounds, self._world.moments
+        state, rounds, moments = self._state, self._run.rounds, self._world.moments
         size = min(_BLOCK_ROUNDS, _BLOCK_VALUES // len(moments.names))
         for first in range(0, rounds, size):
-            block = stage.sensing.next_block(min(size, rounds - first))
+            block = state.sensing.next_block(min(size, rounds - first))
             while len(block):
                 block = block[self._play(block) :]
-        if stage.log:
-            stage.log.begin_round(rounds)
+        if state.log:
+            state.log.begin_round(rounds)
         passes, screens = self._world.passes, self._set_aside.screens
         carried = self._running.remembers or passes.consecutive
         interval = self._score.interval(carried, fixed_rows=passes.rounds is not None)
         return replace(
-            sum_up(self._engine, self._score, interval, stage.traffic, stage.life, self._replans),
+            sum_up(self._engine, self._score, interval, state.counts, state.network, self._replans),
             screened=self._set_aside.spells if screens else None,
             replay=self._first_pass.record() if self._first_pass else None,
         )
 
     def _play(self, block: Block) -> int:
         """Play as many of the block's rounds as can be played together, and return how many."""
-        life = self._stage.life
-        if life.heal():
+        network = self._state.network
+        if network.heal():
             self._plan_again()
             self._follow()
         running = self._running
         block = running.stretch(block)
-        calm_rounds = life.calm_rounds(self._worst_mj, min(len(block), self._longest_stretch))
+        calm_rounds = network.calm_rounds(self._worst_mj, min(len(block), self._longest_stretch))
         calm, block = calm_rounds > 0, block[: max(calm_rounds, 1)]
-        arrivals, usage = self._engines.pick(calm).play(block, self._schedule, calm)
-        life.pass_rounds(len(block), usage)
-        if np.isnan(block.shown).any():
-            arrivals = Arrivals(arrivals.values, arrivals.frames * ~np.isnan(block.shown))
+        arrivals, usage = self._engines.pick(calm).play(
+            block, self._schedule, running.senders, calm
+        )
+        network.pass_rounds(len(block), usage)
         fused = running.fuse(block, arrivals)
-        self._score.add(block, running.estimator.model, fused, int(life.alive.sum()))
+        self._score.add(block, running.estimator.model, fused, int(network.alive.sum()))
         if running.estimator.remembers:
             self._score.silences.add(block.first_round, len(block), arrivals.frames)
         self._set_aside.add(block.first_round, fused.set_aside)
@@ -129,24 +124,24 @@ class _Simulation:
 
     def _start(self, plan: Plan) -> RunningPlan:
         """A plan that was put together by hand is given the rules and estimator that it lacks."""
-        world, deployment = self._world, self._stage.life.deployment
+        world, deployment = self._world, self._state.network.deployment
         plan = complete(plan, Training(world.moments, deployment), FusionSettings(self._run.fill))
         return RunningPlan(plan, deployment, world.passes, self._streams)
 
     def _follow(self) -> None:
-        replicas = self._running.plan.replicas.tolist()
-        self._schedule = draw_up(self._stage.life.deployment, enumerate(replicas))
-        self._worst_mj = worst_round_mj(self._schedule)
+        deployment = self._state.network.deployment
+        self._schedule = draw_up(deployment, self._running.plan.rules)
+        self._worst_mj = worst_round_mj(deployment, self._schedule)
         frames = max((turn.frames for turn in self._schedule.turns), default=1)
         self._longest_stretch = -(-_BLOCK_FRAMES // frames)
 
     def _plan_again(self) -> None:
-        life, log = self._stage.life, self._stage.log
-        plan = self._replan(life.deployment) if self._replan and life.alive.any() else None
+        network, log = self._state.network, self._state.log
+        plan = self._replan(network.deployment) if self._replan and network.alive.any() else None
         if plan is None:
             return
         before, self._running = self._running, self._start(plan)
         self._running.take_over(before)
         self._replans += 1
         if log:
-            log.add(life.now_us, life.deployment.fusion, "replan")
+            log.add(network.now_us, network.deployment.fusion, "replan")

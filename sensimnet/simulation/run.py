@@ -1,12 +1,21 @@
 """How a run is set up, and which engine takes it."""
 
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 from sensimnet.core.errors import InputError, suggestion
 from sensimnet.fusion import FusionSettings
 from sensimnet.network import Deployment
+from sensimnet.network.runtime.schedule import Schedule
+from sensimnet.simulation.batch import BatchEngine
+from sensimnet.simulation.engine import Engine, Poll
 from sensimnet.simulation.faults import Fault
+from sensimnet.simulation.sensing import Block
+from sensimnet.simulation.state import RunState
+
+if TYPE_CHECKING:
+    from sensimnet.simulation.events import EventEngine
 
 
 @dataclass(frozen=True)
@@ -29,11 +38,34 @@ def pick_engine(deployment: Deployment, run: Run) -> tuple[str, str]:
     """Return the engine for a run, and the reason if `auto` is held to the event engine."""
     if run.engine == "events":
         return "events", ""
-    if deployment.blueprint.mac == "tdma":
+    if deployment.mac.has_batch:
         return "batch", ""
-    reason = "under CSMA/CA each frame's fate depends on when the others are sent"
+    reason = f"under {deployment.mac.label} each frame's fate depends on when it is sent"
     if run.engine == "batch":
         raise InputError(
             f'run.engine = "batch" would not be exact: {reason}. Use "auto" or "events".'
         )
     return "events", reason
+
+
+class Engines:
+    """The chosen engine for calm stretches, and the event engine for the rounds between them."""
+
+    def __init__(self, name: str, state: RunState) -> None:
+        mac = state.network.deployment.mac
+        batch_mac = mac.batch(state.draws, state.counts) if name == "batch" else None
+        self._state, self._batch = state, batch_mac and BatchEngine(state, batch_mac)
+
+    def pick(self, calm: bool) -> Engine:
+        return self._batch if calm and self._batch else self._events
+
+    def poll(self, block: Block, schedule: Schedule, calm: bool) -> Poll:
+        """Stand by for a learner's rounds, as events if the batch engine cannot take them."""
+        poll = self.pick(calm).poll(block, schedule, calm)
+        return poll or self._events.poll(block, schedule, calm)
+
+    @cached_property
+    def _events(self) -> "EventEngine":
+        from sensimnet.simulation.events import EventEngine
+
+        return EventEngine(self._state)

@@ -13,7 +13,7 @@ from sensimnet.core.sending import Sender
 from sensimnet.core.streams import Streams
 from sensimnet.data.world import Passes
 from sensimnet.fusion.replay import Replay
-from sensimnet.simulation.decoding import Arrivals
+from sensimnet.simulation.engine import Arrivals
 from sensimnet.simulation.sensing import Block
 
 _LEAD_IN_ROWS = 20_000  # The most training rows that are replayed for a warm start.

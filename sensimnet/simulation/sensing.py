@@ -7,9 +7,9 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.costs import SECONDS_PER_DAY
+from sensimnet.core.draws import Draws
 from sensimnet.data.world import RowSource
-from sensimnet.network import Blueprint
-from sensimnet.simulation.draws import Draws
+from sensimnet.network import NetworkSpec
 from sensimnet.simulation.faults import Fault
 
 
@@ -46,20 +46,29 @@ class Block:
         return np.atleast_2d(self.y.T)
 
     @property
-    def luck(self) -> FloatArray:
-        return self.noise
+    def rounds(self) -> range:
+        """Its rounds on the run's clock."""
+        return range(self.first_round, self.first_round + len(self))
 
+    def has_gaps(self) -> list[bool]:
+        """Tell, for each sensor, whether any of its readings is missing."""
+        has_gaps: list[bool] = np.isnan(self.shown.sum(axis=1)).tolist()
+        return has_gaps
 
-Scene = Block
+    def means(self, sensor: int, replicas: int) -> FloatArray:
+        """Return the mean of so many readings of a sensor, in each round."""
+        noise = self.noise[sensor] * np.sqrt(self.noise_variance[sensor] / replicas)
+        means: FloatArray = self.shown[sensor] + noise
+        return means
 
 
 class Sensing:
     """Draws blocks of rounds, and the readings that sensors take in them."""
 
     def __init__(
-        self, blueprint: Blueprint, rows: RowSource, faults: Sequence[Fault], draws: Draws
+        self, spec: NetworkSpec, rows: RowSource, faults: Sequence[Fault], draws: Draws
     ) -> None:
-        self._sensors, self._period_us = blueprint.sensors, blueprint.period_us
+        self._sensors, self._period_us = spec.sensors, spec.period_us
         self._rows, self._draws = rows, draws
         names = [sensor.name for sensor in self._sensors]
         self._noise = [draws.stream("noise", name) for name in names]
@@ -96,8 +105,6 @@ class Sensing:
         self._next_round += rounds
         return Block(first, first, x, y, shown, noise, noise_variance)
 
-    next_scene = next_block
-
     def payloads(self, block: Block, place: int, replicas: int) -> FloatArray:
         """Return what one sensor puts in its frames, as (frames, rounds): readings, or levels.
 
@@ -113,9 +120,8 @@ class Sensing:
             noise = draws
         readings: FloatArray = noise * np.sqrt(block.noise_variance[place])
         readings += block.shown[place]
-        if sensor.quantiser is None:
-            return readings
-        return sensor.quantiser.encode(readings).astype(np.float64)
+        readings[:, np.isnan(block.shown[place])] = 0.0  # No frame is made of these.
+        return sensor.encode(readings)
 
     def _apply_faults(self, shown: FloatArray) -> FloatArray:
         """Make `shown` drift and stick, as at each round's start; return the noise that is left."""

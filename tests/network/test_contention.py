@@ -70,7 +70,7 @@ def test_a_lone_frame_never_collides_with_itself_and_each_relay_waits_for_it():
 @pytest.mark.parametrize(("nodes", "acks", "received", "transmissions", "delay_ms"), NS3_STAR)
 def test_the_star_is_near_ns3(nodes, acks, received, transmissions, delay_ms):
     star = loaded([1] * nodes, acks=acks)
-    burst = follow_burst(gather(star.blueprint, star.channel, star.next_hop, star.paths, star.load))
+    burst = follow_burst(gather(star.spec, star.channel, star.next_hop, star.paths, star.load))
     assert star.delivery == pytest.approx([received] * nodes, abs=0.05)
     assert burst.transmissions.sum() == pytest.approx(transmissions, rel=0.12)
 
@@ -162,7 +162,7 @@ def test_frames_that_outlast_the_round_are_lost_and_no_time_is_billed_past_it():
 
 def test_thousands_of_frames_take_few_steps():
     star = loaded([255] * 40, acks=True, period_us=3600 * 10**6)
-    burst = follow_burst(gather(star.blueprint, star.channel, star.next_hop, star.paths, star.load))
+    burst = follow_burst(gather(star.spec, star.channel, star.next_hop, star.paths, star.load))
     assert len(burst.holding) < 60
     assert 0.1 < star.delivery[0] < 0.3
 

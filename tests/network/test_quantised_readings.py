@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sensimnet.core.streams import Streams
-from sensimnet.network import Blueprint, Node, Quantiser, Sensor, deploy
+from sensimnet.network import NetworkSpec, Node, Quantiser, Sensor, deploy
 
 
 def curves_of(values, quantiser, link_kind, most, *, noise=0.0, offset=0.0, **link):
@@ -20,8 +20,8 @@ def curves_of(values, quantiser, link_kind, most, *, noise=0.0, offset=0.0, **li
         quantiser=quantiser,
         typical_values=values,
     )
-    blueprint = Blueprint((sensor,), (Node("a", **link),), link_kind=link_kind)
-    return deploy(blueprint, Streams()).curves(most)
+    spec = NetworkSpec((sensor,), (Node("a", **link),), link_kind=link_kind)
+    return deploy(spec, Streams()).curves(most)
 
 
 @pytest.mark.parametrize(("flip", "loss"), [(0.2, 0.0), (0.0, 0.3), (0.2, 0.3)])

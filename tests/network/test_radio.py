@@ -22,7 +22,7 @@ def test_packet_success_equals_ns3():
 
 
 def test_127_mac_bytes_last_4256_us_and_128_are_refused():
-    assert deployment({"radio.payload_bytes": 116}).blueprint.radio.frame_us == 4256
+    assert deployment({"radio.payload_bytes": 116}).spec.radio.frame_us == 4256
     with pytest.raises(InputError, match="payload_bytes must be at most 116"):
         deployment({"radio.payload_bytes": 117})
 
@@ -33,10 +33,10 @@ def test_127_mac_bytes_last_4256_us_and_128_are_refused():
 )
 def test_transmit_power_sets_the_current(preset, tx_power_dbm, tx_ma):
     radio = {"radio.preset": preset, "radio.tx_power_dbm": tx_power_dbm}
-    assert deployment(radio).blueprint.radio.tx_ma == pytest.approx(tx_ma)
+    assert deployment(radio).spec.radio.tx_ma == pytest.approx(tx_ma)
 
 
 def test_a_power_that_the_radio_lacks_needs_its_own_current():
     with pytest.raises(InputError, match=r"-25 to 0 dBm\. Give radio\.tx_ma"):
         deployment({"radio.tx_power_dbm": 5})
-    assert deployment({"radio.tx_power_dbm": 5, "radio.tx_ma": 30}).blueprint.radio.tx_ma == 30
+    assert deployment({"radio.tx_power_dbm": 5, "radio.tx_ma": 30}).spec.radio.tx_ma == 30

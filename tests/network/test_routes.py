@@ -13,7 +13,7 @@ LINE = {"fusion": [0, 0], "x1": [50, 0], "x2": [100, 0]}
 
 
 def next_hops(network):
-    names = network.blueprint.radio_names
+    names = network.spec.radio_names
     return {name: names[hop] for name, hop in zip(names, network.next_hop, strict=False)}
 
 
@@ -36,7 +36,7 @@ def test_shadowing_is_normal_mutual_and_keyed_by_name():
 
 def test_each_repeat_has_its_own_layout_within_the_field():
     study = experiment({"network.layout": {"width_m": 30, "height_m": 10, "relays": 20}})
-    first, second = (study.deployment(repeat).blueprint.positions for repeat in (0, 1))
+    first, second = (study.deployment(repeat).spec.positions for repeat in (0, 1))
     assert first["fusion"] == second["fusion"] == (15, 5)
     assert first["x1"] != second["x1"]
     assert all(0 <= x <= 30 and 0 <= y <= 10 for x, y in first.values())
@@ -46,13 +46,13 @@ def test_each_repeat_has_its_own_layout_within_the_field():
 @pytest.mark.parametrize("seed", range(12))
 def test_routes_have_the_least_expected_transmissions_of_all_paths(seed):
     rng = np.random.default_rng(seed)
-    blueprint = deployment({"data.synthetic.coefficients": [1] * 5}).blueprint
-    pairs = itertools.permutations(blueprint.radio_names, 2)
+    spec = deployment({"data.synthetic.coefficients": [1] * 5}).spec
+    pairs = itertools.permutations(spec.radio_names, 2)
     measured = {pair: 0.02 + 0.98 * rng.random() ** 3 for pair in pairs}
-    network = deploy(replace(blueprint, measured_delivery=measured), Streams())
+    network = deploy(replace(spec, measured_delivery=measured), Streams())
 
     def etx(path):
-        names = [blueprint.radio_names[node] for node in (*path, network.fusion)]
+        names = [spec.radio_names[node] for node in (*path, network.fusion)]
         return sum(1 / measured[hop] for hop in itertools.pairwise(names))
 
     for node, path in enumerate(network.paths):

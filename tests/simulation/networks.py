@@ -10,12 +10,13 @@ from sensimnet.core.moments import Moments
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
 from sensimnet.data.world import DrawnWorld, ReplayedWorld
-from sensimnet.network import Blueprint, Deployment, Node, Quantiser, Radio, Sensor, deploy
+from sensimnet.network import Deployment, NetworkSpec, Node, Quantiser, Sensor, deploy
+from sensimnet.network.radios.ieee802154 import Ieee802154
 from sensimnet.simulation import Run, simulate
 
 ENGINES = ["events", "batch"]
 # Round numbers: 0.06 mJ a millisecond listening, 0.03 sending, 608 µs a frame.
-RADIO = Radio(3.0, tx_ma=10.0, rx_ma=20.0, sleep_ma=0.001, wake_ms=1.0, sensitivity_dbm=-95)
+RADIO = Ieee802154(3.0, tx_ma=10.0, rx_ma=20.0, sleep_ma=0.001, wake_ms=1.0, sensitivity_dbm=-95)
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,8 @@ def build(replicas, *, world=None, on=None, relays=(), sensor=None, node=None, b
             made = replace(made, quantiser=quantiser, typical_values=world.typical_values(place))
         sensors.append(replace(made, **settings(sensor, name)))
     nodes = [Node(name, **settings(node, name)) for name in dict.fromkeys([*homes, *relays])]
-    blueprint = Blueprint(tuple(sensors), tuple(nodes), **{"radio": RADIO, **rules})
-    return Case(plan_of(world, replicas), world, deploy(blueprint, Streams()))
+    spec = NetworkSpec(tuple(sensors), tuple(nodes), **{"radio": RADIO, **rules})
+    return Case(plan_of(world, replicas), world, deploy(spec, Streams()))
 
 
 def both_ways(**links):

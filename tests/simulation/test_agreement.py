@@ -55,7 +55,7 @@ def test_error_energy_and_delivery_meet_the_closed_form(engine, rounds, link, sh
     error = np.mean([standard_error(outcome) for outcome in outcomes]) / np.sqrt(8)
     assert mse == pytest.approx(case.closed_form_mse(), abs=3.5 * error)
 
-    frames = [s.frames(k) for s, k in zip(deployment.blueprint.sensors, replicas, strict=True)]
+    frames = [s.frames(k) for s, k in zip(deployment.spec.sensors, replicas, strict=True)]
     delivery = np.average(deployment.delivery, weights=frames)
     error = np.sqrt(delivery * (1 - delivery) / (8 * outcomes[0].frames))
     simulated = np.mean([outcome.delivery_ratio for outcome in outcomes])

@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from sensimnet.core.draws import Draws
 from sensimnet.core.streams import Streams
-from sensimnet.network import PathLoss, oqpsk
-from sensimnet.simulation.draws import Draws
-from sensimnet.simulation.events.medium import Antenna, Medium
+from sensimnet.network import PathLoss
+from sensimnet.network.macs.csma.medium import Antenna, Medium
+from sensimnet.network.radios.base import intact as frame_intact
+from sensimnet.network.radios.ieee802154 import oqpsk_error_rate
 from tests.simulation.networks import RADIO, both_ways, build
 
 # From ns-3 3.37, 2,000 rounds: nodes, ACKs, share received, transmissions a frame, delay in ms.
@@ -65,8 +67,8 @@ def test_of_two_frames_that_start_together_either_may_win():
 
 def test_the_order_of_the_nodes_changes_no_backoff_and_favours_nobody():
     case = star(8)
-    blueprint = case.deployment.blueprint
-    reordered = replace(case.deployment, blueprint=replace(blueprint, nodes=blueprint.nodes[::-1]))
+    spec = case.deployment.spec
+    reordered = replace(case.deployment, spec=replace(spec, nodes=spec.nodes[::-1]))
     logs = [case.log(400)[1], replace(case, deployment=reordered).log(400)[1]]
     sent = [sorted(event for event in log if event.what == "transmit") for log in logs]
     assert sent[0] == sent[1]
@@ -145,7 +147,7 @@ class Air:
 
 
 def intact(sinr, time_us):
-    return float(oqpsk.intact(oqpsk.bit_error_rate(sinr), time_us / 4))
+    return float(frame_intact(oqpsk_error_rate(sinr), time_us / 4))
 
 
 def test_overlap_is_judged_piece_by_piece():

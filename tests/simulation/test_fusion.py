@@ -5,11 +5,11 @@ import math
 
 import numpy as np
 import pytest
+from sensimnet.simulation.decoding import Decoder
 
+from sensimnet.core.draws import Draws
 from sensimnet.core.streams import Streams
 from sensimnet.simulation import Fault
-from sensimnet.simulation.decoding import Decoder
-from sensimnet.simulation.draws import Draws
 from tests.simulation.networks import ENGINES, build, drawn_world, replayed_world
 
 
@@ -85,8 +85,8 @@ def test_with_nobody_silent_the_fill_changes_nothing(fill):
 
 
 def test_bits_are_taken_by_majority_and_ties_at_random():
-    blueprint = build([1], link_kind="bits", bits=3).deployment.blueprint
-    quantiser, decoder = blueprint.sensors[0].quantiser, Decoder(blueprint, Draws(Streams()))
+    spec = build([1], link_kind="bits", bits=3).deployment.spec
+    quantiser, decoder = spec.sensors[0].quantiser, Decoder(spec, Draws(Streams()))
     values, _ = decoder.combine(0, np.zeros(3, dtype=int), np.array([0b110, 0b101, 0b011]), 1)
     assert quantiser.encode(values) == [0b111]
 

@@ -75,15 +75,15 @@ def random_case(seed):
 
 
 def check_the_books(case, outcome):
-    blueprint = case.deployment.blueprint
+    spec = case.deployment.spec
     delivered = round((outcome.delivery_ratio or 0) * outcome.frames)
     assert outcome.frames == delivered + sum(outcome.lost_frames.values()) + outcome.queued_frames
     assert all(count > 0 for count in outcome.lost_frames.values())
-    for node, charge_mj in zip(blueprint.nodes, case.deployment.costs.battery_mj, strict=True):
+    for node, charge_mj in zip(spec.nodes, case.deployment.costs.battery_mj, strict=True):
         state_us = outcome.node_state_us[node.name]
-        assert sum(state_us.values()) == ROUNDS * blueprint.period_us
+        assert sum(state_us.values()) == ROUNDS * spec.period_us
         assert min(state_us.values()) >= 0
-        years = (ROUNDS * blueprint.period_us - state_us["dead"]) / 1e6 / 86_400 / 365
+        years = (ROUNDS * spec.period_us - state_us["dead"]) / 1e6 / 86_400 / 365
         leaked_mj = charge_mj * node.self_discharge_per_year * years
         assert outcome.node_energy_mj[node.name] * ROUNDS + leaked_mj <= charge_mj * (1 + 1e-12)
     assert sum(outcome.state_energy_mj.values()) == pytest.approx(outcome.energy_mj)
@@ -105,7 +105,7 @@ def check_each_frame_has_one_fate(outcome, events):
 
 def check_each_radio_does_one_thing_at_a_time_and_none_while_dead(case, outcome, events, faults):
     state_of = {"wake": "wake", "listen": "receive", "transmit": "transmit", "ack": "transmit"}
-    period_us = case.deployment.blueprint.period_us
+    period_us = case.deployment.spec.period_us
     busy_until_us, spent_us = Counter(), defaultdict(Counter)
     for event in (event for event in events if event.what in state_of):
         start_us, end_us = event.time_us, event.time_us + event.duration_us
@@ -131,14 +131,14 @@ def test_a_random_network_with_random_faults(seed):
     check_each_radio_does_one_thing_at_a_time_and_none_while_dead(
         case, outcome, events, settings["faults"]
     )
-    if case.deployment.blueprint.mac == "tdma":
+    if case.deployment.spec.mac == "tdma":
         check_the_books(case, case.run(ROUNDS, "batch", **settings))
 
 
 def test_the_random_networks_meet_every_cause_of_loss():
     causes = set()
     for case, settings in map(random_case, range(100)):
-        if case.deployment.blueprint.mac == "csma":
+        if case.deployment.spec.mac == "csma":
             causes.update(case.run(ROUNDS, **settings | {"fill": "mean"}).lost_frames)
     assert causes == {
         "link_loss",

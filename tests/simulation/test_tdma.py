@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from sensimnet.core.draws import Draws
 from sensimnet.core.errors import InputError
 from sensimnet.core.model import LinearModel
 from sensimnet.network import PRESETS, PathLoss
-from sensimnet.simulation.draws import Draws
 from sensimnet.simulation.sensing import Sensing
 from tests.simulation.networks import (
     ENGINES,

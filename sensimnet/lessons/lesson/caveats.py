@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sensimnet.lessons.lesson.case import MOST_REPLICAS, Case, own_budgets
-from sensimnet.network import Deployment
+from sensimnet.network import LINKS, Deployment
 from sensimnet.report.words import counted, percent
 from sensimnet.study.experiment import Experiment
 
@@ -48,12 +48,12 @@ def _of_links(case: Case, network: Deployment) -> Iterator[str]:
         yield (
             "The links' noise is counted as part of each sensor's noise variance, except where a "
             "node averages before it sends: there it is left out."
-            if any(network.blueprint.sensors[j].averaging == "node" for j in kept)
+            if any(network.spec.sensors[j].averaging == "node" for j in kept)
             else "The links' noise is counted as part of each sensor's noise variance."
         )
-    if network.blueprint.link_kind == "packet":
+    if network.link.quantises and network.link.averages:
         yield "The scenario rounds each reading to fit a packet. Here nothing is rounded."
-    if network.blueprint.link_kind == "bits":
+    if not network.link.averages:
         yield (
             "The scenario's links flip bits, and its fusion centre takes a vote on each bit. Here "
             "all the error of one reading is counted as noise, and replicas are averaged."
@@ -61,8 +61,8 @@ def _of_links(case: Case, network: Deployment) -> Iterator[str]:
 
 
 def _of_sensors(case: Case, experiment: Experiment) -> Iterator[str]:
-    kept, blueprint = list(case.columns), experiment.site.blueprint
-    if blueprint.link_kind != "bits" and any(blueprint.sensors[j].offset_variance for j in kept):
+    kept, spec = list(case.columns), experiment.site.spec
+    if LINKS[spec.link_kind].averages and any(spec.sensors[j].offset_variance for j in kept):
         yield "The scenario's sensors have offsets, which averaging cannot remove. Here none has."
     most = experiment.max_replicas[kept]
     if experiment.min_replicas[kept].any() or np.any(most < case.most_replicas):

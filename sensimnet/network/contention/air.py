@@ -6,8 +6,8 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray
 from sensimnet.network.contention.crowd import Crowd
-from sensimnet.network.contention.rivals import EFFECTS, Deed, Effect, Pairs, blind_us
-from sensimnet.network.radio import TURNAROUND_US
+from sensimnet.network.contention.rivals import EFFECTS, Action, Effect, Pairs, blind_us
+from sensimnet.network.radios.ieee802154 import TURNAROUND_US
 
 
 class Chances(NamedTuple):
@@ -25,9 +25,9 @@ class Air:
     def __init__(self, crowd: Crowd) -> None:
         from scipy.sparse import csr_array
 
-        radio, links = crowd.blueprint.radio, (crowd.sender, crowd.receiver)
+        radio, links = crowd.radio, (crowd.sender, crowd.receiver)
         self._frame_us, self._ack_us = radio.frame_us, radio.ack_us
-        self._blind_us = blind_us(crowd.blueprint)
+        self._blind_us = blind_us(crowd.spec)
         delivery, answered = crowd.channel.delivery[links], crowd.channel.ack_delivery[links]
         self._quiet = np.array([delivery, answered])
         self._chances = Chances(np.ones_like(delivery), delivery, delivery, answered)
@@ -35,13 +35,13 @@ class Air:
 
         pairs, groups = Pairs(crowd), len(crowd.size)
         rows, columns, windows_us = [], [], []
-        for effect, deed, heard, window_us in pairs.risks():
+        for effect, action, heard, window_us in pairs.risks():
             kept = np.flatnonzero(window_us > 1e-3)
             rows.append(effect * groups + pairs.node[kept])
-            columns.append((2 * deed + heard[kept]) * groups + pairs.rival[kept])
+            columns.append((2 * action + heard[kept]) * groups + pairs.rival[kept])
             windows_us.append(window_us[kept] * pairs.count[kept])
         entries = np.concatenate(windows_us), (np.concatenate(rows), np.concatenate(columns))
-        self._windows_us = csr_array(entries, shape=(EFFECTS * groups, 2 * len(Deed) * groups))
+        self._windows_us = csr_array(entries, shape=(EFFECTS * groups, 2 * len(Action) * groups))
 
     def advance(self, checks_per_us: FloatArray, step_us: float) -> Chances:
         """Return the chances in a step at these rates. The last step's tell what checks lead to."""
@@ -51,8 +51,8 @@ class Air:
         eager_per_us = checks_per_us / np.maximum(1 - self._sending, 0.05)
         self._sending = sends_per_us * self._frame_us
         rates = np.array([sends_per_us, eager_per_us])
-        deeds = np.concatenate([rates, rates * last.intact, rates * last.received])
-        met = (self._windows_us @ deeds.ravel()).reshape(EFFECTS, -1)
+        actions = np.concatenate([rates, rates * last.intact, rates * last.received])
+        met = (self._windows_us @ actions.ravel()).reshape(EFFECTS, -1)
 
         blocking = met[Effect.BLOCKS]
         free = 1 / (1 + blocking)  # Erlang's loss formula, for one server.

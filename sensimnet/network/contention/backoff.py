@@ -5,18 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray
-from sensimnet.network import radio as standard
 from sensimnet.network.contention.air import Chances
 from sensimnet.network.contention.clock import Waits
 from sensimnet.network.contention.crowd import Crowd
+from sensimnet.network.radios import ieee802154 as standard
 
-_CHECKS = standard.MAX_CHANNEL_CHECKS
+_CHECKS = len(standard.BACKOFF_WINDOWS)
 _BACKOFFS_US = tuple(
-    tuple(
-        units * standard.BACKOFF_UNIT_US + standard.CHANNEL_CHECK_US
-        for units in range(2 ** min(exponent, standard.MAX_BACKOFF_EXPONENT))
-    )
-    for exponent in range(standard.MIN_BACKOFF_EXPONENT, standard.MIN_BACKOFF_EXPONENT + _CHECKS)
+    tuple(units * standard.BACKOFF_UNIT_US + standard.CHANNEL_CHECK_US for units in range(window))
+    for window in standard.BACKOFF_WINDOWS
 )
 _BUSY_CHECKS_BEFORE = np.arange(_CHECKS, dtype=np.float64).reshape(-1, 1, 1, 1)
 _TINY = 1e-12
@@ -34,7 +31,7 @@ class Flows(NamedTuple):
     delivered: FloatArray  # First copies only.
 
 
-class Deeds(NamedTuple):
+class Actions(NamedTuple):
     """What each node did in a step, on average."""
 
     checks: FloatArray
@@ -52,8 +49,8 @@ class Senders:
     """
 
     def __init__(self, crowd: Crowd, end_us: int) -> None:
-        radio, groups = crowd.blueprint.radio, len(crowd.size)
-        self._acks, self._attempts = crowd.blueprint.acks, crowd.blueprint.attempts
+        radio, groups = crowd.radio, len(crowd.size)
+        self._acks, self._attempts = crowd.spec.acks, crowd.spec.attempts
         send_us = standard.TURNAROUND_US + radio.frame_us
         done_us = send_us + (standard.TURNAROUND_US + radio.ack_us) * self._acks
         trying_us = (*_BACKOFFS_US, (send_us + radio.ack_wait_us,))
@@ -91,7 +88,7 @@ class Senders:
         holding[1] += 1
         return Flows(trying, closing, np.maximum(holding, 0), closed[:, 2])
 
-    def advance(self, flows: Flows, begun: FloatArray) -> Deeds:
+    def advance(self, flows: Flows, begun: FloatArray) -> Actions:
         """End the step, in which this many frames were begun."""
         trying = flows.trying[0] + begun * flows.trying[1]
         closing = flows.closing[0] + begun * flows.closing[1]
@@ -100,7 +97,7 @@ class Senders:
         checks = self._trying.at_once[:_CHECKS].ravel() @ entered[:_CHECKS]
         self._trying.advance(trying)
         self._closing.advance(closing)
-        return Deeds(
+        return Actions(
             checks,
             transmissions=entered[-1] + closing[0] + closing[1],
             backoff_us=self._trying.mean_us[:_CHECKS] @ entered[:_CHECKS],

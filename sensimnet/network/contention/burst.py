@@ -14,7 +14,7 @@ from sensimnet.network.contention.backoff import Senders
 from sensimnet.network.contention.clock import step_edges_us
 from sensimnet.network.contention.crowd import Crowd
 from sensimnet.network.contention.queues import Queues
-from sensimnet.network.radio import TURNAROUND_US
+from sensimnet.network.radios.ieee802154 import TURNAROUND_US
 
 _UNFINISHED = 1e-4  # The share of a node's frames that may be left when the burst counts as over.
 
@@ -34,12 +34,12 @@ class Burst:
 
 def follow_burst(crowd: Crowd) -> Burst:
     """Step through the round. What is not across at its end is late, and is not delivered."""
-    end_us = max(crowd.blueprint.period_us - crowd.blueprint.radio.wake_us, 0)
+    end_us = max(crowd.spec.period_us - crowd.radio.wake_us, 0)
     tables = map(np.array, zip(*_steps(crowd, end_us), strict=True))
     holding, working_us, sent, received, delivered = tables
     edges_us = step_edges_us(end_us)[: len(holding) + 1]
     # A frame that would outlast the round is not sent.
-    latest_us = end_us - TURNAROUND_US - crowd.blueprint.radio.frame_us
+    latest_us = end_us - TURNAROUND_US - crowd.radio.frame_us
     timely = np.clip((latest_us - edges_us[:-1]) / np.diff(edges_us), 0, 1)[:, None]
     return Burst(crowd, edges_us, holding, working_us, sent * timely, received * timely, delivered)
 
@@ -54,16 +54,16 @@ def _steps(crowd: Crowd, end_us: int) -> Iterator[tuple[FloatArray, ...]]:
         chances = air.advance(senders.checks_due / step_us + prompt_per_us, step_us)
         flows, held = senders.flows(chances), senders.holding
         begun = queues.begin(flows, held_back)
-        deeds = senders.advance(flows, begun)
+        actions = senders.advance(flows, begun)
         holding = senders.holding
         delivered = queues.accept(flows.delivered[0] + begun * flows.delivered[1], holding)
-        worked_us = deeds.backoff_us + deeds.exchange_us
-        sent = deeds.transmissions
+        worked_us = actions.backoff_us + actions.exchange_us
+        sent = actions.transmissions
         yield holding, worked_us, sent, sent * chances.received, delivered
         if (queues.waiting + holding < unfinished).all():
             return
-        prompt_per_us = deeds.checks / step_us * (holding / np.maximum(held, holding + 1e-300))
-        backoff_us, working_us = backoff_us + deeds.backoff_us, working_us + worked_us
+        prompt_per_us = actions.checks / step_us * (holding / np.maximum(held, holding + 1e-300))
+        backoff_us, working_us = backoff_us + actions.backoff_us, working_us + worked_us
         held_back = _held_back(queues.begun, backoff_us / working_us, holding)
 
 

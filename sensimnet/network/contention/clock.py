@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray
-from sensimnet.network.radio import BACKOFF_UNIT_US
+from sensimnet.network.radios.ieee802154 import BACKOFF_UNIT_US
 
 Stays = tuple[tuple[int, ...], ...]
 """For each kind of wait, its equally likely lengths in microseconds."""

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
-from sensimnet.network.blueprint import Blueprint
 from sensimnet.network.channel import Channel
+from sensimnet.network.radios.ieee802154 import Ieee802154, standard_radio
+from sensimnet.network.spec import NetworkSpec
 
 # A node with no frame is given this much of one: it meets the others, and they never notice it.
 TRACE = 1e-9
@@ -18,7 +19,7 @@ TRACE = 1e-9
 class Crowd:
     """Groups of nodes. Arrays are (groups,), and describe one member, unless they say otherwise."""
 
-    blueprint: Blueprint
+    spec: NetworkSpec
     channel: Channel
     group_of: IntArray  # (nodes,)
     size: IntArray
@@ -27,6 +28,10 @@ class Crowd:
     receiver: IntArray  # The number of the radio that it sends to.
     relay: IntArray  # That radio's group; for the fusion centre, one past the last.
     own_frames: FloatArray
+
+    @property
+    def radio(self) -> Ieee802154:
+        return standard_radio(self.spec.radio)
 
     @cached_property
     def routes(self) -> tuple[IntArray, IntArray]:
@@ -67,7 +72,7 @@ class Crowd:
 
 
 def gather(
-    blueprint: Blueprint,
+    spec: NetworkSpec,
     channel: Channel,
     next_hop: IntArray,
     paths: Sequence[tuple[int, ...]],
@@ -75,11 +80,11 @@ def gather(
 ) -> Crowd:
     """Return the crowd while the sensors take `load` replicas. Only a star has nodes alike."""
     nodes = np.arange(len(next_hop))
-    counts = [sensor.frames(k) for sensor, k in zip(blueprint.sensors, load.tolist(), strict=True)]
+    counts = [sensor.frames(k) for sensor, k in zip(spec.sensors, load.tolist(), strict=True)]
     homes = np.array([path[0] for path in paths], dtype=np.int64)
     frames = _sums(homes, np.array(counts, dtype=np.float64), len(nodes))
     sender, group_of = nodes, nodes
-    if blueprint.path_loss is None and blueprint.measured_delivery is None:
+    if spec.path_loss is None and spec.measured_delivery is None:
         links = [
             table[:-1, -1] for table in (channel.power, channel.delivery, channel.ack_delivery)
         ]
@@ -89,7 +94,7 @@ def gather(
     twin = sender.copy()
     np.maximum.at(twin, group_of, nodes)
     return Crowd(
-        blueprint,
+        spec,
         channel,
         group_of,
         size=np.bincount(group_of),

@@ -5,16 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
-from sensimnet.network.blueprint import Blueprint
 from sensimnet.network.channel import Channel
 from sensimnet.network.contention.burst import Burst, follow_burst
 from sensimnet.network.contention.crowd import gather
 from sensimnet.network.hops import Hops
-from sensimnet.network.tdma import slot_us
+from sensimnet.network.spec import NetworkSpec
 
 
 def csma_hops(
-    blueprint: Blueprint,
+    spec: NetworkSpec,
     channel: Channel,
     next_hop: IntArray,
     paths: Sequence[tuple[int, ...]],
@@ -25,12 +24,12 @@ def csma_hops(
     A node with nothing to send gets the means that one frame of its own would meet. A relay's
     waiting is shared equally among the frames that it waits for, whether or not they come.
     """
-    radio, crowd = blueprint.radio, gather(blueprint, channel, next_hop, paths, load)
-    burst = follow_burst(crowd)
+    crowd = gather(spec, channel, next_hop, paths, load)
+    radio, burst = crowd.radio, follow_burst(crowd)
     delivered = burst.delivered.sum(axis=0)
     frames = crowd.own_frames + crowd.at_relays(delivered)
     sending_us = burst.transmissions.sum(axis=0) * radio.frame_us
-    answering_us = burst.receptions.sum(axis=0) * radio.ack_us * blueprint.acks
+    answering_us = burst.receptions.sum(axis=0) * radio.ack_us * spec.acks
 
     # A relay's ACKs take the place of listening: of its waiting, and then of its backoffs.
     waiting_us = _waiting_us(burst) - crowd.at_relays(answering_us)
@@ -44,7 +43,7 @@ def csma_hops(
         receiver_tx_us=(answering_us / frames)[crowd.group_of],
         receiver_rx_us=listening_us,
         absent_rx_us=listening_us,
-        channel_us=slot_us(blueprint),
+        channel_us=radio.attempt_us(spec.acks),
     )
 
 

@@ -38,7 +38,7 @@ class Queues:
         crowd = self._crowd
         own_left = np.maximum(crowd.own_frames - self.begun, -holding)
         arrived = crowd.at_relays(delivered)
-        room = np.maximum(crowd.blueprint.queue_frames + own_left - self.waiting, 0)
+        room = np.maximum(crowd.spec.queue_frames + own_left - self.waiting, 0)
         queued = np.minimum(room, arrived)
         self.waiting = np.maximum(self.waiting + queued, 0)
         return delivered * crowd.of_relay(queued / np.maximum(arrived, 1e-300), 1.0)

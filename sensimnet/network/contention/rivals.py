@@ -7,18 +7,22 @@ rival's rate, it is the mean number of such transmissions that a frame meets.
 import math
 from collections.abc import Iterator
 from enum import IntEnum
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
-from sensimnet.network import oqpsk
-from sensimnet.network.blueprint import Blueprint
 from sensimnet.network.contention.crowd import Crowd
-from sensimnet.network.radio import BACKOFF_UNIT_US, CHANNEL_CHECK_US, TURNAROUND_US
+from sensimnet.network.radios.ieee802154 import (
+    BACKOFF_UNIT_US,
+    CHANNEL_CHECK_US,
+    LOCK_SINR,
+    TURNAROUND_US,
+    log_bit_intact,
+    standard_radio,
+)
+from sensimnet.network.spec import NetworkSpec
 
-_LOCK_SINR = float(oqpsk.from_db(oqpsk.LOCK_DB))
 _NEGLIGIBLE = 0.05  # Of the faintest signal that a radio detects: a weaker one is left out.
 
 
@@ -36,7 +40,7 @@ class Effect(IntEnum):
 EFFECTS = Effect.LINGERS + 2
 
 
-class Deed(IntEnum):
+class Action(IntEnum):
     """What a rival's rate counts."""
 
     FRAME = 0
@@ -45,23 +49,23 @@ class Deed(IntEnum):
 
 
 class Risk(NamedTuple):
-    """One effect of one deed, for every pair."""
+    """One effect of one action, for every pair."""
 
     effect: int
-    deed: Deed
+    action: Action
     heard: BoolArray  # The two take turns, so the rival's rate counts only while the air is clear.
     window_us: FloatArray
 
 
-def blind_us(blueprint: Blueprint) -> float:
+def blind_us(spec: NetworkSpec) -> float:
     """Return how long after a clear check another may still find the channel clear.
 
     That is the turnaround with its end included, which adds half of the grid that checks fall on.
     """
-    radio = blueprint.radio
+    radio = standard_radio(spec.radio)
     send_us = TURNAROUND_US + radio.frame_us
     cycles_us = [send_us + radio.spacing_us]
-    if blueprint.acks:
+    if spec.acks:
         cycles_us = [cycles_us[0] + TURNAROUND_US + radio.ack_us, send_us + radio.ack_wait_us]
     return TURNAROUND_US + math.gcd(BACKOFF_UNIT_US, CHANNEL_CHECK_US, *cycles_us) / 2
 
@@ -70,12 +74,12 @@ class Pairs:
     """Every node and rival that matter to one another. Each array is (pairs,)."""
 
     def __init__(self, crowd: Crowd) -> None:
-        blueprint, self._channel = crowd.blueprint, crowd.channel
-        self._radio, self._acks = blueprint.radio, blueprint.acks
-        self._blind_us = blind_us(blueprint)
-        self._noise = float(blueprint.link_kind == "packet")
-        self._faintest = _LOCK_SINR if blueprint.path_loss else math.ulp(0.0)
-        self._busy_power = max(self._channel.busy_power, math.ulp(0.0))
+        spec, self._channel = crowd.spec, crowd.channel
+        self._radio, self._acks = standard_radio(spec.radio), spec.acks
+        self._blind_us = blind_us(spec)
+        self._noise = float(crowd.channel.link.has_crc)
+        self._faintest = LOCK_SINR if spec.path_loss else math.ulp(0.0)
+        self._busy_power = max(self._channel.power_at(self._radio.busy_dbm), math.ulp(0.0))
         self.node, self.rival, self.count = _in_range(crowd, self._faintest)
         self._sender, self._receiver = crowd.sender[self.node], crowd.receiver[self.node]
         self._other, self._other_receiver = crowd.twin[self.rival], crowd.receiver[self.rival]
@@ -103,13 +107,15 @@ class Pairs:
         damage = self._damage(self._sender, self._receiver, self._other, frame_us)
         damage[:, is_receiver] = np.inf
         harm = _harm(damage, np.where(heard & hears_back, max(1 - blind / frame_us, 0), 0.0))
-        yield Risk(Effect.HEARD_FRAME, Deed.FRAME, heard, heard.astype(np.float64))
-        yield Risk(Effect.BLOCKS, Deed.FRAME, heard, before_us * locks)
+        yield Risk(Effect.HEARD_FRAME, Action.FRAME, heard, heard.astype(np.float64))
+        yield Risk(Effect.BLOCKS, Action.FRAME, heard, before_us * locks)
         for way, chance in enumerate(harm):
             row = Effect.HARMS_FRAME + way
-            yield Risk(row, Deed.FRAME, hears_back, after_us * chance)
-            yield Risk(row, Deed.FRAME, heard, before_us * chance * ~locks)
-            yield Risk(Effect.LINGERS + way, Deed.FRAME, heard, before_us * chance * locks * ~heard)
+            yield Risk(row, Action.FRAME, hears_back, after_us * chance)
+            yield Risk(row, Action.FRAME, heard, before_us * chance * ~locks)
+            yield Risk(
+                Effect.LINGERS + way, Action.FRAME, heard, before_us * chance * locks * ~heard
+            )
 
     def _ack_against_frame(self) -> Iterator[Risk]:
         frame_us, ack_us = self._radio.frame_us, self._radio.ack_us
@@ -117,18 +123,18 @@ class Pairs:
         heard_ack = self._hears(self._sender, acker)
         shared = acker == self._receiver
         third_party = ~shared & (acker != self._sender)
-        yield Risk(Effect.HEARD_ACK, Deed.ACK, heard, heard_ack.astype(np.float64))
+        yield Risk(Effect.HEARD_ACK, Action.ACK, heard, heard_ack.astype(np.float64))
         # A receiver is deaf while it turns round, sends an ACK and turns back.
         deaf_us = TURNAROUND_US * (1 + ~heard) + ack_us * ~heard_ack
-        yield Risk(Effect.BLOCKS, Deed.ACK_IF_FREE, heard, 1.0 * deaf_us * shared)
+        yield Risk(Effect.BLOCKS, Action.ACK_IF_FREE, heard, 1.0 * deaf_us * shared)
         locks = self._locks(self._receiver, acker)
         before_us = np.where(heard_ack, TURNAROUND_US, ack_us) * third_party
-        yield Risk(Effect.BLOCKS, Deed.ACK, heard, 1.0 * before_us * locks)
+        yield Risk(Effect.BLOCKS, Action.ACK, heard, 1.0 * before_us * locks)
         # An ACK follows a frame that the acker took in, so not one that this frame drowned.
         span_us = before_us * ~locks + np.where(heard, TURNAROUND_US, frame_us) * third_party
         damage = self._damage(self._sender, self._receiver, acker, min(ack_us, frame_us))
         for way, chance in enumerate(_harm(damage, least_overlap=0.5)):
-            yield Risk(Effect.HARMS_FRAME + way, Deed.ACK, heard, span_us * chance)
+            yield Risk(Effect.HARMS_FRAME + way, Action.ACK, heard, span_us * chance)
 
     def _frame_against_ack(self) -> Iterator[Risk]:
         frame_us, ack_us = self._radio.frame_us, self._radio.ack_us
@@ -137,7 +143,7 @@ class Pairs:
         span_us = (after_us + frame_us * ~self._hears_back) * (self._other != self._receiver)
         damage = self._damage(self._receiver, self._sender, self._other, ack_us)
         for way, chance in enumerate(_harm(damage, least_overlap=0.5)):
-            yield Risk(Effect.HARMS_ACK + way, Deed.FRAME, self._hears_back, span_us * chance)
+            yield Risk(Effect.HARMS_ACK + way, Action.FRAME, self._hears_back, span_us * chance)
 
     def _hears(self, listener: IntArray, sender: IntArray) -> BoolArray:
         return self._reaches(listener, sender, self._busy_power)
@@ -158,7 +164,7 @@ class Pairs:
         power = self._channel.power
         disturbance = self._noise + np.arange(3)[:, None] * power[rival, listener]
         sinr = power[sender, listener] / np.maximum(disturbance, 1e-200)
-        by_bit = np.interp(sinr, *_log_intact_table())
+        by_bit = np.interp(sinr, *log_bit_intact(100))
         damage: FloatArray = (by_bit[0] - by_bit[1:]) * air_us * self._radio.bit_rate / 1e6
         return damage
 
@@ -188,9 +194,3 @@ def _harm(damage: FloatArray, least_overlap: FloatArray | float) -> tuple[FloatA
     spread = damage * (1 - least_overlap)
     one, two = np.exp(-damage * least_overlap) * -np.expm1(-spread) / spread
     return 1 - one, np.maximum(one - two, 0)
-
-
-@cache
-def _log_intact_table() -> tuple[FloatArray, FloatArray]:
-    sinr = np.linspace(0, 4, 401)
-    return sinr, np.log1p(-oqpsk.bit_error_rate(sinr))

@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Discriminator, Field, Tag
 
+from sensimnet.network import LINKS, MACS
 from sensimnet.scenario import limits
-from sensimnet.scenario.schema.keys import Keys, table_or_not
+from sensimnet.scenario.schema.keys import Keys, NameIn, table_or_not
 from sensimnet.scenario.values import (
     ONE,
     TABLE,
@@ -23,7 +24,7 @@ Point = Annotated[list[Number], Field(min_length=2, max_length=2)]
 
 
 class LinkKeys(Keys):
-    kind: Word[Literal["gaussian", "packet", "bits"]] = "gaussian"
+    kind: Word[Annotated[str, NameIn(LINKS)]] = "gaussian"
     """`gaussian` adds noise; `packet` is 802.15.4 with a CRC; `bits` flips bits, with no CRC."""
     noise_variance: Each[NotNegative] = 0.0
     """What a Gaussian link adds to each frame on each hop, by sensor."""
@@ -53,7 +54,7 @@ class LayoutKeys(Keys):
 
 
 class NetworkKeys(Keys):
-    mac: Word[Literal["tdma", "csma"]] = "tdma"
+    mac: Word[Annotated[str, NameIn(MACS)]] = "tdma"
     """`tdma` gives each frame its own slots; `csma` is unslotted 802.15.4 CSMA/CA."""
     acks: bool = False
     """Acknowledge each frame on each hop, and retry."""

@@ -1,11 +1,12 @@
 """The keys of `[nodes]` and `[radio]`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
-from sensimnet.network.radio import MAX_PAYLOAD_BYTES
-from sensimnet.scenario.schema.keys import Keys
+from sensimnet.network.radios import PRESETS
+from sensimnet.network.radios.ieee802154 import MAX_PAYLOAD_BYTES
+from sensimnet.scenario.schema.keys import Keys, NameIn
 from sensimnet.scenario.values import (
     Decibels,
     Each,
@@ -25,7 +26,7 @@ class NodeKeys(Keys):
 
 
 class RadioKeys(Keys):
-    preset: Word[Literal["cc2420", "cc2538", "nrf52840"]] = "cc2420"
+    preset: Word[Annotated[str, NameIn(PRESETS)]] = "cc2420"
     """The transceiver. Each key below overrides one of its figures."""
     voltage: Positive | None = None
     """The supply, in volts."""

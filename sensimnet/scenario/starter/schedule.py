@@ -8,7 +8,7 @@ import numpy as np
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.costs import DAYS_PER_YEAR, SECONDS_PER_DAY
 from sensimnet.network import PRESETS
-from sensimnet.network.radio import TURNAROUND_US
+from sensimnet.network.radios.ieee802154 import TURNAROUND_US
 
 _RADIO = PRESETS["cc2420"].radio  # A scenario's default.
 _SLOT_US = _RADIO.frame_us + TURNAROUND_US

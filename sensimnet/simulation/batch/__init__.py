@@ -1,4 +1,4 @@
-"""The batch engine: TDMA in NumPy, many rounds at once."""
+"""The batch engine: many rounds at once, in NumPy, under any MAC that has a batch part."""
 
 from sensimnet.simulation.batch.engine import BatchEngine
 

@@ -1,91 +1,102 @@
-"""A plan's calm stretches, all their rounds at once."""
+"""Stretches in which no node can die, all their rounds at once."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from sensimnet.core.arrays import IntArray
-from sensimnet.network.radio import TURNAROUND_US
-from sensimnet.network.tdma import slot_us
-from sensimnet.simulation.batch.poll import BatchPoll
-from sensimnet.simulation.batch.routes import Routes
-from sensimnet.simulation.batch.values import arriving_values
-from sensimnet.simulation.decoding import Arrivals
-from sensimnet.simulation.engine import Stage
+from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
+from sensimnet.core.sending import Sender
+from sensimnet.network.macs.base import BatchMac, BatchRequests, Offer, RadioTime
+from sensimnet.network.runtime.schedule import Schedule
+from sensimnet.simulation.batch.values import Values
+from sensimnet.simulation.engine import Arrivals
 from sensimnet.simulation.ledger import Usage
-from sensimnet.simulation.schedule import Schedule
-from sensimnet.simulation.sensing import Scene
-from sensimnet.simulation.traffic import LATE, LINK_LOSS, UNREACHABLE
+from sensimnet.simulation.sensing import Block
+from sensimnet.simulation.state import RunState
 
 
 class BatchEngine:
-    """Under TDMA no frame touches another, so each can be drawn without a clock."""
+    """The senders say who sends, the MAC how many frames arrive, and the link what they hold."""
 
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
-        self._routes: Routes | None = None
+    def __init__(self, state: RunState, mac: BatchMac) -> None:
+        self._state, self._mac, self._values = state, mac, Values(state)
 
-    def play(self, scene: Scene, schedule: Schedule, calm: bool) -> tuple[Arrivals, Usage]:
-        routes, rounds = self._routes_of(schedule), len(scene)
-        frames, heard, replica_sums = _carry(routes, rounds)
-        woken = np.zeros(schedule.deployment.fusion, dtype=np.int64)
-        woken[routes.sender] = rounds
-        asked = np.full_like(routes.frames, rounds)
-        usage, transmissions = routes.bill(woken, asked, rounds * routes.timely_frames, heard)
-        self._stage.traffic.transmissions += transmissions
-        self._count_frames(routes, rounds, heard)
-        self._stage.traffic.latency_us += _total_latency_us(routes, heard, replica_sums)
-        return Arrivals(arriving_values(self._stage, scene, schedule, frames), frames), usage
+    def play(
+        self, block: Block, schedule: Schedule, senders: Sequence[Sender], calm: bool
+    ) -> tuple[Arrivals, Usage]:
+        offer, levels = self._offer(block, schedule, senders)
+        arrived, radio_time = self._mac.carry(offer)
+        frames = np.zeros((len(senders), arrived.shape[1]), dtype=np.int64)
+        frames[[turn.sensor for turn in schedule.turns]] = arrived
+        made = np.array([turn.frames for turn in schedule.turns], dtype=np.int64)
+        self._state.counts.frames += int(made @ offer.total(offer.sends))
+        values = self._values.arriving(block, schedule, frames, levels)
+        return Arrivals(values, frames), _usage(offer, radio_time)
 
-    def poll(self, scene: Scene, schedule: Schedule, calm: bool) -> BatchPoll:
-        return BatchPoll(self._stage, scene, self._routes_of(schedule))
+    def poll(self, block: Block, schedule: Schedule, calm: bool) -> "BatchPoll | None":
+        requests = self._mac.requests(schedule, block.rounds)
+        if requests is None:
+            return None
+        one_each = np.ones((len(block.x), 1), dtype=np.int64)
+        return BatchPoll(schedule, requests, self._values.arriving(block, schedule, one_each, {}).T)
 
-    def _routes_of(self, schedule: Schedule) -> Routes:
-        if self._routes is None or self._routes.schedule is not schedule:
-            self._routes = Routes(schedule, self._stage.draws)
-        return self._routes
-
-    def _count_frames(self, routes: Routes, rounds: int, heard: IntArray) -> None:
-        traffic = self._stage.traffic
-        traffic.frames += rounds * int(routes.frames.sum())
-        traffic.delivered += int(heard[routes.last_leg, -1].sum())
-        lost = routes.offered(rounds * routes.timely_frames, heard) - heard[:, -1]
-        routed = routes.schedule.deployment.routed[routes.sender]
-        traffic.lost[LINK_LOSS] += int(lost[routed].sum())
-        traffic.lost[UNREACHABLE] += int(lost[~routed].sum())
-        traffic.lost[LATE] += rounds * int((routes.frames - routes.timely_frames).sum())
-
-
-def _carry(routes: Routes, rounds: int) -> tuple[IntArray, IntArray, IntArray]:
-    """Start from a network that loses nothing, and take away each frame that is lost.
-
-    Return the frames that arrive, by sensor and round; those heard, by leg and attempt; and for
-    each turn the sum of the arriving frames' replica numbers, which fixes their slots.
-    """
-    blueprint, timely = routes.schedule.deployment.blueprint, routes.timely_frames
-    frames = np.zeros((len(blueprint.sensors), rounds if routes.lossy_turns else 1), np.int64)
-    frames[routes.sensor] = timely[:, None]
-    heard = np.repeat(rounds * timely[routes.turn, None], blueprint.attempts, axis=1)
-    replica_sums = rounds * timely * (timely - 1) // 2
-    for turn in routes.lossy_turns:
-        count = int(timely[turn])
-        for leg, within in routes.travel(turn, rounds * count):
-            heard[leg] = [np.count_nonzero(row) for row in within]
-        lost = np.flatnonzero(~within[-1])
-        if len(lost):
-            lost_in = lost // count
-            frames[routes.sensor[turn]] -= np.bincount(lost_in, minlength=rounds)
-            replica_sums[turn] -= lost.sum() - count * lost_in.sum()
-    return frames, heard, replica_sums
+    def _offer(
+        self, block: Block, schedule: Schedule, senders: Sequence[Sender]
+    ) -> tuple[Offer, dict[int, FloatArray]]:
+        """Return who reads and sends when, and by sensor the levels of those that send one."""
+        has_gaps = block.has_gaps()
+        varying = [
+            (place, turn)
+            for place, turn in enumerate(schedule.turns)
+            if senders[turn.sensor].rule.timed or has_gaps[turn.sensor]
+        ]
+        reads, sends = np.ones((2, len(schedule.turns), len(block) if varying else 1), dtype=bool)
+        levels = {}
+        for place, turn in varying:
+            sender = senders[turn.sensor]
+            values = sender.block(block.rule_round, block.means(turn.sensor, turn.replicas))
+            reads[place] = sender.rule.reads(block.rule_round, len(block))
+            sends[place] = ~np.isnan(values)
+            if sender.rule.one_frame:
+                levels[turn.sensor] = values
+        return Offer(schedule, block.rounds, reads, sends), levels
 
 
-def _total_latency_us(routes: Routes, heard: IntArray, replica_sums: IntArray) -> int:
-    """Add up, over the frames delivered, the end of the slot's frame in which each arrived."""
-    blueprint = routes.schedule.deployment.blueprint
-    last = heard[routes.last_leg]
-    delivered = last[:, -1]
-    turn_hops = routes.timely_frames * routes.hops
-    first_arrival = np.cumsum(turn_hops) - turn_hops + routes.hops - 1
-    hops_before = int(delivered @ first_arrival + replica_sums @ routes.hops)
-    retries = int((delivered[:, None] - last).sum())
-    slots = hops_before * blueprint.attempts + retries
-    in_slot_us = TURNAROUND_US + blueprint.radio.frame_us
-    return slots * slot_us(blueprint) + int(delivered.sum()) * in_slot_us
+class BatchPoll:
+    """A learner's rounds. `values` has what each sensor's frame would hold, by round."""
+
+    def __init__(self, schedule: Schedule, requests: BatchRequests, values: FloatArray) -> None:
+        self._schedule, self._requests, self._values = schedule, requests, values
+        self._asked: BoolArray = np.zeros(values.shape, dtype=bool)
+        self._played = self._settled = 0
+
+    def ask(self, chosen: IntArray) -> tuple[IntArray, FloatArray]:
+        index = self._played
+        self._played += 1
+        self._asked[index][chosen] = True
+        heard = self._requests.ask(index, chosen)
+        return heard, self._values[index][heard]
+
+    def settle(self) -> Usage:
+        rounds, self._settled = slice(self._settled, self._played), self._played
+        asked = self._asked[rounds, [turn.sensor for turn in self._schedule.turns]].T
+        offer = Offer(self._schedule, range(rounds.start, rounds.stop), asked, asked)
+        return _usage(offer, self._requests.radio_time(rounds, asked))
+
+
+def _usage(offer: Offer, radio_time: RadioTime) -> Usage:
+    """Add waking and reading. A node wakes if it has a frame, or might have one to relay."""
+    schedule, spec = offer.schedule, offer.schedule.topology.spec
+    awake = np.zeros((len(spec.nodes), offer.reads.shape[1]), dtype=bool)
+    reading_mj = np.zeros(len(spec.nodes))
+    for turn, reads, sends, rounds in zip(
+        schedule.turns, offer.reads, offer.sends, offer.total(offer.reads).tolist(), strict=True
+    ):
+        home, *relays = turn.path
+        reading_mj[home] += rounds * (turn.replicas * spec.sensors[turn.sensor].reading_mj)
+        awake[home] |= sends
+        if relays:
+            awake[relays] |= reads
+    woken = offer.total(awake)
+    receive_us = radio_time.receive_us + woken * schedule.request_us
+    return Usage(woken * spec.radio.wake_us, receive_us, radio_time.transmit_us, reading_mj)

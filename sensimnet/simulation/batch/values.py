@@ -1,52 +1,84 @@
 """What the frames that arrive hold, in bulk."""
 
+from collections.abc import Mapping
+from functools import lru_cache
+
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
-from sensimnet.simulation.draws import flip_masks
-from sensimnet.simulation.engine import Stage
-from sensimnet.simulation.schedule import Schedule, Turn
-from sensimnet.simulation.sensing import Scene
+from sensimnet.network.runtime.schedule import Schedule, Turn
+from sensimnet.network.topology import Topology
+from sensimnet.simulation.sensing import Block
+from sensimnet.simulation.state import RunState
 
 
-def arriving_values(stage: Stage, scene: Scene, schedule: Schedule, frames: IntArray) -> FloatArray:
-    """Return each sensor's value at the fusion centre, given how many of its frames arrive."""
-    if schedule.deployment.blueprint.link_kind == "gaussian":
-        return _gaussian_means(scene, schedule, frames)
-    values = np.zeros_like(scene.x)
-    for turn in schedule.turns:
-        flip = float(schedule.deployment.flip[turn.sensor])
-        values[turn.sensor] = _decoded(stage, scene, turn, flip, frames[turn.sensor])
-    return values
+class Values:
+    """Each sensor's value at the fusion centre, given how many of its frames arrive."""
+
+    def __init__(self, state: RunState) -> None:
+        self._state = state
+        self._route_variances = lru_cache(maxsize=1)(_route_variances)
+
+    def arriving(
+        self, block: Block, schedule: Schedule, frames: IntArray, levels: Mapping[int, FloatArray]
+    ) -> FloatArray:
+        """Return a (sensors, rounds) table. Sensors in `levels` send those, and not readings."""
+        variances = self._route_variances(schedule.topology)
+        by_frame = {
+            turn.sensor: self._frame_by_frame(block, turn, frames[turn.sensor], levels)
+            for turn in schedule.turns
+            if variances is None or turn.sensor in levels
+        }
+        if variances is None:
+            values = np.zeros_like(block.x)
+        else:
+            values = _gaussian_means(block, schedule, frames, variances)
+        for sensor, row in by_frame.items():
+            values[sensor] = row
+        return values
+
+    def _frame_by_frame(
+        self, block: Block, turn: Turn, frames: IntArray, levels: Mapping[int, FloatArray]
+    ) -> FloatArray:
+        """Make, carry and combine every frame. All are alike, so let the first ones arrive."""
+        topology, draws = self._state.network.deployment, self._state.draws
+        link, sensor = topology.link, topology.spec.sensors[turn.sensor]
+        if turn.sensor in levels:
+            payloads = sensor.encode(np.nan_to_num(levels[turn.sensor])[None])
+        else:
+            payloads = self._state.sensing.payloads(block, turn.sensor, turn.replicas)
+        payloads = link.carry(sensor, payloads, topology.distortions(turn.sensor), draws)
+        if turn.frames == 1 and link.averages:
+            return sensor.decode(payloads[0])
+        arrived = np.arange(turn.frames)[:, None] < frames
+        if link.averages:
+            return sensor.decode((payloads * arrived).sum(axis=0) / np.maximum(frames, 1))
+        replicas, rounds = np.nonzero(np.broadcast_to(arrived, payloads.shape))
+        frames = np.broadcast_to(frames, len(block))
+        return link.combine(sensor, rounds, payloads[replicas, rounds], frames, draws)
 
 
-def _gaussian_means(scene: Scene, schedule: Schedule, frames: IntArray) -> FloatArray:
-    """The mean of M Gaussian frames is Gaussian, so one draw stands for them all."""
+def _route_variances(topology: Topology) -> FloatArray | None:
+    """Return the noise that each sensor's route adds, if the mean of its frames is Gaussian."""
+    variances = []
+    for place, sensor in enumerate(topology.spec.sensors):
+        variance = topology.link.drawn_variance(sensor, topology.distortions(place))
+        if variance is None or not topology.link.averages:
+            return None
+        variances.append([variance])
+    return np.array(variances)
+
+
+def _gaussian_means(
+    block: Block, schedule: Schedule, frames: IntArray, route_variances: FloatArray
+) -> FloatArray:
+    """One draw stands for all of a sensor's frames."""
     readings_a_frame = np.ones((len(frames), 1))
     for turn in schedule.turns:
         if turn.frames < turn.replicas:
             readings_a_frame[turn.sensor] = turn.replicas
-    variance = scene.noise_variance / readings_a_frame + schedule.deployment.link_variance[:, None]
-    values = scene.luck  # A round is played once, so its draws can be worked on in place.
+    variance = block.noise_variance / readings_a_frame + route_variances
+    values = block.noise  # A round is played once, so its draws can be worked on in place.
     values *= np.sqrt(variance / np.maximum(frames, 1))
-    values += scene.shown
+    values += block.shown
     return values
-
-
-def _decoded(stage: Stage, scene: Scene, turn: Turn, flip: float, frames: IntArray) -> FloatArray:
-    """Quantise, flip and decode every frame. All are alike, so let the first ones arrive."""
-    sensor = stage.life.deployment.blueprint.sensors[turn.sensor]
-    payloads = stage.sensing.payloads(scene, turn.sensor, turn.replicas)
-    if flip and sensor.quantiser:
-        rng = stage.draws.stream("flips of sensor", sensor.name)
-        masks = flip_masks(rng, payloads.size, sensor.quantiser.bits, flip)
-        payloads = (payloads.astype(np.int64) ^ masks.reshape(payloads.shape)).astype(np.float64)
-    arrived = np.arange(turn.frames)[:, None] < frames
-    if turn.frames == 1:
-        means = payloads[0]
-    elif stage.decoder.by_majority:
-        replicas, rounds = np.nonzero(np.broadcast_to(arrived, payloads.shape))
-        return stage.decoder.combine(turn.sensor, rounds, payloads[replicas, rounds], len(scene))[0]
-    else:
-        means = (payloads * arrived).sum(axis=0) / np.maximum(frames, 1)
-    return sensor.quantiser.decode(means) if sensor.quantiser else means

@@ -1,4 +1,4 @@
-"""The event engine: a SimPy model of nodes, links, the medium, two MACs and the fusion centre."""
+"""The event engine: a SimPy process for each node, and one for the fusion centre."""
 
 from sensimnet.simulation.events.engine import EventEngine
 

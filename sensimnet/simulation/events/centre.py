@@ -1,59 +1,55 @@
-"""The fusion centre as a radio: always listening, on mains, and keeping what arrives."""
+"""The fusion centre: it keeps the time, and files each frame that arrives."""
 
 from collections import defaultdict
 
 import numpy as np
+import simpy
+from simpy.events import ProcessGenerator
 
 from sensimnet.core.arrays import FloatArray, IntArray
-from sensimnet.network.radio import TURNAROUND_US
-from sensimnet.simulation.engine import Stage
-from sensimnet.simulation.events.node import Node
-from sensimnet.simulation.log import Frame
+from sensimnet.network.macs.base import EventMac
+from sensimnet.network.runtime.log import Frame
+from sensimnet.simulation.state import RunState
 
 
-class FusionCentre(Node):
-    """Files each frame under its sensor and round; the arithmetic waits for a block of rounds."""
+class FusionCentre:
+    """The arithmetic waits for a block of rounds, since no node depends on it."""
 
-    __slots__ = ("_decoder", "_inbox", "_ready_us", "_round", "_traffic")
+    next_round: simpy.Event  # What a sleeping node waits for.
 
-    def __init__(self, stage: Stage) -> None:
-        super().__init__(stage.life.deployment.fusion, stage.log)
-        self._traffic, self._decoder = stage.traffic, stage.decoder
+    def __init__(self, state: RunState) -> None:
+        self._state, self._counts = state, state.counts
+        self._spec, self._link = state.network.deployment.spec, state.network.deployment.link
         self._inbox: dict[int, tuple[list[int], list[float]]] = defaultdict(lambda: ([], []))
-        self._round = self._ready_us = 0
+        self.round = -1  # The last that has begun.
 
-    def listen(self, start_us: int, duration_us: int) -> bool:
-        """It always listens, and nobody is billed."""
-        return True
-
-    def transmit(self, start_us: int, air_us: int, what: str, frame: Frame, peer: int) -> bool:
-        if self._log:
-            on_air_us = start_us + TURNAROUND_US
-            self._log.add(on_air_us, self.number, what, frame, peer=peer, duration_us=air_us)
-        return True
-
-    def begin_round(self, number: int, ready_us: int) -> None:
-        self._round, self._ready_us = number, ready_us
+    def live(self, env: simpy.Environment, mac: EventMac, rounds: range) -> ProcessGenerator:
+        """Begin each round on time, so that airtime never shifts the schedule."""
+        self.next_round = env.event()
+        for number in rounds:
+            yield env.timeout(number * self._spec.period_us - env.now)
+            while env.peek() == env.now:  # What ends at this very moment is of the last round.
+                yield env.timeout(0)
+            if self._state.log:
+                self._state.log.begin_round(number)
+            mac.begin_round(number)
+            self.next_round.succeed()
+            self.round, self.next_round = number, env.event()
 
     def deliver(self, frame: Frame, time_us: int) -> None:
         """Take in a frame that has arrived for the first time."""
         rounds, payloads = self._inbox[frame.sensor]
-        rounds.append(self._round)
+        rounds.append(frame.round)
         payloads.append(frame.payload)
-        self._traffic.delivered += 1
-        self._traffic.latency_us += time_us - self._ready_us
+        self._counts.delivered += 1
+        self._counts.latency_us += time_us - frame.ready_us
 
     def decode(self, first_round: int, values: FloatArray, frames: IntArray) -> None:
         """Empty the inbox into (sensors, rounds) tables that start at `first_round`."""
-        for sensor, (rounds, payloads) in self._inbox.items():
-            values[sensor], frames[sensor] = self._decoder.combine(
-                sensor, np.array(rounds) - first_round, np.array(payloads), values.shape[1]
+        for place, (numbers, payloads) in self._inbox.items():
+            sensor, rounds = self._spec.sensors[place], np.array(numbers) - first_round
+            frames[place] = np.bincount(rounds, minlength=frames.shape[1])
+            values[place] = self._link.combine(
+                sensor, rounds, np.array(payloads), frames[place], self._state.draws
             )
         self._inbox.clear()
-
-    def answers(self, chosen: list[int]) -> tuple[IntArray, FloatArray]:
-        """Empty the inbox of a learner's round: the sensors heard, and their one reading each."""
-        heard = [sensor for sensor in chosen if sensor in self._inbox]
-        values = [self._decoder.value(sensor, self._inbox[sensor][1][0]) for sensor in heard]
-        self._inbox.clear()
-        return np.array(heard, dtype=np.int64), np.array(values, dtype=np.float64)

@@ -1,25 +1,22 @@
-"""The round, as every node lives it: wake, read, send, sleep."""
+"""Setting the processes going, a block of rounds at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import repeat
 
 import numpy as np
 import simpy
-from simpy.events import ProcessGenerator
 
 from sensimnet.core.arrays import FloatArray, IntArray
-from sensimnet.simulation.decoding import Arrivals
-from sensimnet.simulation.engine import Stage
-from sensimnet.simulation.events.battery import Battery
+from sensimnet.core.sending import Sender
+from sensimnet.network.runtime.charge import Charge
+from sensimnet.network.runtime.hop import LiveNetwork
+from sensimnet.network.runtime.schedule import Schedule, Turn
+from sensimnet.simulation.engine import Arrivals
 from sensimnet.simulation.events.centre import FusionCentre
-from sensimnet.simulation.events.csma import Csma
-from sensimnet.simulation.events.link import Links
-from sensimnet.simulation.events.mac import Mac
-from sensimnet.simulation.events.node import Node
-from sensimnet.simulation.events.tdma import Tdma
+from sensimnet.simulation.events.node import Payloads, SensorNode
 from sensimnet.simulation.ledger import Usage
-from sensimnet.simulation.log import Frame
-from sensimnet.simulation.schedule import Schedule, draw_up
-from sensimnet.simulation.sensing import Scene
+from sensimnet.simulation.sensing import Block
+from sensimnet.simulation.state import RunState
 
 _FRAMES_AT_ONCE = 1 << 17  # Readings are drawn, and decoded, for about this many frames.
 
@@ -27,49 +24,55 @@ _FRAMES_AT_ONCE = 1 << 17  # Readings are drawn, and decoded, for about this man
 class EventEngine:
     """Plays every frame, on a SimPy clock that counts whole microseconds."""
 
-    def __init__(self, stage: Stage) -> None:
-        self._stage, blueprint = stage, stage.life.deployment.blueprint
-        self._period_us, self._wake_us = blueprint.period_us, blueprint.radio.wake_us
-        self._reading_mj = [sensor.reading_mj for sensor in blueprint.sensors]
-        self._env = simpy.Environment()
-        self._nodes = [Node(number, stage.log) for number in range(len(blueprint.nodes))]
-        self._centre = FusionCentre(stage)
-        self._links = Links(stage, [*self._nodes, self._centre])
-        protocol = Csma if blueprint.mac == "csma" else Tdma
-        self._polled_rounds: Iterator[tuple[int, FloatArray]] = iter(())
-        self._mac: Mac = protocol(self._env, stage, self._links)
+    def __init__(self, state: RunState) -> None:
+        deployment = state.network.deployment
+        self._state, self._spec, self._centre = state, deployment.spec, FusionCentre(state)
+        self._network = LiveNetwork(
+            deployment, state.draws, state.counts, state.log, state.last_round, self._centre.deliver
+        )
+        self._mac = deployment.mac.events(self._network)
 
-    def play(self, scene: Scene, schedule: Schedule, calm: bool) -> tuple[Arrivals, Usage]:
+    def play(
+        self, block: Block, schedule: Schedule, senders: Sequence[Sender], calm: bool
+    ) -> tuple[Arrivals, Usage]:
         self._prepare(calm)
-        arrivals = Arrivals(np.zeros(scene.x.shape), np.zeros(scene.x.shape, dtype=np.int64))
-        if schedule.turns:
-            step = -(-_FRAMES_AT_ONCE // sum(turn.frames for turn in schedule.turns))
-            for start in range(0, len(scene), step):
-                part, first_round = slice(start, start + step), scene.first_round + start
-                self._run(self._rounds(schedule, first_round, self._sense(scene[part], schedule)))
-                self._centre.decode(first_round, arrivals.values[:, part], arrivals.frames[:, part])
+        arrivals = Arrivals(np.zeros(block.x.shape), np.zeros(block.x.shape, dtype=np.int64))
+        step = -(-_FRAMES_AT_ONCE // max(sum(turn.frames for turn in schedule.turns), 1))
+        for start in range(0, len(block), step) if schedule.turns else ():
+            rounds = slice(start, start + step)
+            part, has_gaps = block[rounds], block[rounds].has_gaps()
+            payloads, reads = {}, {}
+            for turn in schedule.turns:
+                sender = senders[turn.sensor]
+                payloads[turn.sensor] = self._payloads(part, turn, sender, has_gaps[turn.sensor])
+                if sender.rule.timed and len(turn.path) > 1:
+                    reads[turn.sensor] = sender.rule.reads(part.rule_round, len(part)).tolist()
+            self._run(schedule, part.rounds, payloads, reads)
+            values, frames = arrivals.values[:, rounds], arrivals.frames[:, rounds]
+            self._centre.decode(part.first_round, values, frames)
         return arrivals, self.settle()
 
-    def poll(self, scene: Scene, schedule: Schedule, calm: bool) -> "EventEngine":
+    def poll(self, block: Block, schedule: Schedule, calm: bool) -> "EventEngine":
         """Be the poll itself: `ask` plays one round, and `settle` hands in the nodes' bills."""
         self._prepare(calm)
-        payloads = np.zeros(scene.x.shape)
+        payloads = np.zeros(block.x.shape)
         for turn in schedule.turns:
-            payloads[turn.sensor] = self._stage.sensing.payloads(scene, turn.sensor, 1)[0]
-        self._polled_rounds = enumerate(payloads.T, scene.first_round)
+            payloads[turn.sensor] = self._state.sensing.payloads(block, turn.sensor, 1)[0]
+        self._polled = schedule, enumerate(payloads.T, block.first_round)
         return self
 
     def ask(self, chosen: IntArray) -> tuple[IntArray, FloatArray]:
-        number, payloads = next(self._polled_rounds)
-        sensors = chosen.tolist()
-        replicas = [(sensor, 1) for sensor in sensors]
-        schedule = draw_up(self._stage.life.deployment, replicas, on_request=True)
-        own = [[payloads.item(turn.sensor)] for turn in schedule.turns]
-        self._run(self._rounds(schedule, number, [own]))
-        return self._centre.answers(sensors)
+        everyone, rounds = self._polled
+        (number, row), sensors = next(rounds), chosen.tolist()
+        payloads = {sensor: iter([[row.item(sensor)]]) for sensor in sensors}
+        self._run(everyone.part(sensors), range(number, number + 1), payloads, {})
+        values, frames = np.zeros((len(row), 1)), np.zeros((len(row), 1), dtype=np.int64)
+        self._centre.decode(number, values, frames)
+        heard = chosen[frames[chosen, 0] > 0]
+        return heard, values[heard, 0]
 
     def settle(self) -> Usage:
-        nodes = self._nodes
+        nodes = self._network.nodes
         usage = Usage(
             np.array([node.wake_us for node in nodes]),
             np.array([node.receive_us for node in nodes]),
@@ -77,59 +80,78 @@ class EventEngine:
             np.array([node.reading_mj for node in nodes]),
         )
         for node in nodes:
-            if node.battery and node.battery.gave_out_us is not None:
-                usage.gave_out_us[node.number] = node.battery.gave_out_us
+            if node.charge and node.charge.gave_out_us is not None:
+                usage.gave_out_us[node.number] = node.charge.gave_out_us
+            self._state.counts.frames += node.frames
             node.clear_bill()
         return usage
 
-    def _rounds(
-        self, schedule: Schedule, first_round: int, payloads: Iterable[Sequence[list[float]]]
-    ) -> ProcessGenerator:
-        """Live through rounds. `payloads` has, for each round, what each turn's frames hold."""
-        env, nodes = self._env, [self._nodes[node] for node in schedule.nodes]
-        for number, readings in enumerate(payloads, first_round):
-            # Wait for the round's own start, so that airtime never shifts the schedule.
-            start_us = number * self._period_us
-            yield env.timeout(start_us - env.now)
-            if self._stage.log:
-                self._stage.log.begin_round(number)
-            for node in nodes:
-                node.wake(start_us, self._wake_us)
-                if schedule.request_us:
-                    node.listen(start_us + self._wake_us, schedule.request_us)
-            ready_us = start_us + self._wake_us + schedule.request_us
-            self._centre.begin_round(number, ready_us)
-            frames = self._read(schedule, readings, ready_us)
-            yield from self._mac.carry(schedule, frames, number, ready_us)
+    def _run(
+        self,
+        schedule: Schedule,
+        rounds: range,
+        payloads: Mapping[int, Iterator[Payloads]],
+        reads: Mapping[int, list[bool]],
+    ) -> None:
+        """Run the fusion centre and each node that has work. Most sensors read in every round."""
+        env = simpy.Environment(rounds.start * self._spec.period_us)
+        self._mac.follow(env, schedule)
+        env.process(self._centre.live(env, self._mac, rounds))
+        for number, turns in schedule.turns_of.items():
+            own = {
+                turn.sensor: turn.replicas * self._spec.sensors[turn.sensor].reading_mj
+                for turn in turns
+                if turn.path[0] == number
+            }
+            node = SensorNode(
+                self._network.nodes[number],
+                own,
+                zip(*(payloads[sensor] for sensor in own), strict=True) if own else repeat(()),
+                _relayed({turn.sensor for turn in turns} - own.keys(), reads, len(rounds)),
+            )
+            env.process(node.live(env, self._mac, self._centre, rounds))
+        env.run()
 
-    def _read(
-        self, schedule: Schedule, readings: Sequence[list[float]], time_us: int
-    ) -> list[list[Frame]]:
-        """Return each turn's frames: none, if its node has died."""
-        frames, traffic = [], self._stage.traffic
-        for place, (sensor, replicas, _, _, path) in enumerate(schedule.turns):
-            made: list[Frame] = []
-            for payload in readings[place]:
-                made.append(Frame(sensor, len(made), payload))
-            if not self._nodes[path[0]].read(time_us, replicas * self._reading_mj[sensor], made):
-                made.clear()
-            frames.append(made)
-            traffic.frames += len(made)
-        return frames
+    def _payloads(
+        self, block: Block, turn: Turn, sender: Sender, has_gaps: bool
+    ) -> Iterator[Payloads]:
+        """Draw a sensor's readings in one block, and deal them out round by round."""
+        rule, sensor = sender.rule, self._spec.sensors[turn.sensor]
+        replicas: list[list[float]] = []
+        if not rule.one_frame:
+            replicas = self._state.sensing.payloads(block, turn.sensor, turn.replicas).T.tolist()
 
-    def _sense(self, scene: Scene, schedule: Schedule) -> Iterable[Sequence[list[float]]]:
-        """Draw the scene's readings in one block, and deal them out round by round."""
-        sensing = self._stage.sensing
-        by_turn = [sensing.payloads(scene, turn.sensor, turn.replicas) for turn in schedule.turns]
-        return zip(*(map(np.ndarray.tolist, payloads.T) for payloads in by_turn), strict=True)
+        def as_the_sender_decides() -> Iterator[Payloads]:
+            for index, mean in enumerate(block.means(turn.sensor, turn.replicas).tolist()):
+                if not rule.readings(block.rule_round + index):
+                    yield None
+                elif (level := sender.update(block.rule_round + index, mean)) is None:
+                    yield []
+                else:
+                    yield replicas[index] if replicas else sensor.encode(np.array([level])).tolist()
 
-    def _run(self, process: ProcessGenerator) -> None:
-        self._env.process(process)
-        self._env.run()
+        return as_the_sender_decides() if rule.timed or has_gaps else iter(replicas)
 
     def _prepare(self, calm: bool) -> None:
-        """Follow any new routes, and watch the batteries if a node may die."""
-        self._links.heal()
-        life = self._stage.life
-        for node, charge_mj in zip(self._nodes, life.ledger.charge_mj().tolist(), strict=True):
-            node.battery = None if calm else Battery(life, node.number, charge_mj)
+        """Follow any new routes, and watch each node's charge if one may die."""
+        network, radio = self._state.network, self._spec.radio
+        self._network.reroute(network.deployment)
+        for node, charge_mj, idle_mj_per_us, off_us in zip(
+            self._network.nodes,
+            network.ledger.charge_mj.tolist(),
+            network.ledger.idle_mj_per_us.tolist(),
+            network.off_us.tolist(),
+            strict=True,
+        ):
+            node.charge = (
+                None if calm else Charge(radio, charge_mj, idle_mj_per_us, network.now_us, off_us)
+            )
+
+
+def _relayed(
+    sensors: set[int], reads: Mapping[int, list[bool]], rounds: int
+) -> Iterator[Collection[int]]:
+    """Return, round by round, those of the sensors that read in it."""
+    if sensors.isdisjoint(reads):
+        return repeat(sensors)
+    return ({j for j in sensors if j not in reads or reads[j][index]} for index in range(rounds))

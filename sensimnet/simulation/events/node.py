@@ -1,58 +1,64 @@
-"""A node: a radio and some sensors, on a battery."""
+"""A node's life, under any MAC: sleep, wake, read, send, and in the end die."""
 
-from sensimnet.network.radio import TURNAROUND_US
-from sensimnet.simulation.events.battery import Battery
-from sensimnet.simulation.log import Frame, Log
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import simpy
+from simpy.events import ProcessGenerator
+
+from sensimnet.network.macs.base import EventMac
+from sensimnet.network.runtime.log import Frame
+from sensimnet.network.runtime.transceiver import Transceiver
+from sensimnet.simulation.events.centre import FusionCentre
+
+# What a sensor puts in its frames in a round: nothing if it has no news, None if it does not read.
+Payloads = list[float] | None
 
 
-class Node:
-    """Each deed is billed as it is done, and returns false if the node is dead instead."""
+@dataclass(slots=True)
+class SensorNode:
+    """A radio and its sensors. Both iterators give one entry for each round."""
 
-    __slots__ = ("_log", "battery", "number", "reading_mj", "receive_us", "transmit_us", "wake_us")
+    radio: Transceiver
+    reading_mj: dict[int, float]  # What a round's readings cost, for each of its sensors.
+    payloads: Iterator[tuple[Payloads, ...]]  # For each of them too.
+    relayed: Iterator[Collection[int]]  # The sensors whose frames may come its way.
 
-    def __init__(self, number: int, log: Log | None) -> None:
-        self.number, self._log = number, log
-        self.battery: Battery | None = None  # Watched only in a round in which a node may die.
-        self.clear_bill()
+    def live(
+        self, env: simpy.Environment, mac: EventMac, centre: FusionCentre, rounds: range
+    ) -> ProcessGenerator:
+        """Live through these rounds, until the node cannot pay for its next step."""
+        radio, ready_after_us = self.radio, mac.schedule.ready_us
+        request_us = mac.schedule.request_us
+        for number in rounds:
+            if centre.round < number:
+                yield centre.next_round
+            if delay_us := mac.wake_delay_us(radio, number):
+                yield env.timeout(delay_us)
+            now_us = int(env.now)
+            ready_us = now_us + ready_after_us
+            payloads, relayed = next(self.payloads), next(self.relayed)
+            if not (relayed or any(payloads)):
+                self._read(payloads, number, ready_us)  # The radio sleeps on.
+                continue
+            if not radio.wake(now_us, ready_after_us - request_us):
+                return
+            if request_us and not radio.listen(ready_us - request_us, request_us):
+                return
+            yield from mac.send(
+                radio, self._read(payloads, number, ready_us), relayed, number, ready_us
+            )
 
-    def clear_bill(self) -> None:
-        self.wake_us = self.receive_us = self.transmit_us = 0
-        self.reading_mj = 0.0
-
-    def wake(self, start_us: int, duration_us: int) -> bool:
-        if self.battery and not self.battery.pay(start_us, duration_us):
-            return False
-        self.wake_us += duration_us
-        if self._log:
-            self._log.add(start_us, self.number, "wake", duration_us=duration_us)
-        return True
-
-    def read(self, time_us: int, energy_mj: float, frames: list[Frame]) -> bool:
-        """Take the readings that go into these frames."""
-        if self.battery and not self.battery.pay(time_us, reading_mj=energy_mj):
-            return False
-        self.reading_mj += energy_mj
-        if self._log:
-            for frame in frames:
-                self._log.add(time_us, self.number, "read", frame)
-        return True
-
-    def listen(self, start_us: int, duration_us: int) -> bool:
-        if self.battery and not self.battery.pay(start_us, duration_us):
-            return False
-        self.receive_us += duration_us
-        if self._log and duration_us:
-            self._log.add(start_us, self.number, "listen", duration_us=duration_us)
-        return True
-
-    def transmit(self, start_us: int, air_us: int, what: str, frame: Frame, peer: int) -> bool:
-        """Turn the radio round, at receive current, and then send a frame or its ACK."""
-        if self.battery and not self.battery.pay(start_us, TURNAROUND_US, air_us):
-            return False
-        self.receive_us += TURNAROUND_US
-        self.transmit_us += air_us
-        if self._log:
-            self._log.add(start_us, self.number, "listen", duration_us=TURNAROUND_US)
-            on_air_us = start_us + TURNAROUND_US
-            self._log.add(on_air_us, self.number, what, frame, peer=peer, duration_us=air_us)
-        return True
+    def _read(
+        self, payloads: tuple[Payloads, ...], number: int, time_us: int
+    ) -> dict[int, list[Frame]]:
+        """Pay for the round's readings, and return each sensor's frames."""
+        by_sensor = {}
+        for (sensor, reading_mj), values in zip(self.reading_mj.items(), payloads, strict=True):
+            if values is not None:
+                frames: list[Frame] = []
+                for value in values:
+                    frames.append(Frame(sensor, len(frames), value, number, time_us))
+                if self.radio.read(time_us, reading_mj, frames):
+                    by_sensor[sensor] = frames
+        return by_sensor

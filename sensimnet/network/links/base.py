@@ -1,0 +1,93 @@
+"""What planning and the engines ask of a kind of link."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
+from sensimnet.core.curves import Curves
+from sensimnet.core.draws import Draws
+from sensimnet.network.links.loss import curves_with_loss
+from sensimnet.network.links.response import Response, is_exact, mean_response
+from sensimnet.network.spec import NetworkSpec, Node, Sensor
+
+Carrier = Callable[[Sensor, float], float]  # From what a frame held to what arrives.
+
+
+class Outages(Protocol):
+    """The spells in which a node's link loses every frame."""
+
+    @property
+    def share(self) -> float:
+        """Their share of all time, which the channel's `delivery` already counts."""
+
+    def at(self, times_us: IntArray) -> BoolArray:
+        """Tell which of these times fall in a spell."""
+
+
+class LinkKind:
+    """A link whose frames arrive as they were sent, or not at all. A kind overrides what differs.
+
+    A hop's *distortion* is one number that says how much it changes a frame. The fusion centre
+    sees the work of all the hops of a route, so most methods take the route's `distortions`.
+    """
+
+    quantises: ClassVar[bool] = True  # A frame holds a level of the sensor's quantiser.
+    has_crc: ClassVar[bool] = False  # A flipped bit loses the frame.
+    averages: ClassVar[bool] = True  # `combine` is the mean, which the batch engine takes faster.
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        self.spec = spec
+
+    def distortions(self, snr: FloatArray) -> FloatArray:
+        """Return the distortion of each node's hop, given its SNR."""
+        return np.zeros_like(snr)
+
+    # For planning.
+
+    def link_variance(self, sensor: Sensor, distortions: FloatArray) -> float:
+        """Return the noise that a route adds to each frame."""
+        return 0.0
+
+    def response(self, sensor: Sensor, distortions: FloatArray, most: int) -> Response:
+        """Return how the estimate follows the true value, once 1 to `most` readings are in."""
+        return mean_response(sensor, self.link_variance(sensor, distortions), most)
+
+    def is_exact(self, sensor: Sensor) -> bool:
+        """Tell whether the response is the sensor's own, and no approximation."""
+        return is_exact(sensor, self.averages)
+
+    def curves(self, responses: Sequence[Response], delivery: FloatArray) -> Curves:
+        """Allow for the frames that never arrive, each lost on its own."""
+        return curves_with_loss(self.spec.sensors, responses, delivery)
+
+    # For simulating.
+
+    def outages(self, node: Node, draws: Draws) -> Outages | None:
+        """Return a node's bad spells, if it has any. Every call with these draws gives the same."""
+        return None
+
+    def carry(
+        self, sensor: Sensor, payloads: FloatArray, distortions: FloatArray, draws: Draws
+    ) -> FloatArray:
+        """Return what a block of frames hold after these hops."""
+        return payloads
+
+    def carrier(self, node: Node, distortion: float, draws: Draws) -> Carrier | None:
+        """Return `carry` for one frame on one node's hop, or None if it changes nothing."""
+        hop = np.array([distortion])
+        return lambda sensor, payload: self.carry(sensor, np.array([payload]), hop, draws).item()
+
+    def drawn_variance(self, sensor: Sensor, distortions: FloatArray) -> float | None:
+        """Return the variance that `carry` adds, if Gaussian noise is all that it does."""
+        return None
+
+    def combine(
+        self, sensor: Sensor, rounds: IntArray, payloads: FloatArray, frames: IntArray, draws: Draws
+    ) -> FloatArray:
+        """Return a sensor's value in each round, from the `frames` that arrived in it.
+
+        Frame i holds `payloads[i]` and belongs to round `rounds[i]`.
+        """
+        return sensor.decode(np.bincount(rounds, payloads, len(frames)) / np.maximum(frames, 1))

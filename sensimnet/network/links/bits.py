@@ -1,0 +1,69 @@
+"""A digital link with no CRC: bits flip, and the fusion centre takes each by majority."""
+
+from functools import partial
+
+import numpy as np
+
+from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.draws import Draws
+from sensimnet.network.links.base import Carrier, LinkKind
+from sensimnet.network.links.response import Response, majority_response
+from sensimnet.network.quantiser import Quantiser
+from sensimnet.network.spec import NetworkSpec, Node, Sensor
+
+
+class BitsLink(LinkKind):
+    """A hop's distortion is its chance of flipping a bit."""
+
+    averages = False
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        super().__init__(spec)
+        self._word_bits = max(_quantiser(sensor).bits for sensor in spec.sensors)
+
+    def distortions(self, snr: FloatArray) -> FloatArray:
+        given = np.array([node.bit_error_rate or 0.0 for node in self.spec.nodes])
+        flip: FloatArray = self.spec.radio.bit_error_rate(snr) + given
+        return flip
+
+    def response(self, sensor: Sensor, distortions: FloatArray, most: int) -> Response:
+        odd_flips = (1 - (1 - 2 * distortions).prod()) / 2
+        return majority_response(sensor, float(odd_flips), most)
+
+    def carry(
+        self, sensor: Sensor, payloads: FloatArray, distortions: FloatArray, draws: Draws
+    ) -> FloatArray:
+        rng, words = draws.stream("flips of sensor", sensor.name), payloads.astype(np.int64)
+        for flip in distortions[distortions > 0].tolist():
+            words ^= _masks(rng, words.size, _quantiser(sensor).bits, flip).reshape(words.shape)
+        return words.astype(np.float64)
+
+    def carrier(self, node: Node, distortion: float, draws: Draws) -> Carrier | None:
+        if not distortion:
+            return None
+        masks = partial(_masks, bits=self._word_bits, flip=distortion)
+        mask = draws.singly(masks, "flips of link", node.name)
+        return lambda sensor, payload: float(int(payload) ^ mask() & _quantiser(sensor).top)
+
+    def combine(
+        self, sensor: Sensor, rounds: IntArray, payloads: FloatArray, frames: IntArray, draws: Draws
+    ) -> FloatArray:
+        quantiser, words = _quantiser(sensor), payloads.astype(np.int64)
+        coins = draws.stream("ties", sensor.name).integers(quantiser.top + 1, size=len(frames))
+        levels = np.zeros_like(frames)
+        for bit in range(quantiser.bits):
+            ones = np.bincount(rounds, words >> bit & 1, len(frames))
+            # The coin is half a vote, so it decides ties and nothing else.
+            levels |= (2 * ones + (coins >> bit & 1) > frames).astype(np.int64) << bit
+        return quantiser.decode(levels)
+
+
+def _quantiser(sensor: Sensor) -> Quantiser:
+    assert sensor.quantiser is not None
+    return sensor.quantiser
+
+
+def _masks(rng: np.random.Generator, size: int, bits: int, flip: float) -> IntArray:
+    """Return words of `bits` bits, each of which is 1 with chance `flip`."""
+    masks: IntArray = (rng.random((size, bits)) < flip) @ (1 << np.arange(bits))
+    return masks

@@ -1,0 +1,77 @@
+"""Curves from responses: allowing for the frames that never arrive."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.curves import Curves
+from sensimnet.network.links.response import Response
+from sensimnet.network.spec import Sensor
+
+_LEAST_SLOPE = 1e-9
+
+
+def curves_with_loss(
+    sensors: Sequence[Sensor], responses: Sequence[Response], delivery: FloatArray
+) -> Curves:
+    """Mix each response over how many frames arrive; a silent sensor is filled with its mean."""
+    bias = np.array([response.bias for response in responses])
+    slope = np.array([response.slope for response in responses])
+    scatter = np.array([response.scatter for response in responses])
+    # Pure noise is not silence: a gain of 0 would hide what it adds under fixed coefficients.
+    slope[(np.abs(slope) < _LEAST_SLOPE) & (scatter > 0)] = _LEAST_SLOPE
+    given = np.stack([bias, slope, scatter, bias**2, slope**2])
+    mixed = np.pad(given, ((0, 0), (0, 0), (1, 0)))
+
+    one_frame = np.array([sensor.averaging == "node" for sensor in sensors])
+    mixed[:, one_frame] *= delivery[one_frame, None]
+    lossy = ~one_frame & (delivery < 1)
+    if lossy.any():
+        mixed[:, lossy] = _binomial_means(mixed[:, lossy], delivery[lossy])
+
+    bias, gain, scatter, bias_squared, gain_squared = mixed
+    signal = np.array([sensor.variance for sensor in sensors])[:, None]
+    error = (
+        scatter
+        + np.maximum(bias_squared - bias**2, 0)
+        + np.maximum(gain_squared - gain**2, 0) * signal
+    )
+    heard = np.abs(gain) > 1e-100
+    variance = np.divide(error, gain**2, out=np.full_like(error, np.inf), where=heard)
+    return Curves(gain=np.where(heard, gain, 0.0), variance=variance, bias=bias)
+
+
+def curves_by_frames(
+    sensors: Sequence[Sensor], responses: Sequence[Response], replicas: IntArray
+) -> Curves:
+    """Return curves against frames heard. One averaged on its node holds every replica."""
+    shape = len(sensors), int(replicas.max()) + 1
+    gain, variance, bias = np.zeros(shape), np.full(shape, np.inf), np.zeros(shape)
+    for place in np.flatnonzero(replicas).tolist():
+        count, response = int(replicas[place]), responses[place]
+        readings = np.arange(shape[1] - 1) + count - sensors[place].frames(count)
+        readings = np.minimum(readings, count - 1)
+        slope = gain[place, 1:] = response.slope[readings]
+        bias[place, 1:] = response.bias[readings]
+        np.divide(response.scatter[readings], slope**2, out=variance[place, 1:], where=slope**2 > 0)
+    return Curves(gain, variance, bias)
+
+
+def _binomial_means(values: FloatArray, chance: FloatArray) -> FloatArray:
+    """Return E[values[:, j, M]] for M ~ Binomial(k, chance[j]), for every k.
+
+    >>> _binomial_means(np.array([[[0.0, 1.0, 4.0]]]), np.array([0.5]))
+    array([[[0. , 0.5, 1.5]]])
+    """
+    size = values.shape[-1]
+    means = np.zeros_like(values)
+    arrived = np.zeros((len(chance), size))  # The distribution of M, after k frames.
+    arrived[:, 0] = 1
+    for k in range(1, size):
+        gained = arrived[:, :k] * chance[:, None]
+        arrived[:, :k] -= gained
+        arrived[:, 1 : k + 1] += gained
+        arrived[:, : k + 1] += 1e-200  # Keeps clear of subnormal numbers, which are very slow.
+        means[:, :, k] = np.einsum("vjm,jm->vj", values[:, :, : k + 1], arrived[:, : k + 1])
+    return means

@@ -1,0 +1,178 @@
+"""How the fusion centre's estimate follows a sensor's true value, once frames have arrived."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from sensimnet.core.arrays import FloatArray
+from sensimnet.core.streams import Streams
+from sensimnet.network.quantiser import Quantiser
+from sensimnet.network.spec import Sensor
+
+# Where no formula exists, the response is integrated numerically at these counts.
+_COUNTS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 15, 21, 31, 45, 63])
+_POINTS = 16_384
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """The estimate is `mean + bias + slope * (x - mean)` plus an error of variance `scatter`.
+
+    Entry n - 1 of each array is for n readings: those that arrived, or those averaged on the node.
+    """
+
+    bias: FloatArray
+    slope: FloatArray
+    scatter: FloatArray
+
+
+def is_exact(sensor: Sensor, averaged: bool) -> bool:
+    """Tell whether the response is a formula, with an error that is the sensor's own.
+
+    A coarse or clipping quantiser distorts correlated sensors alike, which no curve can hold.
+    """
+    quantiser, values = sensor.quantiser, sensor.typical_values
+    if quantiser is None or values is None:
+        return True
+    if sensor.noise_variance == sensor.offset_variance == 0:
+        error = np.abs(quantiser.decode(quantiser.encode(values)) - values).max()
+        return bool(error <= 0.25 * np.sqrt(sensor.variance) + 1e-9 * quantiser.step)
+    return _is_fine(sensor, quantiser, values) and (averaged or not _replicas_differ(sensor))
+
+
+def mean_response(sensor: Sensor, link_variance: float, most: int) -> Response:
+    """Return the response of averaging, on links whose frames arrive as they were sent."""
+    counts = np.arange(1, most + 1)
+    quantiser, values = sensor.quantiser, sensor.typical_values
+    on_node = sensor.averaging == "node"
+    lasting, fresh = sensor.offset_variance, sensor.noise_variance
+    if quantiser is None or values is None:
+        lasting, fresh = lasting + link_variance * on_node, fresh + link_variance * (not on_node)
+    elif fresh + lasting > 0 and _is_fine(sensor, quantiser, values):
+        rounding = quantiser.step**2 / 12
+        alike = rounding if on_node else _shared_rounding(quantiser.step, fresh)
+        lasting, fresh = lasting + alike, fresh + rounding - alike
+    else:
+        return _interpolate(sensor, None, most)
+    return Response(np.zeros(most), np.ones(most), lasting + fresh / counts)
+
+
+def majority_response(sensor: Sensor, flip: float, most: int) -> Response:
+    """Return the response of deciding each bit by majority, where bits flip with this chance."""
+    quantiser = sensor.quantiser
+    assert quantiser is not None
+    if _replicas_differ(sensor):
+        return _interpolate(sensor, flip, most)
+    # Every frame holds the same word, so each of its bits ends up wrong with one known chance.
+    sent = mean_response(sensor, 0.0, most)
+    frames = np.ones(most, dtype=np.int64) if sensor.averaging == "node" else np.arange(1, most + 1)
+    from scipy.special import bdtrc
+
+    odd = frames - (frames + 1) % 2  # A tie broken at random is as good as one frame fewer.
+    wrong = bdtrc(odd // 2, odd, flip)
+    centre = (quantiser.low + quantiser.high) / 2
+    kept = 1 - 2 * wrong
+    return Response(
+        bias=kept * sent.bias + 2 * wrong * (centre - sensor.mean),
+        slope=kept * sent.slope,
+        scatter=kept**2 * sent.scatter
+        + wrong * (1 - wrong) * quantiser.step**2 * (4.0**quantiser.bits - 1) / 3,
+    )
+
+
+def _replicas_differ(sensor: Sensor) -> bool:
+    return sensor.averaging == "fusion" and sensor.noise_variance > 0
+
+
+def _is_fine(sensor: Sensor, quantiser: Quantiser, values: FloatArray) -> bool:
+    """Tell whether readings stay in range, and noise spreads them evenly within a step."""
+    noise = sensor.noise_variance
+    spread = np.sqrt(noise + sensor.offset_variance)
+    inside = quantiser.low <= values[0] - 4 * spread and values[-1] + 4 * spread <= quantiser.high
+    dither = sensor.offset_variance + noise / (_COUNTS[-1] if sensor.averaging == "node" else 1)
+    return bool(inside and quantiser.step**2 <= 4 * dither)
+
+
+def _shared_rounding(step: float, noise_variance: float) -> float:
+    """Return the part of the rounding error's variance that all of a round's replicas share."""
+    if noise_variance == 0:
+        return step**2 / 12
+    harmonics = np.arange(1, 200)
+    damping = np.exp(-((2 * np.pi * harmonics / step) ** 2) * noise_variance)
+    return float(step**2 / (2 * np.pi**2) * (damping / harmonics**2).sum())
+
+
+def _interpolate(sensor: Sensor, flip: float | None, most: int) -> Response:
+    """Past the last count that is integrated, more readings are taken to gain nothing."""
+    columns = _integrate(sensor, flip)
+    known, wanted = -1 / _COUNTS[: columns.shape[1]], -1 / np.arange(1, most + 1)
+    return Response(*(np.interp(wanted, known, column) for column in columns))
+
+
+@lru_cache(maxsize=256)  # It is slow, and every policy, repeat and refit asks again.
+def _integrate(sensor: Sensor, flip: float | None) -> FloatArray:
+    """Return the bias, slope and scatter, by count.
+
+    They are means over fixed, evenly spread points of true value and noise; flips are summed
+    exactly.
+    """
+    quantiser, values = sensor.quantiser, sensor.typical_values
+    assert quantiser is not None
+    assert values is not None
+    x = np.tile(values, -(-_POINTS // len(values)))
+    centred = x - x.mean()
+    counts = _COUNTS if sensor.noise_variance > 0 else _COUNTS[:1]
+    rows = []
+    for estimate, flip_variance in _estimates(sensor, quantiser, x, flip, counts.tolist()):
+        slope = estimate @ centred / (centred @ centred) if centred.any() else 1.0
+        scatter = (estimate - slope * centred).var() + flip_variance
+        rows.append((estimate.mean() - x.mean(), slope, scatter))
+    return np.array(rows).T
+
+
+def _estimates(
+    sensor: Sensor, quantiser: Quantiser, x: FloatArray, flip: float | None, counts: list[int]
+) -> Iterator[tuple[FloatArray, float]]:
+    """Yield, for each count, the expected estimate at each point and the variance of flips."""
+    from scipy.special import ndtri
+
+    rng = Streams().get("integration points")
+    normals = ndtri((np.arange(len(x)) + 0.5) / len(x))
+    shifted = x + np.sqrt(sensor.offset_variance) * rng.permutation(normals)
+    places = np.arange(quantiser.bits)
+    total, ones = np.zeros_like(x), np.zeros((len(x), quantiser.bits), dtype=np.int64)
+    for count in range(1, counts[-1] + 1):
+        readings = shifted + np.sqrt(sensor.noise_variance) * rng.permutation(normals)
+        if flip is not None:
+            ones += quantiser.encode(readings)[:, None] >> places & 1
+        elif sensor.averaging == "node":
+            total += readings
+        else:
+            total += quantiser.decode(quantiser.encode(readings))
+        if count not in counts:
+            continue
+        if flip is not None:
+            one = _chance_of_one(count, flip)[ones]
+            variance = float((one * (1 - one)).mean(axis=0) @ 4.0**places) * quantiser.step**2
+            yield quantiser.decode(one @ 2.0**places), variance
+        elif sensor.averaging == "node":
+            yield quantiser.decode(quantiser.encode(total / count)), 0.0
+        else:
+            yield total / count, 0.0
+
+
+def _chance_of_one(frames: int, flip: float) -> FloatArray:
+    """Return the chance that a majority reads 1, by how many of the frames were sent as 1.
+
+    >>> _chance_of_one(2, flip=0.1)
+    array([0.1, 0.5, 0.9])
+    """
+    zeros_sent = [np.ones(1)]
+    for _ in range(frames):
+        zeros_sent.append(np.convolve(zeros_sent[-1], [1 - flip, flip]))
+    vote = (1 + np.sign(2 * np.arange(frames + 1) - frames)) / 2
+    heard = [np.convolve(zeros_sent[n][::-1], zeros_sent[frames - n]) for n in range(frames + 1)]
+    chance: FloatArray = np.array(heard) @ vote
+    return chance

@@ -1,0 +1,9 @@
+"""Who may send when, and at what cost. `MACS` has every name that `network.mac` may take."""
+
+from sensimnet.network.macs.base import Mac
+from sensimnet.network.macs.csma import Csma
+from sensimnet.network.macs.tdma import Tdma
+
+MACS: dict[str, type[Mac]] = {"tdma": Tdma, "csma": Csma}
+
+__all__ = ["MACS", "Mac"]

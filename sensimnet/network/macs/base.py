@@ -1,0 +1,156 @@
+"""What planning and the two engines ask of a medium access protocol."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
+
+from sensimnet.core.arrays import BoolArray, IntArray
+from sensimnet.core.costs import Costs
+from sensimnet.core.draws import Draws
+from sensimnet.network.energy import route_costs
+from sensimnet.network.hops import Hops
+from sensimnet.network.runtime.counts import FrameCounts
+from sensimnet.network.runtime.hop import LiveNetwork
+from sensimnet.network.runtime.log import Frame
+from sensimnet.network.runtime.schedule import Schedule, Turn
+from sensimnet.network.runtime.transceiver import Transceiver
+from sensimnet.network.spec import NetworkSpec
+from sensimnet.network.supply import Battery
+from sensimnet.network.topology import Topology
+
+if TYPE_CHECKING:  # Planning and the batch engine do without SimPy.
+    from simpy import Environment
+    from simpy.events import ProcessGenerator
+
+
+class EventMac(ABC):
+    """A MAC's part in the event engine: what a node's process does between reading and sleep."""
+
+    env: "Environment"
+    schedule: Schedule
+
+    def __init__(self, network: LiveNetwork) -> None:
+        self.network = network
+
+    def follow(self, env: "Environment", schedule: Schedule) -> None:
+        """Take up the clock and the schedule of the next rounds."""
+        self.env, self.schedule = env, schedule
+
+    def begin_round(self, number: int) -> None:  # noqa: B027
+        """Hear from the fusion centre that a round begins, before any node wakes for it."""
+
+    def wake_delay_us(self, node: Transceiver, number: int) -> int:
+        """Return how much longer a node sleeps, now that a round has begun."""
+        return 0
+
+    @abstractmethod
+    def send(
+        self,
+        node: Transceiver,
+        frames: Mapping[int, list[Frame]],
+        relayed: Collection[int],
+        number: int,
+        ready_us: int,
+    ) -> "ProcessGenerator":
+        """Send a node's own frames, by sensor, and pass on any that come of the `relayed` sensors.
+
+        It is called as the node starts to wake in round `number`, and the radio can be used from
+        `ready_us`. The node sleeps when it returns.
+        """
+
+
+class Offer(NamedTuple):
+    """What the sensors have to send. Tables are (turns, rounds), or one column if all are alike."""
+
+    schedule: Schedule
+    rounds: range
+    reads: BoolArray  # The turn might send, so its relays listen.
+    sends: BoolArray  # It has made its `frames`.
+
+    def total(self, table: BoolArray) -> IntArray:
+        """Return the number of rounds in which each row of such a table is true."""
+        total: IntArray = table.sum(axis=1) * (len(self.rounds) if table.shape[1] == 1 else 1)
+        return total
+
+
+class RadioTime(NamedTuple):
+    """How long each node's radio worked for the MAC. Waking is counted apart."""
+
+    receive_us: IntArray
+    transmit_us: IntArray
+
+
+class BatchRequests(Protocol):
+    """Consecutive rounds, in each of which the fusion centre asks some sensors for one frame."""
+
+    def ask(self, index: int, chosen: IntArray) -> IntArray:
+        """Return the chosen sensors whose frames arrive in round `index` of these."""
+
+    def radio_time(self, rounds: slice, asked: BoolArray) -> RadioTime:
+        """Return the work of these rounds, given the (turns, rounds) that were asked."""
+
+
+class BatchMac(ABC):
+    """A MAC's part in the batch engine, for rounds in which no node can die."""
+
+    def __init__(self, draws: Draws, counts: FrameCounts) -> None:
+        self.draws, self.counts = draws, counts
+
+    @abstractmethod
+    def carry(self, offer: Offer) -> tuple[IntArray, RadioTime]:
+        """Return how many frames arrive, by turn and round, and count what became of them all."""
+
+    def requests(self, schedule: Schedule, rounds: range) -> BatchRequests | None:
+        """Return a fast way through a learner's rounds. Without one, they are played as events."""
+        return None
+
+
+class Mac(ABC):
+    """A protocol on one network. It may refuse the network with an `InputError`."""
+
+    label: ClassVar[str]  # As a sentence names it.
+    contends: ClassVar[bool]  # One node's frames can harm another's, so `hops` depends on the load.
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        self.spec = spec
+
+    @classmethod
+    def unused_keys(cls) -> Mapping[str, str]:
+        """Return the scenario's keys that this MAC has no use for, each with the reason."""
+        return {}
+
+    # For planning.
+
+    @abstractmethod
+    def hops(self, topology: Topology, load: IntArray) -> Hops:
+        """Return the means for a frame on each node's hop, while sensors take `load` replicas."""
+
+    def costs(self, topology: Topology, hops: Hops, supply: Battery) -> Costs:
+        """Return what frames cost, and the room that a round has for them."""
+        return route_costs(topology, hops, supply)
+
+    def node_slots(self, topology: Topology, replicas: IntArray) -> list[int | None]:
+        """Return the first slot in which each node sends."""
+        return [None] * topology.fusion
+
+    # For simulating.
+
+    def fit(self, turns: list[Turn], available_us: int) -> list[Turn]:
+        """Mark the frames for which a round is known to have no room."""
+        return turns
+
+    @abstractmethod
+    def longest_us(self, node: int, hop: int) -> int:
+        """Return the longest that one frame can keep a node awake, at this hop of its route."""
+
+    @abstractmethod
+    def events(self, network: LiveNetwork) -> EventMac:
+        """Return the MAC's part in one run of the event engine."""
+
+    def batch(self, draws: Draws, counts: FrameCounts) -> BatchMac | None:
+        """Return its part in one run of the batch engine, if it has one."""
+        return None
+
+    @property
+    def has_batch(self) -> bool:
+        return type(self).batch is not Mac.batch

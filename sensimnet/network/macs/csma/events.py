@@ -1,0 +1,203 @@
+"""A node under CSMA/CA: back off, check the channel, send, and with ACKs try again."""
+
+from collections.abc import Collection, Generator, Mapping
+from itertools import pairwise
+from math import floor
+
+import simpy
+from simpy.events import ProcessGenerator
+
+from sensimnet.network.macs.base import EventMac
+from sensimnet.network.macs.csma.medium import Medium, Transmission
+from sensimnet.network.macs.csma.station import Station
+from sensimnet.network.radios.ieee802154 import (
+    BACKOFF_UNIT_US,
+    BACKOFF_WINDOWS,
+    CHANNEL_CHECK_US,
+    TURNAROUND_US,
+    standard_radio,
+)
+from sensimnet.network.runtime.counts import CHANNEL_BUSY, COLLISION, DEAD_NODE, LATE, QUEUE_FULL
+from sensimnet.network.runtime.hop import Hop, LiveNetwork
+from sensimnet.network.runtime.log import Frame
+from sensimnet.network.runtime.schedule import Schedule
+from sensimnet.network.runtime.transceiver import Transceiver
+
+# On a clear channel, a first frame has begun by then.
+_FIRST_FRAME_US = (BACKOFF_WINDOWS[0] - 1) * BACKOFF_UNIT_US + CHANNEL_CHECK_US + TURNAROUND_US
+
+
+class CsmaEvents(EventMac):
+    """A relay listens until its feeders, the nodes that send to it, have finished."""
+
+    def __init__(self, network: LiveNetwork) -> None:
+        super().__init__(network)
+        spec = network.topology.spec
+        radio = standard_radio(spec.radio)
+        self._counts, self._log = network.counts, network.log
+        self._medium = Medium(network.topology)
+        self._acks, self._attempts = spec.acks, spec.attempts
+        self._period_us, self._queue_frames = spec.period_us, spec.queue_frames
+        self._frame_us, self._spacing_us = radio.frame_us, radio.spacing_us
+        self._ack_us, self._ack_wait_us = radio.ack_us, radio.ack_wait_us
+        self._centre = Station(network.radios[-1], network)
+        self._stations = {network.topology.fusion: self._centre}
+
+    def follow(self, env: simpy.Environment, schedule: Schedule) -> None:
+        super().follow(env, schedule)
+        self._feeders: dict[tuple[int, int], Station] = {}  # By relay and sensor.
+        for node in schedule.turns_of.keys() - self._stations.keys():
+            self._stations[node] = Station(self.network.radios[node], self.network)
+        for turn in schedule.turns:
+            for feeder, relay in pairwise(turn.path):
+                self._feeders[relay, turn.sensor] = self._stations[feeder]
+
+    def begin_round(self, number: int) -> None:
+        start_us = number * self._period_us
+        self._medium.clear()
+        self._centre.open(start_us + self.schedule.ready_us, start_us + self._period_us)
+
+    def send(
+        self,
+        node: Transceiver,
+        frames: Mapping[int, list[Frame]],
+        relayed: Collection[int],
+        number: int,
+        ready_us: int,
+    ) -> ProcessGenerator:
+        """Send until the queue is empty and no feeder has more."""
+        env, hop, station = self.env, self.network.hop(node.number), self._stations[node.number]
+        queue, receiver = station.queue, self._stations[hop.receiver.number]
+        station.open(ready_us, (number + 1) * self._period_us)
+        station.woke_in, listens_until_us = number, 0
+        receiver.feeders += 1
+        for own in frames.values():
+            queue.extend(own)
+        station.own_frames = len(queue)
+        if relayed:
+            yield env.timeout(ready_us - env.now)  # By then its feeders have woken, if they will.
+            if any(self._feeders[node.number, sensor].woke_in != number for sensor in relayed):
+                listens_until_us = ready_us + _FIRST_FRAME_US
+        while queue or station.feeders:
+            if queue:
+                yield from self._send(queue[0], station, hop, receiver)
+                queue.popleft()
+                if station.own_frames:
+                    station.own_frames -= 1
+            else:
+                yield station.news(env)
+        now_us, done_us = int(env.now), max(station.done_us, listens_until_us)
+        if now_us < done_us and now_us < station.until_us:
+            yield env.timeout(min(done_us, station.until_us) - now_us)
+        station.close(max(done_us, now_us))
+        receiver.feeders -= 1
+        if not receiver.feeders:
+            receiver.nudge()
+
+    def _send(
+        self, frame: Frame, station: Station, hop: Hop, receiver: Station
+    ) -> ProcessGenerator:
+        """Try to get one frame to the next hop."""
+        env, across, cause = self.env, False, None
+        for _ in range(self._attempts):
+            clear_us = yield from self._contend(frame, station)
+            if clear_us is None:
+                cause = CHANNEL_BUSY
+                break
+            if not station.transmit(
+                clear_us, self._frame_us, "transmit", frame, receiver.node.number
+            ):
+                cause = LATE if station.until_us == station.round_end_us else DEAD_NODE
+                station.done_us = station.next_us = station.round_end_us
+                break
+            self._counts.transmissions += 1
+            sent = self._medium.send(station.antenna, clear_us, self._frame_us)
+            yield env.timeout(sent.end_us - clear_us)
+
+            cause = self._loss_cause(sent, receiver, hop, hop.delivery)
+            if cause:
+                hop.note(sent.end_us, "miss", frame, cause)
+            elif across:
+                hop.note(sent.end_us, "duplicate", frame)
+            else:
+                self._hand_over(frame, hop, receiver, sent.end_us)
+                across = True
+            if not self._acks:
+                station.done_us, station.next_us = sent.end_us, sent.end_us + self._spacing_us
+                break
+            station.done_us = station.next_us = sent.end_us + self._ack_wait_us
+            if not cause and (yield from self._acknowledge(frame, sent, station, hop, receiver)):
+                break
+        if cause and not across:
+            self._give_up(frame, hop, min(station.done_us, station.until_us), cause)
+
+    def _contend(self, frame: Frame, station: Station) -> Generator[simpy.Event, None, int | None]:
+        """Return the end of the first clear channel check, or None after the last busy one.
+
+        A check that would end too late to send is not waited for, and its time is returned.
+        """
+        timeout, is_busy, uniform = self.env.timeout, self._medium.is_busy, station.uniform
+        antenna, log, now_us = station.antenna, self._log, int(self.env.now)
+        time_us = max(now_us, station.next_us, antenna.deaf_until_us)
+        sending_us = TURNAROUND_US + self._frame_us
+        for window in BACKOFF_WINDOWS:
+            backoff_us: int = floor(uniform() * window) * BACKOFF_UNIT_US
+            time_us += backoff_us + CHANNEL_CHECK_US
+            if time_us + sending_us > station.until_us:
+                return time_us
+            if log:
+                start_us = time_us - CHANNEL_CHECK_US - backoff_us
+                log.add(start_us, antenna.number, "backoff", frame, duration_us=backoff_us)
+            yield timeout(time_us - now_us)
+            now_us = time_us
+            if not is_busy(antenna, time_us):
+                return time_us
+            if log:
+                log.add(time_us, antenna.number, "busy", frame)
+        station.done_us = station.next_us = time_us
+        return None
+
+    def _acknowledge(
+        self, frame: Frame, sent: Transmission, station: Station, hop: Hop, receiver: Station
+    ) -> Generator[simpy.Event, None, bool]:
+        """Send an ACK, with no channel check, and tell whether it gets back."""
+        if not receiver.transmit(sent.end_us, self._ack_us, "ack", frame, sent.sender):
+            return False
+        ack = self._medium.send(receiver.antenna, sent.end_us, self._ack_us)
+        yield self.env.timeout(ack.end_us - sent.end_us)
+        cause = self._loss_cause(ack, station, hop, hop.ack_delivery)
+        if cause:
+            hop.note(ack.end_us, "miss_ack", frame, cause)
+            return False
+        station.done_us, station.next_us = ack.end_us, ack.end_us + self._spacing_us
+        return True
+
+    def _loss_cause(
+        self, sent: Transmission, listener: Station, hop: Hop, delivery: float
+    ) -> str | None:
+        """Return why a transmission that ends now did not arrive, or None if it did."""
+        if sent.end_us > listener.until_us:
+            return DEAD_NODE
+        chance = hop.draw(sent.start_us)
+        if chance >= delivery:
+            return hop.loss_cause
+        if chance >= delivery * self._medium.survival(sent, listener.antenna):
+            return COLLISION
+        return None
+
+    def _hand_over(self, frame: Frame, hop: Hop, receiver: Station, time_us: int) -> None:
+        """A relay queues the frame if it has room. Its radio acknowledges the frame either way."""
+        hop.hand_over(frame, time_us)
+        if hop.is_last:
+            return
+        if len(receiver.queue) - receiver.own_frames < self._queue_frames:
+            receiver.queue.append(frame)
+            receiver.nudge()
+        else:
+            self.network.hop(receiver.node.number).lose(frame, time_us, QUEUE_FULL)
+
+    def _give_up(self, frame: Frame, hop: Hop, time_us: int, cause: str) -> None:
+        if cause == LATE and frame.round == self.network.last_round:
+            self._counts.queued += 1
+        else:
+            hop.lose(frame, time_us, cause)

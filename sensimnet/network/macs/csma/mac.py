@@ -1,0 +1,40 @@
+"""CSMA/CA for planning, and the way to its simulation."""
+
+from sensimnet.core.arrays import IntArray
+from sensimnet.network.contention import csma_hops
+from sensimnet.network.hops import Hops
+from sensimnet.network.macs.base import EventMac, Mac
+from sensimnet.network.radios import ieee802154 as standard
+from sensimnet.network.runtime.hop import LiveNetwork
+from sensimnet.network.spec import NetworkSpec
+from sensimnet.network.topology import Topology
+
+
+class Csma(Mac):
+    """A node listens from its wake-up until its last frame is done."""
+
+    label = "CSMA/CA"
+    contends = True
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        super().__init__(spec)
+        radio = standard.standard_radio(spec.radio)
+        contention_us = sum(
+            (window - 1) * standard.BACKOFF_UNIT_US + standard.CHANNEL_CHECK_US
+            for window in standard.BACKOFF_WINDOWS
+        )
+        own_ack_us = 2 * standard.TURNAROUND_US + radio.ack_us
+        attempt_us = own_ack_us + contention_us + radio.attempt_us(spec.acks) + radio.spacing_us
+        self._longest_hop_us = spec.attempts * attempt_us
+
+    def hops(self, topology: Topology, load: IntArray) -> Hops:
+        return csma_hops(self.spec, topology.channel, topology.next_hop, topology.paths, load)
+
+    def longest_us(self, node: int, hop: int) -> int:
+        """A relay waits awake while the frame crosses all the hops before it."""
+        return (hop + 1) * self._longest_hop_us
+
+    def events(self, network: LiveNetwork) -> EventMac:
+        from sensimnet.network.macs.csma.events import CsmaEvents
+
+        return CsmaEvents(network)

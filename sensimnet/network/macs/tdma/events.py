@@ -1,0 +1,111 @@
+"""A node under TDMA: it sleeps until each of its slots, and sends in it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+import simpy
+from simpy.events import ProcessGenerator
+
+from sensimnet.network.macs.base import EventMac
+from sensimnet.network.radios.ieee802154 import TURNAROUND_US, standard_radio
+from sensimnet.network.runtime.counts import DEAD_NODE, LATE
+from sensimnet.network.runtime.hop import Hop, LiveNetwork
+from sensimnet.network.runtime.log import Frame
+from sensimnet.network.runtime.schedule import Schedule, Turn
+from sensimnet.network.runtime.transceiver import Transceiver
+
+
+class TdmaEvents(EventMac):
+    """Nothing else can happen within a slot, so the sender plays both its ends at its start."""
+
+    def __init__(self, network: LiveNetwork) -> None:
+        super().__init__(network)
+        spec = network.topology.spec
+        radio = standard_radio(spec.radio)
+        self._acks, self._slot_us = spec.acks, radio.attempt_us(spec.acks)
+        self._hop_us = spec.attempts * self._slot_us
+        self._frame_us, self._ack_us = radio.frame_us, radio.ack_us
+        self._ack_wait_us, self._empty_slot_us = radio.ack_wait_us, radio.empty_slot_us
+        self._held: dict[int, Frame] = {}  # By relay.
+        self._heard_until_us = [0] * len(network.radios)  # The end of the last slot used for each.
+
+    def follow(self, env: simpy.Environment, schedule: Schedule) -> None:
+        """Give each node its turns, with the starts of its slots for their frames."""
+        super().follow(env, schedule)
+        self._slots: dict[int, list[tuple[Turn, range]]] = defaultdict(list)
+        first_us = 0
+        for turn in schedule.turns:
+            stride_us = len(turn.path) * self._hop_us
+            end_us = first_us + turn.timely_frames * stride_us
+            for hop, node in enumerate(turn.path):
+                starts_us = range(first_us + hop * self._hop_us, end_us, stride_us)
+                self._slots[node].append((turn, starts_us))
+            first_us = end_us
+
+    def send(
+        self,
+        node: Transceiver,
+        frames: Mapping[int, list[Frame]],
+        relayed: Collection[int],
+        number: int,
+        ready_us: int,
+    ) -> ProcessGenerator:
+        env, hop = self.env, self.network.hop(node.number)
+        for turn, starts_us in self._slots[node.number]:
+            if turn.sensor in frames:
+                own = frames[turn.sensor]
+                for frame, start_us in zip(own, starts_us, strict=False):
+                    yield from self._cross(hop, frame, ready_us + start_us)
+                for frame in own[len(starts_us) :]:
+                    hop.lose(frame, ready_us, LATE)
+            elif turn.sensor in relayed:
+                for start_us in starts_us:
+                    yield env.timeout(ready_us + start_us - env.now)
+                    self._listen_in_vain(node, ready_us + start_us)
+                    if held := self._held.pop(node.number, None):
+                        yield from self._cross(hop, held, ready_us + start_us)
+
+    def _cross(self, hop: Hop, frame: Frame, first_us: int) -> ProcessGenerator:
+        """Send a frame until it is acknowledged, or its slots are used."""
+        env, sender, receiver, across = self.env, hop.sender, hop.receiver, False
+        for start_us in range(first_us, first_us + self._hop_us, self._slot_us):
+            yield env.timeout(start_us - env.now)
+            if not sender.transmit(start_us, self._frame_us, "transmit", frame, receiver.number):
+                cause, end_us = DEAD_NODE, start_us
+                break
+            self.network.counts.transmissions += 1
+            self._heard_until_us[receiver.number] = start_us + self._slot_us
+            end_us = start_us + TURNAROUND_US + self._frame_us
+            listening = hop.is_last or receiver.listen(start_us, end_us - start_us)
+            heard = listening and hop.draw(start_us) < hop.delivery
+            if not heard:
+                cause = hop.loss_cause if listening else DEAD_NODE
+                hop.note(end_us, "miss", frame, cause)
+            elif across:
+                hop.note(end_us, "duplicate", frame)
+            else:
+                hop.hand_over(frame, end_us)
+                across = True
+                if not hop.is_last:
+                    self._held[receiver.number] = frame
+            if self._acks and self._acknowledged(hop, frame, end_us, heard):
+                break
+        if not across:
+            hop.lose(frame, end_us, cause)
+
+    def _acknowledged(self, hop: Hop, frame: Frame, end_us: int, heard: bool) -> bool:
+        """Let the sender wait after a frame, and tell whether an ACK reaches it."""
+        sender, receiver = hop.sender, hop.receiver
+        if heard and receiver.transmit(end_us, self._ack_us, "ack", frame, sender.number):
+            wait_us = TURNAROUND_US + self._ack_us
+            if hop.draw(end_us) < hop.ack_delivery:
+                return sender.listen(end_us, wait_us)
+            hop.note(end_us + wait_us, "miss_ack", frame, hop.loss_cause)
+        sender.listen(end_us, self._ack_wait_us)
+        return False
+
+    def _listen_in_vain(self, relay: Transceiver, end_us: int) -> None:
+        """A relay cannot know that a slot kept for it is empty until it has listened a moment."""
+        first_us = max(end_us - self._hop_us, self._heard_until_us[relay.number])
+        for start_us in range(first_us, end_us, self._slot_us):
+            relay.listen(start_us, self._empty_slot_us)

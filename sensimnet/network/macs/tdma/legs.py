@@ -1,0 +1,123 @@
+"""Frames on their TDMA routes, in bulk: which get through, and how long the radios work."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
+from sensimnet.core.draws import Draws
+from sensimnet.network.macs.base import RadioTime
+from sensimnet.network.radios.ieee802154 import TURNAROUND_US, standard_radio
+from sensimnet.network.runtime.hop import between_outages
+from sensimnet.network.runtime.schedule import Schedule
+
+
+class Legs:
+    """A schedule as arrays. A leg is one hop of one turn, and legs are in the order of slots."""
+
+    def __init__(self, schedule: Schedule, draws: Draws) -> None:
+        self.schedule, self._draws = schedule, draws
+        topology, turns = schedule.topology, schedule.turns
+        self._spec = spec = topology.spec
+        self._radio = standard_radio(spec.radio)
+        self.slot_us = self._radio.attempt_us(spec.acks)
+
+        # By turn.
+        columns = [(turn.sensor, turn.frames, turn.timely_frames, len(turn.path)) for turn in turns]
+        table = np.array(columns, dtype=np.int64).reshape(-1, 4).T
+        self.sensor, self.frames, self.timely_frames, self.hops = table
+        self.last_leg = np.cumsum(self.hops) - 1
+        self.first_leg = self.last_leg - self.hops + 1
+        self.hops_before = (
+            np.cumsum(self.timely_frames * self.hops) - self.timely_frames * self.hops
+        )
+
+        # By leg.
+        self.turn = np.repeat(np.arange(len(turns)), self.hops)
+        self.sender = np.array([node for turn in turns for node in turn.path], dtype=np.int64)
+        self._receiver = topology.next_hop[self.sender]
+        self._delivery = topology.channel.delivery[self.sender, self._receiver]
+        self._ack_delivery = topology.channel.ack_delivery[self.sender, self._receiver]
+        self.lossy_turns: list[int] = np.unique(self.turn[self._delivery < 1]).tolist()
+        self._outages = [topology.link.outages(spec.nodes[node], draws) for node in self.sender]
+        for leg, outages in enumerate(self._outages):
+            if outages:
+                self._delivery[leg] = between_outages(self._delivery[leg], outages)
+                self._ack_delivery[leg] = between_outages(self._ack_delivery[leg], outages)
+        self._heard_within = 1 - (1 - self._delivery[:, None]) ** (1 + np.arange(spec.attempts))
+
+    def travel(
+        self, turn: int, rounds: range, frames: int, sent: BoolArray | None = None
+    ) -> Iterator[tuple[int, BoolArray]]:
+        """Send `frames` a round along a turn's route, or those of them that are `sent`.
+
+        Yield each leg, and which frames its receiver has after each attempt. The attempt that is
+        first heard has a geometric distribution, so one uniform number decides it.
+        """
+        sensor = self._spec.sensors[self.sensor[turn]].name
+        for leg in range(self.first_leg[turn], self.last_leg[turn] + 1):
+            sender = self._spec.nodes[self.sender[leg]].name
+            uniform = self._draws.stream("loss", sensor, sender).random(len(rounds) * frames)
+            within = uniform < self._chances(leg, rounds, frames)
+            if sent is not None:
+                within &= sent
+            sent = within[-1]
+            yield leg, within
+
+    def radio_time(self, made: IntArray, kept: IntArray, heard: IntArray) -> tuple[RadioTime, int]:
+        """Return how long the radios worked, and how many data frames went on the air.
+
+        Each turn had slots `kept` for so many frames, and `made` so many to put in them. On each
+        leg, `heard[leg, a]` frames had got through after attempt a.
+        """
+        radio, nodes = self._radio, self.schedule.topology.fusion
+        sent, acks, confirmed = self._exchange(self.offered(made, heard), heard)
+        waiting_us = confirmed * (TURNAROUND_US + radio.ack_us)
+        waiting_us += (sent - confirmed) * radio.ack_wait_us * self._spec.acks
+        empty_slots = kept[self.turn] * self._spec.attempts - sent
+        listening_us = sent * (TURNAROUND_US + radio.frame_us) + empty_slots * radio.empty_slot_us
+
+        receive_us, transmit_us = np.zeros((2, nodes + 1), dtype=np.int64)
+        np.add.at(receive_us, self.sender, sent * TURNAROUND_US + waiting_us)
+        np.add.at(transmit_us, self.sender, sent * radio.frame_us)
+        np.add.at(receive_us, self._receiver, listening_us + acks * TURNAROUND_US)
+        np.add.at(transmit_us, self._receiver, acks * radio.ack_us)
+        return RadioTime(receive_us[:nodes], transmit_us[:nodes]), int(sent.sum())
+
+    def offered(self, made: IntArray, heard: IntArray) -> IntArray:
+        """Return the frames that each leg's sender had: its own, or what the leg before brought."""
+        offered = np.empty_like(self.sender)
+        offered[1:] = heard[:-1, -1]
+        offered[self.first_leg] = made
+        return offered
+
+    def _chances(self, leg: int, rounds: range, frames: int) -> FloatArray:
+        """Return the chance of being heard by each attempt: for each frame, if time matters."""
+        outages, spec, turn = self._outages[leg], self._spec, self.turn[leg]
+        if outages is None:
+            return self._heard_within[leg, :, None]
+        hops = self.hops_before[turn] + leg - self.first_leg[turn]
+        slots = (hops + np.arange(frames) * self.hops[turn]) * spec.attempts
+        ready_us = np.array(rounds) * spec.period_us + self.schedule.ready_us
+        first_us = (ready_us[:, None] + slots * self.slot_us).ravel()
+        clear = ~outages.at(first_us + self.slot_us * np.arange(spec.attempts)[:, None])
+        return 1 - np.cumprod(1 - self._delivery[leg] * clear, axis=0, dtype=np.float64)
+
+    def _exchange(self, offered: IntArray, heard: IntArray) -> tuple[IntArray, IntArray, IntArray]:
+        """Return each leg's data frames sent, ACKs sent and ACKs received.
+
+        A frame that is heard is sent again until an ACK gets back. Those copies change nothing
+        at the fusion centre, so only their number is drawn.
+        """
+        sent, acks, confirmed = np.zeros((3, len(offered)), dtype=np.int64)
+        if not self._spec.acks:
+            return offered, acks, confirmed
+        rng = self._draws.stream("acknowledgements")
+        before = np.zeros_like(offered)
+        for after in heard.T:
+            sent += offered - confirmed
+            copies = after - before + rng.binomial(before - confirmed, self._delivery)
+            acks += copies
+            confirmed += rng.binomial(copies, self._ack_delivery)
+            before = after
+        return sent, acks, confirmed

@@ -1,0 +1,94 @@
+"""TDMA's slots, and its exact means for planning."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from sensimnet.core.arrays import IntArray
+from sensimnet.core.draws import Draws
+from sensimnet.network.hops import Hops
+from sensimnet.network.macs.base import EventMac, Mac
+from sensimnet.network.macs.tdma.batch import TdmaBatch
+from sensimnet.network.radios.ieee802154 import TURNAROUND_US, standard_radio
+from sensimnet.network.runtime.counts import FrameCounts
+from sensimnet.network.runtime.hop import LiveNetwork
+from sensimnet.network.runtime.schedule import Turn
+from sensimnet.network.spec import NetworkSpec
+from sensimnet.network.topology import Topology
+
+
+class Tdma(Mac):
+    """Attempt a, on hop h, of frame f is `(f * hops + h) * attempts + a` slots into a turn."""
+
+    label = "TDMA"
+    contends = False
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        super().__init__(spec)
+        self._radio = standard_radio(spec.radio)
+        self._hop_us = spec.attempts * self._radio.attempt_us(spec.acks)
+
+    @classmethod
+    def unused_keys(cls) -> Mapping[str, str]:
+        return {"network.queue_frames": "under TDMA a relay holds one frame at most"}
+
+    def hops(self, topology: Topology, load: IntArray) -> Hops:
+        """A sender tries until an ACK arrives. A relay acknowledges every copy.
+
+        It listens in every slot that is kept for a frame to it, but only briefly in an empty one.
+        """
+        radio, attempts = self._radio, self.spec.attempts
+        delivery = topology.along_routes(topology.channel.delivery)
+        acked = delivery * topology.along_routes(topology.channel.ack_delivery)
+        sent = np.power((1 - acked)[:, None], np.arange(attempts)).sum(axis=1)
+        acks = sent * delivery * self.spec.acks
+        wait_us = acked * (TURNAROUND_US + radio.ack_us) + (1 - acked) * radio.ack_wait_us
+        empty_us = (attempts - sent) * radio.empty_slot_us
+        listening_us = sent * (TURNAROUND_US + radio.frame_us) + empty_us
+        return Hops(
+            delivery=delivery if attempts == 1 else 1 - (1 - delivery) ** attempts,
+            sender_tx_us=sent * radio.frame_us,
+            sender_rx_us=sent * (TURNAROUND_US + wait_us * self.spec.acks),
+            receiver_tx_us=acks * radio.ack_us,
+            receiver_rx_us=listening_us + acks * TURNAROUND_US,
+            absent_rx_us=np.full_like(delivery, attempts * radio.empty_slot_us),
+            channel_us=self._hop_us,
+        )
+
+    def node_slots(self, topology: Topology, replicas: IntArray) -> list[int | None]:
+        slots: dict[int, int] = {}
+        first, attempts = 0, self.spec.attempts
+        for sensor in np.flatnonzero(replicas).tolist():
+            path = topology.paths[sensor]
+            for hop, node in enumerate(path):
+                slots.setdefault(node, first + hop * attempts)
+            first += self.spec.sensors[sensor].frames(int(replicas[sensor])) * len(path) * attempts
+        return [slots.get(node) for node in range(topology.fusion)]
+
+    def fit(self, turns: list[Turn], available_us: int) -> list[Turn]:
+        """Too few slots go to every sensor's first frame, then every second; short routes first."""
+        hops = available_us // self._hop_us
+        if sum(turn.frames * len(turn.path) for turn in turns) <= max(hops, 0):
+            return turns
+        timely = dict.fromkeys((turn.sensor for turn in turns), 0)
+        queue = sorted(
+            turns, key=lambda turn: (len(turn.path), self.spec.sensors[turn.sensor].name)
+        )
+        for frame in range(max(turn.frames for turn in turns)):
+            for turn in queue:
+                if frame < turn.frames and len(turn.path) <= hops:
+                    timely[turn.sensor] += 1
+                    hops -= len(turn.path)
+        return [turn._replace(timely_frames=timely[turn.sensor]) for turn in turns]
+
+    def longest_us(self, node: int, hop: int) -> int:
+        """A relay sleeps until the frame is one hop away."""
+        return self._hop_us * (2 if hop else 1)
+
+    def events(self, network: LiveNetwork) -> EventMac:
+        from sensimnet.network.macs.tdma.events import TdmaEvents
+
+        return TdmaEvents(network)
+
+    def batch(self, draws: Draws, counts: FrameCounts) -> TdmaBatch:
+        return TdmaBatch(draws, counts)

@@ -1,0 +1,1 @@
+"""What a MAC works with in a run: schedules, transceivers, hops, frames and the log."""

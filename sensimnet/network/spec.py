@@ -1,0 +1,99 @@
+"""A network as its user describes it, before any link is worked out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sensimnet.core.arrays import FloatArray
+from sensimnet.network.quantiser import Quantiser
+from sensimnet.network.radios import PRESETS, Radio
+
+Position = tuple[float, float]  # In metres.
+NEVER_US = 2**62  # Later than any run, and still an int64.
+
+
+@dataclass(frozen=True, eq=False)
+class Sensor:
+    """One measured quantity. `mean` and `variance` are those of its true training values."""
+
+    name: str
+    node: str
+    mean: float
+    variance: float
+    noise_variance: float
+    offset_variance: float = 0.0
+    reading_mj: float = 0.0
+    averaging: Literal["fusion", "node"] = "fusion"
+    link_noise_variance: float = 0.0  # What each Gaussian hop adds, besides its SNR.
+    quantiser: Quantiser | None = None  # On packet and bits links, with the values that it meets.
+    typical_values: FloatArray | None = None
+
+    def frames(self, replicas: int) -> int:
+        """Return how many frames this many readings take."""
+        return min(replicas, 1) if self.averaging == "node" else replicas
+
+    def encode(self, values: FloatArray) -> FloatArray:
+        """Return what frames hold for these values: the values, or their levels."""
+        return self.quantiser.encode(values).astype("float64") if self.quantiser else values
+
+    def decode(self, payloads: FloatArray) -> FloatArray:
+        """Return the values that these payloads stand for."""
+        return self.quantiser.decode(payloads) if self.quantiser else payloads
+
+
+@dataclass(frozen=True)
+class Node:
+    """A battery and a radio. Its link values hold for every frame that it sends."""
+
+    name: str
+    battery_mah: float = 2500.0
+    self_discharge_per_year: float = 0.02  # A share of the full battery.
+    loss: float = 0.0
+    snr_db: float | None = None
+    bit_error_rate: float | None = None
+
+
+@dataclass(frozen=True)
+class PathLoss:
+    """Log-distance path loss, with log-normal shadowing that is the same in both directions."""
+
+    noise_floor_dbm: float
+    exponent: float = 3.0
+    reference_loss_db: float = 40.0
+    shadowing_db: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkSpec:
+    """Sensors, nodes and the rules of the air.
+
+    Link quality comes from `measured_delivery` if there is any, else from `path_loss` over
+    `positions`; with neither, the network is a star whose nodes all hear one another.
+    """
+
+    sensors: tuple[Sensor, ...]
+    nodes: tuple[Node, ...]  # Relays too, but not the fusion centre.
+    radio: Radio = PRESETS["cc2420"].radio
+    period_us: int = 1_000_000
+    link_kind: str = "gaussian"  # A name in `LINKS`.
+    mac: str = "tdma"  # A name in `MACS`.
+    supply: str = "battery"  # A name in `SUPPLIES`.
+    acks: bool = False
+    max_retries: int = 3
+    queue_frames: int = 32  # How many of others' frames a relay can hold under CSMA/CA.
+    routing: Literal["etx", "direct"] = "etx"
+    fusion_node: str = "fusion"
+    fills_with_mean: bool = True  # For a silent sensor. The curves know of no other way.
+    positions: Mapping[str, Position] = field(default_factory=dict)
+    path_loss: PathLoss | None = None
+    measured_delivery: Mapping[tuple[str, str], float] | None = None
+
+    @property
+    def attempts(self) -> int:
+        """How often a frame may be sent on one hop."""
+        return 1 + self.max_retries if self.acks else 1
+
+    @property
+    def radio_names(self) -> tuple[str, ...]:
+        """The nodes and, last, the fusion centre: the order of every table of links."""
+        return (*(node.name for node in self.nodes), self.fusion_node)

@@ -1,0 +1,45 @@
+"""A store of charge that only drains. Another kind of supply overrides what differs."""
+
+import numpy as np
+
+from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.costs import DAYS_PER_YEAR, SECONDS_PER_DAY
+from sensimnet.network.spec import NEVER_US, NetworkSpec
+
+
+class Battery:
+    """The supplies of all the nodes. Arrays are (nodes,); the ledger keeps the charge."""
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        self.spec = spec
+        self.capacity_mj: FloatArray = np.array(
+            [node.battery_mah * 3600.0 * spec.radio.voltage for node in spec.nodes]
+        )
+        self._leak_a_year = np.array([node.self_discharge_per_year for node in spec.nodes])
+        year_us = DAYS_PER_YEAR * SECONDS_PER_DAY * 1e6
+        self.leak_mj_per_us: FloatArray = self.capacity_mj * self._leak_a_year / year_us
+
+    # For planning.
+
+    def allowance(self) -> tuple[FloatArray, FloatArray]:
+        """Return what a node may spend in all, and what it loses of that in each round."""
+        years_a_round = self.spec.period_us / 1e6 / SECONDS_PER_DAY / DAYS_PER_YEAR
+        return self.capacity_mj, self.capacity_mj * (self._leak_a_year * years_a_round)
+
+    # For simulating.
+
+    def drain(
+        self, charge_mj: FloatArray, used_mj: FloatArray, live_us: IntArray, span_us: range
+    ) -> FloatArray:
+        """Return the charge after a span, in which a node lived `live_us` and used `used_mj`."""
+        return charge_mj - used_mj - self.leak_mj_per_us * live_us
+
+    def restart_us(self, charge_mj: FloatArray, now_us: int) -> IntArray:
+        """Return when each node, if it is flat now, will have the charge to start again."""
+        return np.full(len(charge_mj), NEVER_US)
+
+    def lifetime_us(self, used_mj: FloatArray, live_us: IntArray) -> FloatArray:
+        """Return how long a full supply would last, at the mean drain of a node while it lived."""
+        drained_mj = used_mj + self.leak_mj_per_us * live_us
+        endless = np.full_like(drained_mj, np.inf)
+        return np.divide(self.capacity_mj * live_us, drained_mj, out=endless, where=drained_mj > 0)

@@ -1,0 +1,58 @@
+"""From the sensors' rules to a round's schedule, and the most that it can cost."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from sensimnet.core.arrays import FloatArray
+from sensimnet.core.errors import InputError
+from sensimnet.core.sending import SendingRule
+from sensimnet.network import Deployment
+from sensimnet.network.runtime.schedule import Schedule, Turn
+
+
+def draw_up(
+    deployment: Deployment, rules: Sequence[SendingRule], *, on_request: bool = False
+) -> Schedule:
+    """Return the schedule for these rules, by sensor. Sensors on dead nodes get no turn.
+
+    With `on_request`, each node that wakes first listens for what the fusion centre wants.
+    """
+    spec, turns = deployment.spec, []
+    for sensor, (rule, path) in enumerate(zip(rules, deployment.paths, strict=True)):
+        if rule.replicas and path[0] not in deployment.dead:
+            frames = 1 if rule.one_frame else spec.sensors[sensor].frames(rule.replicas)
+            turns.append(Turn(sensor, rule.replicas, frames, frames, path))
+    request_us = spec.radio.request_us if on_request else 0
+    schedule = Schedule(deployment, turns, request_us, deployment.mac.fit)
+    if turns and schedule.ready_us > spec.period_us:
+        raise InputError(
+            f"run.period_s is {spec.period_us / 1e6:g}, but a node takes "
+            f"{schedule.ready_us / 1e6:g} s to get ready. Use a longer period."
+        )
+    return schedule
+
+
+def worst_node_mj(deployment: Deployment, ready_us: int, turns: Iterable[Turn]) -> dict[int, float]:
+    """Return the most that these turns can cost each node that they wake, above its sleep."""
+    spec, longest_us = deployment.spec, deployment.mac.longest_us
+    peak_mj_per_us = spec.radio.mj_per_us(max(spec.radio.tx_ma, spec.radio.rx_ma))
+    awake_us: dict[int, int] = {}
+    reading_mj: dict[int, float] = {}
+    for turn in turns:
+        own_mj = turn.replicas * spec.sensors[turn.sensor].reading_mj
+        reading_mj[turn.path[0]] = reading_mj.get(turn.path[0], 0.0) + own_mj
+        for hop, node in enumerate(turn.path):
+            awake_us[node] = awake_us.get(node, ready_us) + turn.frames * longest_us(node, hop)
+    return {
+        node: min(time_us, spec.period_us) * peak_mj_per_us + reading_mj.get(node, 0.0)
+        for node, time_us in awake_us.items()
+    }
+
+
+def worst_round_mj(deployment: Deployment, schedule: Schedule) -> FloatArray:
+    """Return the most that a whole round can cost each node, above its sleep."""
+    worst_mj = np.zeros(deployment.fusion)
+    by_node = worst_node_mj(deployment, schedule.ready_us, schedule.turns)
+    worst_mj[list(by_node)] = list(by_node.values())
+    return worst_mj
