@@ -30,12 +30,8 @@ class Deployment(Topology):
 
     mac: Mac
     supply: Battery
-    load: tuple[int, ...] | None = None  # The replicas that contend; by default one each.
+    load: IntArray | None = None  # The replicas that contend; by default one each.
     unloaded: "Deployment | None" = None  # What this is a copy of, if it has a load.
-
-    @property
-    def blueprint(self) -> NetworkSpec:
-        return self.spec
 
     @cached_property
     def link_variance(self) -> FloatArray:
@@ -101,9 +97,10 @@ class Deployment(Topology):
         return curves_by_frames(self.spec.sensors, responses, replicas)
 
     def under_load(self, replicas: IntArray) -> "Deployment":
-        if not self.mac.contends or (load := tuple(replicas.tolist())) == self.load:
+        unchanged = self.load is not None and np.array_equal(replicas, self.load)
+        if unchanged or not self.mac.contends:
             return self
-        return replace(self, load=load, unloaded=self.unloaded or self)
+        return replace(self, load=replicas.copy(), unloaded=self.unloaded or self)
 
     def without(self, dead: Iterable[int]) -> "Deployment":
         """Return the network with just these nodes dead, and its routes healed round them."""
@@ -136,9 +133,9 @@ class Deployment(Topology):
 
     @cached_property
     def _hops(self) -> Hops:
-        load = zip(self.paths, self.load or (1,) * len(self.paths), strict=True)
-        live_load = tuple(count * (path[0] not in self.dead) for path, count in load)
-        return (self.unloaded or self)._hops_under(live_load)
+        alive = np.array([path[0] not in self.dead for path in self.paths], dtype=np.int64)
+        load = alive if self.load is None else alive * self.load
+        return (self.unloaded or self)._hops_under(tuple(load.tolist()))
 
     @cached_property
     def _hops_under(self) -> Callable[[tuple[int, ...]], Hops]:

@@ -39,10 +39,6 @@ class Site:
     layout: LayoutKeys | None
     warnings: tuple[str, ...]
 
-    @property
-    def blueprint(self) -> NetworkSpec:
-        return self.spec
-
     def deploy(self, streams: Streams) -> Deployment:
         """Return one repeat's network."""
         spec, layout = self.spec, self.layout

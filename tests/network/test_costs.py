@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from sensimnet.network.tdma import slot_us
 
 from tests.builders import deployment
 
@@ -51,10 +50,10 @@ def test_a_relay_listens_always_and_forwards_what_it_gets(tmp_path):
 
 
 def test_slots():
-    assert slot_us(deployment().spec) == 608 + 192
+    assert deployment().costs.frame_us.tolist() == [608 + 192] * 2
     with_acks = deployment({"network.acks": True})
-    assert slot_us(with_acks.spec) == 608 + 192 + 864
-    assert with_acks.first_slots(np.array([2, 1])).tolist() == [0, 8, 12]
+    assert with_acks.costs.frame_us.tolist() == [4 * (608 + 192 + 864)] * 2
+    assert with_acks.node_slots(np.array([2, 1])) == [0, 8]
     assert with_acks.costs.available_us == 999_000
 
 

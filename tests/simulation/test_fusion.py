@@ -5,7 +5,6 @@ import math
 
 import numpy as np
 import pytest
-from sensimnet.simulation.decoding import Decoder
 
 from sensimnet.core.draws import Draws
 from sensimnet.core.streams import Streams
@@ -85,12 +84,13 @@ def test_with_nobody_silent_the_fill_changes_nothing(fill):
 
 
 def test_bits_are_taken_by_majority_and_ties_at_random():
-    spec = build([1], link_kind="bits", bits=3).deployment.spec
-    quantiser, decoder = spec.sensors[0].quantiser, Decoder(spec, Draws(Streams()))
-    values, _ = decoder.combine(0, np.zeros(3, dtype=int), np.array([0b110, 0b101, 0b011]), 1)
-    assert quantiser.encode(values) == [0b111]
+    link = build([1], link_kind="bits", bits=3).deployment.link
+    sensor, draws = link.spec.sensors[0], Draws(Streams())
+    words = np.array([0b110, 0b101, 0b011])
+    values = link.combine(sensor, np.zeros(3, dtype=int), words, np.array([3]), draws)
+    assert sensor.encode(values) == [0b111]
 
     pairs = np.tile([0b100, 0b101], 2000).astype(float)
-    levels = quantiser.encode(decoder.combine(0, np.arange(4000) // 2, pairs, 2000)[0])
+    levels = sensor.encode(link.combine(sensor, np.arange(4000) // 2, pairs, np.full(2000, 2), draws))
     assert set(levels) == {0b100, 0b101}
     assert (levels == 0b101).mean() == pytest.approx(0.5, abs=3 * np.sqrt(0.25 / 2000))

@@ -31,6 +31,7 @@ class EventEngine:
             deployment, state.draws, state.counts, state.log, state.last_round, self._centre.deliver
         )
         self._mac = deployment.mac.events(self._network)
+        self._env = simpy.Environment()
 
     def play(
         self, block: Block, schedule: Schedule, senders: Sequence[Sender], calm: bool
@@ -94,7 +95,10 @@ class EventEngine:
         reads: Mapping[int, list[bool]],
     ) -> None:
         """Run the fusion centre and each node that has work. Most sensors read in every round."""
-        env = simpy.Environment(rounds.start * self._spec.period_us)
+        start_us = rounds.start * self._spec.period_us
+        if self._env.now > start_us:  # The last frames overran their round.
+            self._env = simpy.Environment(start_us)
+        env = self._env
         self._mac.follow(env, schedule)
         env.process(self._centre.live(env, self._mac, rounds))
         for number, turns in schedule.turns_of.items():
