@@ -14,7 +14,6 @@ from sensimnet.core.plan import Plan
 from sensimnet.fusion.agreement import Agreement
 from sensimnet.fusion.linear import LinearEstimator, hold_last
 from sensimnet.fusion.refit import Refit
-from sensimnet.fusion.stopgap import _received
 from sensimnet.fusion.stored import Stored
 from sensimnet.fusion.training import Training, blocks
 
@@ -54,7 +53,7 @@ class ScreeningEstimator:
 
     @classmethod
     def fit(cls, inner: Estimator, plan: Plan, training: Training) -> "ScreeningEstimator":
-        moments, received = training.moments, _received(training.network, plan.replicas)
+        moments, received = training.moments, training.network.received(plan.replicas)
         places = np.arange(len(plan.replicas))
         watched = np.flatnonzero(
             (moments.covariance.diagonal() > 0) & (received.gain[places, plan.replicas] != 0)

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from sensimnet.core.errors import InputError, listed, suggestion
 from sensimnet.core.streams import Streams
-from sensimnet.data import read_links, read_positions
+from sensimnet.data import read_positions
 from sensimnet.data.world import World
 from sensimnet.network import (
     LINKS,
@@ -23,6 +23,7 @@ from sensimnet.network import (
     scatter,
 )
 from sensimnet.scenario import limits
+from sensimnet.scenario.graph import links_of
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.network import LayoutKeys
 from sensimnet.scenario.values import spread
@@ -54,7 +55,7 @@ def build_site(scenario: Scenario, world: World) -> Site:
     """Return the network that the scenario describes, for the sensors of this world."""
     network, radio = scenario.network, build_radio(scenario)
     sensors = _sensors(scenario, world)
-    links = read_links(Path(network.links)) if network.links else None
+    links = links_of(network.links) if network.links else None
     warnings = links.warnings if links else ()
     if isinstance(network.positions, str):
         placed = read_positions(Path(network.positions))

@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 
 from sensimnet.core.errors import listed
+from sensimnet.network import MACS
 from sensimnet.scenario.setup import BACKTEST_BLOCKS, LEAST_BLOCK_ROWS
 from sensimnet.scenario.unused import is_set, unused_keys
 from sensimnet.study.cells import PlannedCell
@@ -118,18 +119,18 @@ def _short_period(experiment: Experiment, cells: Sequence[PlannedCell]) -> Itera
 def _weak_links(experiments: Sequence[Experiment]) -> Iterator[str]:
     """Point out the weak links of a study's one network, where the user did not type them."""
     experiment = experiments[0]
-    blueprint = experiment.site.blueprint
+    spec = experiment.site.spec
     one_network = len(experiments) == experiment.scenario.run.repeats == 1
-    worked_out = blueprint.path_loss or blueprint.measured_delivery
-    if not (one_network and worked_out and blueprint.mac == "tdma"):
+    worked_out = spec.path_loss or spec.measured_delivery
+    if not (one_network and worked_out and not MACS[spec.mac].contends):
         return
     deployment = experiment.deployment(0)
     delivery = np.where(deployment.cut_off, 1.0, deployment.delivery)
     if delivery.min() < _WEAK_DELIVERY:
-        cure = "A relay" if blueprint.acks else "network.acks = true, a relay"
+        cure = "A relay" if spec.acks else "network.acks = true, a relay"
         yield (
             f"Only {delivery.min():.0%} of the frames of node "
-            f'"{blueprint.sensors[delivery.argmin()].node}" reach the fusion centre, the least of '
+            f'"{spec.sensors[delivery.argmin()].node}" reach the fusion centre, the least of '
             f"any. The plans allow for that. {cure} or more transmit power would raise it."
         )
 

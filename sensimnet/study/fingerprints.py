@@ -40,9 +40,9 @@ def digest(*parts: object) -> str:
 
 def experiment_fingerprint(experiment: Experiment) -> str:
     """Return a digest of the scenario, the contents of its files, and the code that runs it."""
-    blueprint = experiment.site.blueprint
+    spec = experiment.site.spec
     scenario = experiment.scenario.model_dump(exclude={"title": True, "run": {"policies"}})
-    files = (experiment.data.sha256, blueprint.positions, blueprint.measured_delivery)
+    files = (experiment.data.sha256, spec.positions, spec.measured_delivery)
     return digest(scenario, experiment.sweep, files, versions(), _own_source())
 
 

@@ -54,7 +54,7 @@ def row_fields(experiment: Experiment, cell: PlannedCell, outcome: Outcome | Non
         "matches": cell.matches,
         "within_1_percent": cell.within_1_percent,
         "nodes": _nodes(network, plan),
-        "fusion_position_m": network.blueprint.positions.get(network.blueprint.fusion_node),
+        "fusion_position_m": network.spec.positions.get(network.spec.fusion_node),
     }
     if plan.timed:
         fields |= {name: [getattr(rule, name) for rule in plan.rules] for name in RULE_KEYS}
@@ -75,15 +75,15 @@ def _by_name(source: Plan | Outcome) -> Fields:
 
 
 def _nodes(network: Deployment, plan: Plan) -> dict[str, Fields]:
-    blueprint, costs = network.blueprint, network.costs
+    spec, costs = network.spec, network.costs
     assert plan.predicted_node_energy_mj is not None
     installed = costs.installed(plan.replicas > 0)
     lifetime_days = costs.node_lifetime_days(plan.predicted_node_energy_mj)
-    slots, names = network.node_slots(plan.replicas), blueprint.radio_names
+    slots, names = network.node_slots(plan.replicas), spec.radio_names
     return {
         name: {
             "sensors": [plan.sensors[place] for place in np.flatnonzero(costs.carries[node])],
-            "position_m": blueprint.positions.get(name),
+            "position_m": spec.positions.get(name),
             "next_hop": names[network.next_hop[node]] if network.routed[node] else None,
             "slot": slots[node],
             "lifetime_days": lifetime_days[node],

@@ -91,6 +91,8 @@ def test_bits_are_taken_by_majority_and_ties_at_random():
     assert sensor.encode(values) == [0b111]
 
     pairs = np.tile([0b100, 0b101], 2000).astype(float)
-    levels = sensor.encode(link.combine(sensor, np.arange(4000) // 2, pairs, np.full(2000, 2), draws))
+    levels = sensor.encode(
+        link.combine(sensor, np.arange(4000) // 2, pairs, np.full(2000, 2), draws)
+    )
     assert set(levels) == {0b100, 0b101}
     assert (levels == 0b101).mean() == pytest.approx(0.5, abs=3 * np.sqrt(0.25 / 2000))

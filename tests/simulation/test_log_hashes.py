@@ -42,34 +42,35 @@ NETWORKS = {
     ),
 }
 PINNED = {
-    "Gaussian star": ("4ec1a6972a097118", 9.7832799),
-    "noisy bits": ("852829707d60d4ea", 52.413415),
-    "crowded star": ("19f3c878cae91dc4", 557.24706),
-    "crowded star with ACKs": ("58adf5beb1cdfd1d", 6363.6098),
-    "TDMA field": ("c6596a75f4d2e502", 25.026828),
-    "CSMA/CA field": ("92d63a1cee366268", 17.387789),
-    "TDMA until it dies": ("29d7a9762506e8e7", 11.884917),
-    "CSMA/CA until it dies": ("6691411c4751aa81", 7.8821074),
+    "Gaussian star": ("eff84cab6368bde2", 9.7832799),
+    "noisy bits": ("734aa4142c6ebb1f", 52.413415),
+    "crowded star": ("7f66c79a3b9ef356", 466.45176),
+    "crowded star with ACKs": ("f1d0487e386b5bca", 11675.466),
+    "TDMA field": ("c79c22f6e1c24a41", 25.026828),
+    "CSMA/CA field": ("bf917399ed4a5c19", 17.387789),
+    "TDMA until it dies": ("f0bb3129c053f248", 11.884917),
+    "CSMA/CA until it dies": ("e64a278aa27452e7", 7.8821074),
 }
 
 
 SHIPPED = {
-    "crowded-star": "29082e7ba16bf4af",
-    "field": "2227fee26d433228",
-    "figure-2": "621afe440613205e",
-    "figure-3": "621afe440613205e",
-    "intel-lab": "f99438bdd2b6bb37",
-    "introduction": "af400dd27a3f58f5",
-    "layout-study": "d51b59eb8884156d",
-    "learning": "9650925e9c76f225",
-    "noisy-bits": "4d328767f5721cb8",
-    "power-plant": "9650925e9c76f225",
-    "until-it-dies": "d0a9127d4f5ac21f",
+    "crowded-star": "e31ab051803972d2",
+    "field": "0b2e503489fdf357",
+    "figure-2": "0e37c33e76cc5b8c",
+    "figure-3": "0e37c33e76cc5b8c",
+    "intel-lab": "fa40073f8da52b2a",
+    "introduction": "10c2e854782d12e9",
+    "layout-study": "65121f0bf66c66ed",
+    "learning": "334a8fbf4eed0f86",
+    "noisy-bits": "3b32c9629faaaa58",
+    "power-plant": "334a8fbf4eed0f86",
+    "until-it-dies": "9ec5f2efb7ba4704",
 }
 
 
 def digest(events):
-    return hashlib.sha256(repr(sorted(map(repr, events))).encode()).hexdigest()[:16]
+    """The order counts too: it is the order of a trace's rows."""
+    return hashlib.sha256(repr(events).encode()).hexdigest()[:16]
 
 
 def shipped_digest(name):
