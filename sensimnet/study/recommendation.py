@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from sensimnet.core.intervals import margin_95
 from sensimnet.simulation import Outcome
 from sensimnet.study.cells import PlannedCell
@@ -62,10 +60,18 @@ def simulated_row(
         theirs = outcomes[baseline.cell]
         fields["baseline"] = run_row(experiment, baseline.cell, theirs)
         margin_mse = baseline.margin_mse
-        if margin_mse is None and len(ours.mse_batches) > 1:
-            margin_mse = float(margin_95(np.subtract(theirs.mse_batches, ours.mse_batches)))
+        gaps = [one - other for one, other in zip(_live(theirs), _live(ours), strict=False)]
+        if margin_mse is None and len(gaps) > 1:
+            margin_mse = float(margin_95(gaps))
         fields |= baseline.saving(ours.energy_mj, theirs.energy_mj, margin_mse)
     return RunRecommendation(**fields)
+
+
+def _live(outcome: Outcome) -> list[float]:
+    """Return the errors of the batches of rounds before the first death."""
+    live = outcome.history["live_nodes"]
+    whole = next((place for place, count in enumerate(live) if count < live[0]), len(live))
+    return outcome.mse_batches[: len(outcome.mse_batches) * whole // len(live)]
 
 
 def _recommend(

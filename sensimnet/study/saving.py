@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sensimnet.allocation import Policy, find_policy
+from sensimnet.allocation import Budget, Policy, find_policy
 from sensimnet.core.intervals import margin_95
 from sensimnet.study.backtest import Backtest
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.cheapest import Candidate, CheapestSearch, cheapest_of
-from sensimnet.study.choice import Expectation, effort
+from sensimnet.study.choice import Expectation, effort, loosest, within_limits
 from sensimnet.study.experiment import Experiment, held_out_mse
 from sensimnet.study.results import BASELINES
 
@@ -68,13 +68,27 @@ def find_baseline(
     found = [tested(each.cell) for each in found] if held_out else found
     found += [ours] if chosen.policy in names else []
     judge = (lambda _, cell: tested(cell)) if held_out else expectation.judge
-    for place, policy in enumerate(policies):
-        streams = experiment.streams(0)
-        search = CheapestSearch(problem, streams, policy, judge, 2 * effort(policy), found)
-        search.run(ours.mse, cheapest_of(found, ours.mse), thorough=place == 0)
-        if place == 0 and (best := cheapest_of(search.candidates, ours.mse)):
-            search.around(best, (0.5, 3))  # For the interval.
-        found += [each for each in search.candidates if each not in found]
+
+    def search_all(found: list[Candidate], limits: Budget | None) -> list[Candidate]:
+        found = [each for each in found if within_limits(experiment, each.plan, limits)]
+        for place, policy in enumerate(policies):
+            steps, streams = 2 * effort(policy), experiment.streams(0)
+            search = CheapestSearch(problem, streams, policy, judge, steps, found, limits)
+            search.run(ours.mse, cheapest_of(found, ours.mse), thorough=place == 0)
+            if place == 0 and (best := cheapest_of(search.candidates, ours.mse)):
+                search.around(best, (0.5, 3))  # For the interval.
+            found += [each for each in search.candidates if each not in found]
+        return found
+
+    # A baseline may break the limits on lifetime and nodes to get there, but may not win by it.
+    found, limits = search_all(found, None), loosest(experiment.budgets)
+    best = cheapest_of(found, ours.mse)
+    if (
+        best
+        and best.energy_mj < ours.energy_mj
+        and not within_limits(experiment, best.plan, limits)
+    ):
+        found = search_all(found, limits)
     if not found:
         return None
     best = cheapest_of(found, ours.mse) or min(found, key=lambda each: each.mse)
