@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 from sensimnet.allocation.base import Policy, described
 from sensimnet.allocation.heuristics import HEURISTICS
 from sensimnet.allocation.optimal import OPTIMAL
+from sensimnet.allocation.timed import TIMED
 from sensimnet.core.errors import InputError, suggestion
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-_BUILT_IN = {each.name: each for each in (*HEURISTICS, OPTIMAL)}
+_BUILT_IN = {each.name: each for each in (*HEURISTICS, OPTIMAL, *TIMED)}
 _ALIASES = {"joint-trained": "joint"}
 _ENTRY_POINT_GROUP = "sensimnet.policies"
 _defined: dict[str, Policy] = {}

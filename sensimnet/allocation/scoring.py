@@ -5,17 +5,25 @@ import numpy as np
 from sensimnet.allocation.closed_form import Delivered, noise_power
 from sensimnet.allocation.prediction import under_load
 from sensimnet.allocation.problem import Problem
+from sensimnet.allocation.timed.given import independent_rows
+from sensimnet.allocation.timed.replay import FixedReplay
 from sensimnet.core.moments import Moments
 from sensimnet.core.plan import Plan
 from sensimnet.core.series import Series
+from sensimnet.core.streams import Streams
 
 
 def mse_on(problem: Problem, plan: Plan, moments: Moments, rows: Series | None = None) -> float:
     """Return the error to expect of a plan for `problem` on other rows, with noise and losses.
 
     `moments` are those of the rows' true values. With the `rows` themselves, missing readings
-    count where they fell; without, as if by chance.
+    count where they fell; without, as if by chance. A plan that remembers is replayed on them.
     """
+    if plan.estimator and (plan.timed or (plan.estimator.remembers and rows is not None)):
+        replay = FixedReplay(problem, rows or independent_rows(moments), Streams(repeat=1))
+        sent = replay.send(plan.rules)
+        return sent.mse(sent.heard(under_load(problem, sent.load).network.noise), plan.estimator)
+
     trained = problem.moments
     presence = kept = np.ones(len(trained.names)) if moments.presence is None else moments.presence
     if moments.presence is not None and rows is not None and not rows.noisy:

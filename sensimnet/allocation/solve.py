@@ -15,10 +15,13 @@ from sensimnet.allocation.prediction import predicted, under_load
 from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.registry import find_policy
 from sensimnet.allocation.replica_planner import ReplicaPlanner
+from sensimnet.allocation.timed.given import plan_of_rules
 from sensimnet.core.errors import Infeasible, InputError
 from sensimnet.core.plan import Plan
+from sensimnet.core.sending import SendingRule
 from sensimnet.core.streams import Streams
 from sensimnet.fusion import Training, complete
+from sensimnet.sending import Replicas
 
 _SEED_0 = Streams()
 
@@ -32,7 +35,7 @@ def allocate(
     >>> allocate(problem, Budget("replicas", 40), "greedy").replicas.tolist()
     [4, 13, 15, 8]
     """
-    return finished(problem, _planners(problem, policy, streams)(budget).plan(budget))
+    return _leaving(problem, policy, _planners(problem, policy, streams)(budget).plan(budget))
 
 
 def allocate_each(
@@ -51,7 +54,7 @@ def allocate_each(
     plans: dict[Budget, Plan | Infeasible] = {}
     for budget in sorted(set(budgets), key=_generosity):
         try:
-            plans[budget] = finished(problem, planner(budget).plan(budget))
+            plans[budget] = _leaving(problem, policy, planner(budget).plan(budget))
         except Infeasible as error:
             plans[budget] = error
     return [plans[budget] for budget in budgets]
@@ -77,22 +80,50 @@ def cheapest_plans(
     plans = {
         each: planner(each).cheapest(each, by) for each in sorted(set(budgets), key=_generosity)
     }
-    plans = {budget: plan and finished(problem, plan) for budget, plan in plans.items()}
+    plans = {budget: plan and _leaving(problem, policy, plan) for budget, plan in plans.items()}
     return [plans[budget] for budget in budgets]
 
 
 def given_plan(problem: Problem, replicas: PerSensor, refit: bool = False) -> Plan:
     """Return the plan of replicas that the user chose, if its frames fit in a period."""
     counts = arguments.counts(replicas, "replicas", problem.names)
+    if problem.fusion.fill == "kalman":
+        return finished(problem, plan_of_rules(problem, [*map(Replicas, counts.tolist())], refit))
     loaded = problem if network_objection(problem, counts) else under_load(problem, counts)
     if objection := network_objection(loaded, counts):
         raise Infeasible(f"The plan {objection}. Take fewer replicas, or a longer period.")
     return finished(problem, predicted(loaded, counts, refit))
 
 
+def given_rules(problem: Problem, rules: Sequence[SendingRule], refit: bool = False) -> Plan:
+    """Return the plan of sending rules that the user chose, timed or not."""
+    if any(rule.timed for rule in rules):
+        return finished(problem, plan_of_rules(problem, rules, refit))
+    return given_plan(problem, [rule.replicas for rule in rules], refit)
+
+
 def finished(problem: Problem, plan: Plan) -> Plan:
     """Return the plan as it leaves planning: with its rules and its estimator."""
     return complete(plan, Training(problem.moments, problem.network, problem.rows), problem.fusion)
+
+
+def _leaving(problem: Problem, policy: str | Policy, plan: Plan) -> Plan:
+    """Finish a policy's plan. A filter changes the error of an untimed one, and voids its bound."""
+    if problem.fusion.fill == "kalman" and plan.estimator is None:
+        refit = (policy if isinstance(policy, Policy) else find_policy(policy)).refit
+        filtered = plan_of_rules(problem, [*map(Replicas, plan.replicas.tolist())], refit)
+        plan = replace(
+            plan,
+            coefficients=filtered.coefficients,
+            intercept=filtered.intercept,
+            estimator=filtered.estimator,
+            predicted_mse=filtered.predicted_mse,
+            prediction_exact=filtered.prediction_exact,
+            mse_lower_bound=None,
+            energy_lower_bound_mj=None,
+            proved=False,
+        )
+    return finished(problem, plan)
 
 
 def _planners(

@@ -1,13 +1,12 @@
 """The sender that keeps a smoothed level: a step to read, and the same decisions compiled."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray
+from sensimnet.core.compiled import compiled
 from sensimnet.core.sending import SendingRule
 
 _State = tuple[float, float, int]
@@ -38,7 +37,7 @@ class LevelSender:
     def block(self, first_round: int, means: FloatArray) -> FloatArray:
         rule = self.rule
         values = np.where(rule.reads(first_round, len(means)), means, np.nan).astype(np.float64)
-        self.level, self.sent_level, self.sent_round = _compiled()(
+        self.level, self.sent_level, self.sent_round = compiled(_decide)(
             values,
             int(first_round),
             float(rule.smoothing),
@@ -71,11 +70,3 @@ def _decide(
         else:
             values[offset] = math.nan
     return level, sent_level, sent_round
-
-
-@cache
-def _compiled() -> Callable[..., _State]:
-    from numba import njit
-
-    kernel: Callable[..., _State] = njit(cache=True)(_decide)
-    return kernel

@@ -6,18 +6,20 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from sensimnet.allocation import Budget, Policy, Problem, find_policy, given_plan, mse_on
+from sensimnet.allocation import Budget, Policy, Problem, find_policy, given_rules, mse_on
 from sensimnet.core.errors import Infeasible, InputError
 from sensimnet.core.plan import Plan
+from sensimnet.core.sending import SendingRule
 from sensimnet.data.world import World
 from sensimnet.network import Deployment
 from sensimnet.scenario.amounts import budget_values
 from sensimnet.scenario.fusion import fusion_settings
 from sensimnet.scenario.loading import Loaded, blaming
+from sensimnet.scenario.rules import has_timed_plan, plan_rules
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.plans import PlanKeys
 from sensimnet.scenario.setup import BACKTEST_BLOCKS, Setup, set_up
-from sensimnet.scenario.values import find_name, spread
+from sensimnet.scenario.values import find_name
 from sensimnet.study.results import DataRecord
 
 
@@ -26,13 +28,13 @@ class GivenPlan:
     """One of `[plans]`."""
 
     name: str
-    replicas: tuple[int, ...]
+    rules: tuple[SendingRule, ...]
     refit: bool
 
     def plan(self, problem: Problem) -> Plan | Infeasible:
         """Return it fitted to a problem, or the reason why it cannot run."""
         try:
-            return given_plan(problem, self.replicas, self.refit)
+            return given_rules(problem, self.rules, self.refit)
         except Infeasible as error:
             return error
 
@@ -142,8 +144,10 @@ def _experiment(setup: Setup) -> Experiment:
 
 
 def _is_timed(scenario: Scenario) -> bool:
-    recalibrates = fusion_settings(scenario).recalibrate_rounds is not None
-    return recalibrates or any(policy.timed for policy in _policies(scenario))
+    fusion = fusion_settings(scenario)
+    remembers = fusion.recalibrate_rounds is not None or fusion.fill == "kalman"
+    timed_policy = any(policy.timed for policy in _policies(scenario))
+    return remembers or timed_policy or has_timed_plan(scenario)
 
 
 def _policies(scenario: Scenario) -> tuple[Policy, ...]:
@@ -166,5 +170,5 @@ def _given_plans(scenario: Scenario, names: tuple[str, ...]) -> Iterator[GivenPl
     for name, plan in scenario.plans.items():
         if name in Scenario().run.policies or not name.strip():
             raise InputError(f'[plans] has a plan named "{name}". Give it a name of its own.')
-        typed, refit = (plan.replicas, plan.refit) if isinstance(plan, PlanKeys) else (plan, False)
-        yield GivenPlan(name, tuple(spread(typed, names, f"plans.{name}", 0)), refit)
+        refit = isinstance(plan, PlanKeys) and plan.refit
+        yield GivenPlan(name, plan_rules(scenario, name, names), refit)

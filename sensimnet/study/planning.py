@@ -48,6 +48,6 @@ def _policy_cells(
 
 def _given_cells(experiment: Experiment, repeat: int, given: GivenPlan) -> list[PlannedCell]:
     plan = given.plan(experiment.problem(experiment.deployment(repeat)))
-    budget = Budget("replicas", sum(given.replicas))
+    budget = Budget("replicas", sum(rule.replicas for rule in given.rules))
     cell = PlannedCell.of(given.name, budget, repeat, plan, given=True)
     return Backtest(experiment, repeat).of([cell], lambda problem, _: [given.plan(problem)])

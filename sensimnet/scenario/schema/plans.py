@@ -12,8 +12,11 @@ from sensimnet.scenario.values import (
     Each,
     NotNegative,
     Positive,
+    Whole,
     shape,
 )
+
+Rounds = Whole[Annotated[int, Field(ge=1, lt=2**31)]]
 
 
 class StepKeys(Keys):
@@ -53,6 +56,16 @@ class PlanKeys(Keys):
     """Readings a round for each sensor."""
     refit: bool = False
     """Refit the coefficients to these replicas."""
+    every: Each[Rounds] = 1
+    """A sensor reads once in this many rounds."""
+    phase: Each[Whole[Annotated[int, Field(ge=0, lt=2**31)]]] = 0
+    """The first round in which it reads."""
+    smoothing: Each[Annotated[float, Field(gt=0, le=1)]] = 1.0
+    """The share of the way that its level moves towards each round's readings."""
+    threshold: Each[NotNegative] | None = None
+    """It sends only when its level is more than this from the level last sent."""
+    heartbeat: Each[Rounds] | None = None
+    """With a `threshold`, it sends anyway after this many rounds with no frame."""
 
 
 def _plan_shape(value: Any) -> str:

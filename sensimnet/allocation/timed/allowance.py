@@ -1,0 +1,127 @@
+"""A budget as a timed policy meets it: resources whose mean use in a round is limited."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sensimnet.allocation.budget import Budget
+from sensimnet.allocation.limits import ROUNDING
+from sensimnet.allocation.problem import Problem
+from sensimnet.allocation.timed.replay import Sent
+from sensimnet.core.arrays import BoolArray, FloatArray
+from sensimnet.core.costs import Costs
+
+BY_SENSOR = ("readings", "frames", "slots", "width")  # Width: the frames of a round that sends.
+BY_NODE = ("waking", "installed")
+
+
+@dataclass(frozen=True, eq=False)
+class _Limit:
+    """Rows of one resource. `per` has what each amount uses, as (rows, sensors or nodes)."""
+
+    capacity: FloatArray
+    objection: str  # With {used}, {capacity} and {node}.
+    per: dict[str, ArrayLike]
+    idle: FloatArray = field(default_factory=lambda: np.zeros(1))  # Used whatever the plan.
+
+
+@dataclass(frozen=True, eq=False)
+class Allowance:
+    """The budget, any lifetime, and the network's own limits. Only `usable` sensors may read."""
+
+    problem: Problem
+    budget: Budget
+    usable: BoolArray
+
+    @cached_property
+    def capacity(self) -> FloatArray:
+        """What a plan may use of each resource: never quite 0, so that it can be divided by."""
+        spare = [each.capacity * (1 + ROUNDING) - each.idle for each in self._limits]
+        return np.concatenate(spare).clip(1e-100, 1e100)
+
+    @cached_property
+    def per(self) -> dict[str, FloatArray]:
+        """For each amount, the share of each resource that one unit takes."""
+        nodes, sensors = self.problem.costs.serves.shape
+        sizes = dict.fromkeys(BY_SENSOR, sensors) | dict.fromkeys(BY_NODE, nodes)
+        return {
+            name: np.vstack(
+                [
+                    np.broadcast_to(each.per.get(name, 0.0), (len(each.capacity), size))
+                    for each in self._limits
+                ]
+            )
+            / self.capacity[:, None]
+            for name, size in sizes.items()
+        }
+
+    def used(self, sent: Sent) -> FloatArray:
+        """Return the share of each resource that a plan takes."""
+        traffic, costs = sent.traffic, self.problem.costs
+        amounts = {
+            "readings": traffic.readings,
+            "frames": traffic.frames,
+            "slots": traffic.slots,
+            "width": sent.frames,
+            "waking": traffic.waking,
+            "installed": costs.installed(sent.replicas > 0),
+        }
+        used: FloatArray = np.sum([self.per[name] @ amounts[name] for name in amounts], axis=0)
+        return used
+
+    def allows(self, sent: Sent) -> bool:
+        """Return whether a plan keeps within every limit."""
+        return bool((self.used(sent) <= 1).all())
+
+    def objection(self, sent: Sent) -> str | None:
+        """Return the first limit that a plan breaks, in words that follow "the plan"."""
+        amounts, first = self.used(sent) * self.capacity, 0
+        for each in self._limits:
+            used = amounts[first : first + len(each.capacity)] + each.idle
+            first += len(used)
+            for row in np.flatnonzero(used > each.capacity * (1 + 2 * ROUNDING)):
+                node = self.problem.costs.nodes[row]
+                return each.objection.format(used=used[row], capacity=each.capacity[row], node=node)
+        return None
+
+    @cached_property
+    def _limits(self) -> list[_Limit]:
+        costs, budget, idle_mj = self.problem.costs, self.budget, self.problem.resources.idle_mj
+        value, limits = np.array([float(budget.value)]), []
+        if budget.kind == "frames":
+            words = "makes {used:.4g} frames a round, and the budget is {capacity:.10g}"
+            made: dict[str, ArrayLike] = {"frames": 1.0}
+            if costs.packed:
+                made = {"waking": costs.carries.any(axis=1)}
+            limits.append(_Limit(value, words, made))
+        if budget.kind == "energy_mj":
+            words = "takes {used:.7g} mJ a round, and the budget is {capacity:.7g} mJ"
+            total = {name: np.sum(each, axis=0) for name, each in _energy(costs).items()}
+            limits.append(_Limit(value, words, total, idle_mj.sum(keepdims=True)))
+        if days := budget.least_days:
+            words = 'takes {used:.4g} mJ a round from node "{node}", which can spend '
+            words += f"{{capacity:.4g}} mJ if it is to last {days:.7g} days"
+            allowed_mj = costs.node_allowance_mj(days)
+            allowed_mj = np.where(costs.optional, allowed_mj.clip(0), allowed_mj)
+            limits.append(_Limit(allowed_mj, words, _energy(costs), idle_mj))
+        words = f"needs {{used:.7g}} ms on the channel, and a period of {costs.period_s:g} s has "
+        words += "room for {capacity:.7g} ms"
+        room_ms = np.array([costs.available_us / 1000])
+        limits.append(_Limit(room_ms, words, {"width": costs.frame_us / 1000}))
+        for each in costs.limits:
+            waking = np.diag(each.per_node) if len(each.capacity) > 1 else each.per_node
+            per: dict[str, ArrayLike] = {"frames": each.per_replica + each.per_awake}
+            limits.append(_Limit(each.capacity, each.objection, per | {"waking": waking}))
+        return limits
+
+
+def _energy(costs: Costs) -> dict[str, ArrayLike]:
+    return {
+        "readings": costs.reading_mj,
+        "frames": costs.frame_mj - costs.empty_slot_mj,
+        "slots": costs.empty_slot_mj,
+        "waking": np.diag(costs.wake_mj),
+        "installed": np.diag(costs.sleep_mj * costs.optional),
+    }

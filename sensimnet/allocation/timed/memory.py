@@ -1,0 +1,148 @@
+"""Choosing what the fusion centre remembers, and the regression on it, by backtest."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from sensimnet.allocation.timed import formulas
+from sensimnet.allocation.timed.replay import FixedReplay, Sent
+from sensimnet.core.arrays import BoolArray, FloatArray
+from sensimnet.core.curves import Noise
+from sensimnet.core.estimator import Heard
+from sensimnet.core.model import LinearModel
+from sensimnet.core.moments import Moments, solve_covariance
+from sensimnet.fusion import KalmanEstimator, LinearEstimator
+
+_BLOCKS = 4
+# Ridges that hold the regression near that of the true values, as shares of each variance.
+_RIDGES = (np.inf, 1e-1, 1e-2, 1e-3, 1e-9)
+
+Memory = LinearEstimator | KalmanEstimator
+
+
+@dataclass(frozen=True, eq=False)
+class Tried:
+    """A plan's rules with an estimator, and their error on blocks that the regression never saw."""
+
+    sent: Sent
+    estimator: Memory
+    error: float
+
+
+def best(tried: Iterable[Tried]) -> Tried:
+    """Return the one with the least error: the first, of equals."""
+    return min(tried, key=lambda each: each.error)
+
+
+class Memories:
+    """Fits estimators to what is heard in a replay of the training rows."""
+
+    def __init__(self, replay: FixedReplay) -> None:
+        self._rows, self._moments = replay.rows, replay.problem.moments
+        self._noise_in_rows = replay.problem.network.noise.reading_variance
+        edges = np.linspace(0, len(replay.rows), _BLOCKS + 1).astype(int).tolist()
+        self._blocks = list(pairwise(edges))
+
+    def held(self, sent: Sent, noise: Noise) -> Tried:
+        """Hold each sensor's last value, and run a regression on those."""
+        moments = self._moments
+        if held := formulas.held_moments(sent, noise):
+            model = held.least_squares()
+            return Tried(sent, LinearEstimator(model, moments.mean, hold=True), held.mse(model))
+        model = _true_model(moments, sent.replicas > 0)
+        return self._regressed(sent, sent.heard(noise), LinearEstimator(model, moments.mean, True))
+
+    def filtered(self, sent: Sent, noise: Noise, turns: float = 1.0) -> Tried:
+        """Filter, with a model that is fitted over `turns` waits between frames."""
+        model = _true_model(self._moments, sent.replicas > 0)
+        estimator = kalman_for(sent, noise, model, turns)
+        if self._rows.persistence is None or not sent.cycle:
+            return self._regressed(sent, sent.heard(noise), estimator)
+        if filtered := formulas.filtered_moments(sent, noise, estimator.tracked):
+            return Tried(sent, estimator, filtered.mse(model))
+        return Tried(sent, estimator, sent.mse(sent.heard(noise), estimator))
+
+    def _regressed(self, sent: Sent, heard: Heard, plain: Memory) -> Tried:
+        """Take the strongest ridge whose error is within a standard error of the least."""
+        moments, awake = self._moments, sent.replicas > 0
+        answers, estimates, _ = sent.fused(heard, plain)
+        y = self._rows.targets.T
+        missing = np.isnan(y)
+        weights = moments.target_weights / np.maximum(1 - missing.mean(axis=1), 1 / y.shape[1])
+        table = np.vstack(
+            [
+                np.ones(y.shape[1]),
+                estimates[awake] - moments.mean[awake, None],
+                np.where(missing, answers, y) - moments.target_means[:, None],
+            ]
+        )
+        table[:, : sent.scored.start] = 0
+        grams = [table[:, start:stop] @ table[:, start:stop].T for start, stop in self._blocks]
+        total, count = np.sum(grams, axis=0), 1 + int(awake.sum())
+
+        errors = np.empty((_BLOCKS, len(_RIDGES)))
+        for block, (gram, others) in enumerate(zip(grams, self._without_blocks, strict=True)):
+            fits = _ridged(total - gram, self._centred(_true_model(others, awake), awake))
+            spread = (fits * (gram[:count, :count] @ fits - 2 * gram[:count, count:])).sum(axis=1)
+            errors[block] = (spread + gram.diagonal()[count:]) @ weights * _BLOCKS / total[0, 0]
+        excess = errors - errors[:, [errors.mean(axis=0).argmin()]]
+        ridge = int((excess.mean(axis=0) <= excess.std(axis=0, ddof=1) / _BLOCKS**0.5).argmax())
+        if ridge:
+            fit = _ridged(total, self._centred(plain.model, awake))[ridge]
+            plain = replace(plain, model=_model(moments, awake, fit[1:], fit[0]))
+        return Tried(sent, plain, float(errors[:, ridge].mean()))
+
+    def _centred(self, model: LinearModel, awake: BoolArray) -> FloatArray:
+        """Return a model as (1 + awake sensors, targets), for values less their training means."""
+        offset = model.predict(self._moments.mean) - self._moments.target_means
+        return np.vstack([offset, model.matrix.T[awake]])
+
+    @cached_property
+    def _without_blocks(self) -> list[Moments]:
+        rows = self._rows
+        if rows.persistence is not None:
+            return [self._moments] * _BLOCKS
+        parts = (rows.without(*block) for block in self._blocks)
+        measured = [self._moments.of_rows(part.x, part.y) for part in parts]
+        return [each.less_noise(self._noise_in_rows) for each in measured] if rows.noisy else measured
+
+
+def kalman_for(sent: Sent, noise: Noise, model: LinearModel, turns: float = 1.0) -> KalmanEstimator:
+    """Return the filter for what is sent in a replay of the training rows."""
+    problem, rows = sent.replay.problem, sent.replay.rows
+    one_frame = problem.costs.one_frame
+    return KalmanEstimator.fit(
+        model, sent.rules, problem.moments, noise, one_frame, rows, sent.shares, turns
+    )
+
+
+def _true_model(moments: Moments, awake: BoolArray) -> LinearModel:
+    """Return least squares on the awake sensors' true values. A sensor that is a target is itself."""
+    fit = solve_covariance(moments.covariance[np.ix_(awake, awake)], moments.cross_matrix[awake])
+    return _model(moments, awake, fit, np.zeros(fit.shape[1]))
+
+
+def _model(moments: Moments, awake: BoolArray, fit: FloatArray, offset: FloatArray) -> LinearModel:
+    coefficients = np.zeros(moments.cross_matrix.shape)
+    coefficients[awake] = fit
+    model = moments.unbiased(coefficients.reshape(moments.cross.shape).T)
+    return replace(model, intercept=model.intercept + (offset if len(offset) > 1 else offset.item()))
+
+
+def _ridged(gram: FloatArray, prior: FloatArray) -> FloatArray:
+    """Return a regression for each ridge. `gram` has the products of 1, the values and targets."""
+    count, means = len(prior), gram[0, 1:] / max(gram[0, 0], 1)
+    joint = gram[1:, 1:] / max(gram[0, 0], 1) - np.outer(means, means)
+    covariance, cross = joint[: count - 1, : count - 1], joint[: count - 1, count - 1 :]
+    moves = covariance.diagonal() > 1e-10 * means[: count - 1] ** 2
+    scale = np.where(moves, np.sqrt(covariance.diagonal().clip(1e-300)), np.inf)[:, None]
+    values, vectors = np.linalg.eigh(covariance / scale / scale.T)
+    along = vectors.T @ ((cross - covariance @ prior[1:]) / scale)
+    fits = [prior]
+    for ridge in _RIDGES[1:]:
+        slopes = prior[1:] + vectors @ (along / (values[:, None].clip(0) + ridge)) / scale
+        fits.append(np.vstack([means[count - 1 :] - means[: count - 1] @ slopes, slopes]))
+    return np.array(fits)

@@ -1,0 +1,149 @@
+"""The baseline: the best untimed plan, sent once in so many rounds, with the answer held."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from sensimnet.allocation.budget import Budget
+from sensimnet.allocation.problem import Problem
+from sensimnet.allocation.timed.allowance import Allowance
+from sensimnet.allocation.timed.options import replica_range
+from sensimnet.allocation.timed.planner import TimedPlanner
+from sensimnet.allocation.timed.replay import Sent
+from sensimnet.allocation.timed.staleness import correlations, periods
+from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.costs import Costs
+from sensimnet.core.curves import Curves, Noise
+from sensimnet.core.errors import Infeasible
+from sensimnet.core.moments import Moments
+from sensimnet.core.protocols import Network
+from sensimnet.sending import sending_rule
+
+_FINALISTS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class _Seldom:
+    """A network that is used once in `every` rounds, and whose lost frames leave an old value."""
+
+    network: Network
+    every: int
+    variance: FloatArray  # Of the true values.
+    change: FloatArray  # The mean square of their change over `every` rounds.
+
+    exact = False
+
+    @cached_property
+    def costs(self) -> Costs:
+        costs, share = self.network.costs, 1 / self.every
+        limits = tuple(replace(each, capacity=each.capacity * self.every) for each in costs.limits)
+        paid = {name: getattr(costs, name) * share for name in ("wake_mj", "reading_mj", "frame_mj")}
+        return replace(costs, limits=limits, **paid)
+
+    @property
+    def noise_variance(self) -> FloatArray:
+        return self.network.noise_variance
+
+    @property
+    def noise(self) -> Noise:
+        return self.network.noise
+
+    def curves(self, most: int) -> Curves:
+        curves, costs, counts = self.network.curves(most), self.network.costs, np.arange(most + 1)
+        frames = np.where(costs.one_frame[:, None], counts.clip(max=1), counts)
+        lost = (1 - self.noise.delivery[:, None]) ** frames
+        heard, signal = (1 - lost).clip(1e-9), self.variance[:, None]
+        # The network's curves give a silent round the mean. Take that out, and put age in.
+        noise = (curves.variance * heard - lost * signal).clip(0)
+        stale = np.minimum(self.change[:, None] * lost / heard, 2 * signal)
+        return Curves(curves.gain / heard, noise + stale, curves.bias / heard)
+
+    def received(self, replicas: IntArray) -> Curves:
+        return self.network.received(replicas)
+
+    def under_load(self, replicas: IntArray) -> "_Seldom":
+        network = self.network.under_load(replicas)
+        return self if network is self.network else replace(self, network=network)
+
+
+class PeriodicPlanner(TimedPlanner):
+    """Runs `optimal` for each period, aiming at the targets' mean until the next frames."""
+
+    filters = False
+
+    def _candidates(self, allowance: Allowance) -> Iterator[Sent]:
+        budget, rows = allowance.budget, len(self._replay.rows)
+        problem = self._problem
+        least = np.array([replica_range(self._replay, each)[0] for each in range(len(problem.names))])
+        everyone = least * allowance.usable
+        # The shortest period in which every sensor can send: often the best, and on no ladder.
+        full = allowance.used(self._send(everyone, 1))
+        width = allowance.per["width"] @ np.where(problem.costs.one_frame, everyone > 0, everyone)
+        idle = allowance.per["installed"] @ problem.costs.installed(everyone > 0) + width
+        whole = int(np.clip(np.ceil(np.max((full - idle) / (1 - idle).clip(1e-9))), 1, rows))
+        ladder = sorted({*periods(rows), whole})
+
+        def error(place: int) -> float:
+            return self._best(budget, ladder[place])[0]
+
+        tried = {ladder.index(whole), 0}
+        for stride in 3, 1:
+            while True:
+                here = min(sorted(tried, key=lambda place: abs(ladder[place] - whole)), key=error)
+                near = {min(max(here + step, 0), len(ladder) - 1) for step in (-stride, stride)}
+                if near <= tried:
+                    break
+                tried |= near
+        for place in sorted(tried, key=error)[:_FINALISTS]:
+            if (replicas := self._best(budget, ladder[place])[1]) is not None:
+                yield self._send(replicas, ladder[place])
+        yield self._send(everyone, whole)
+
+    def _send(self, replicas: IntArray, every: int) -> Sent:
+        return self._replay.send([sending_rule(each, every) for each in replicas.tolist()])
+
+    @cached_property
+    def _best(self):  # type: ignore[no-untyped-def]
+        @cache
+        def best(budget: Budget, every: int) -> tuple[float, IntArray | None]:
+            """Return the error and the replicas of the best plan with this period."""
+            if budget.kind == "frames":
+                budget = replace(budget, value=budget.value * every * (1 + 1e-13))
+            with suppress(Infeasible):
+                problem = seldom(every)
+                plan = self._untimed(problem, budget)
+                unseen = self._problem.moments.target_variance - problem.moments.target_variance
+                return plan.predicted_mse + unseen, plan.replicas
+            return np.inf, None
+
+        seldom = cache(self._seldom)
+        return best
+
+    def _seldom(self, every: int) -> Problem:
+        problem, variance = self._problem, self._problem.covariance.diagonal()
+        change = 2 * variance * (1 - correlations(self._replay, [every])[:, 0])
+        most = problem.max_replicas
+        if self._replay.rows.noisy:
+            most = np.minimum(most, problem.min_replicas.clip(1))
+        network = _Seldom(problem.network, every, variance, change)
+        return replace(problem, moments=self._ahead(every), network=network, max_replicas=most, model=None)
+
+    def _ahead(self, every: int) -> Moments:
+        """Return the moments of the sensors, and of the targets' means over the next rounds."""
+        moments, rows = self._problem.moments, self._replay.rows
+        if rows.persistence is not None:
+            return replace(moments, cross=moments.cross * np.mean(rows.persistence ** np.arange(every)))
+        if every > 1:
+            y = rows.targets - moments.target_means
+            sums, counts = (
+                np.pad(np.cumsum(each, axis=0), ((1, 0), (0, 0))) for each in (np.nan_to_num(y), ~np.isnan(y))
+            )
+            stop = np.minimum(np.arange(len(y)) + every, len(y))
+            means = (sums[stop] - sums[:-1]) / (counts[stop] - counts[:-1]).clip(1)
+            moments = moments.of_rows(rows.x, means.reshape(rows.y.shape))
+            if rows.noisy:
+                moments = moments.less_noise(self._problem.network.noise.reading_variance)
+        return replace(moments, presence=None)

@@ -1,0 +1,181 @@
+"""What the timed policies share: budgets of every kind, contention, and the choice of a plan."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from sensimnet.allocation.base import Policy
+from sensimnet.allocation.budget import Budget
+from sensimnet.allocation.optimal import OPTIMAL
+from sensimnet.allocation.prediction import tolerated, under_load
+from sensimnet.allocation.problem import Problem
+from sensimnet.allocation.timed.allowance import Allowance
+from sensimnet.allocation.timed.memory import Memories, Tried, best
+from sensimnet.allocation.timed.prediction import timed_prediction
+from sensimnet.allocation.timed.replay import FixedReplay, Sent
+from sensimnet.core.arrays import BoolArray
+from sensimnet.core.curves import Noise
+from sensimnet.core.errors import Infeasible
+from sensimnet.core.plan import Plan
+from sensimnet.core.streams import Streams
+from sensimnet.fusion.kalman import MOST_SENSORS
+from sensimnet.sending import sending_rule
+
+_LEAST_ROWS = 16
+_LOADS = 4
+_SEARCH_STEPS = 10
+_CLOSE = 1.04  # The search for the least energy ends within this factor, of what is above sleep.
+_AMPLE_MJ = 1e30
+
+
+class TimedPlanner(ABC):
+    """Tries a policy's candidates on the training rows, and keeps the one that backtests best."""
+
+    holds, filters = True, True  # The memories that the policy chooses between.
+
+    def __init__(self, problem: Problem, policy: Policy, streams: Streams) -> None:
+        self._problem, self._policy, self._streams = problem, policy, streams
+        self._plans: dict[Budget, Plan | Infeasible] = {}
+        self._usable_by_nodes: dict[int | None, BoolArray] = {None: problem.max_replicas > 0}
+
+    @abstractmethod
+    def _candidates(self, allowance: Allowance) -> Iterable[Sent]:
+        """Yield plans for a budget to spend. Those that do not fit are passed over."""
+
+    def plan(self, budget: Budget) -> Plan:
+        """Return the plan for a budget of any kind but `replicas`, or raise `Infeasible`."""
+        if budget.kind == "replicas":
+            raise Infeasible(
+                f"{self._policy.name} saves frames, not readings, so a budget of replicas does not "
+                "hold it. Give budget.frames instead: the mean frames a round, which may be under 1."
+            )
+        if budget.kind != "target_mse":
+            return self._spend(budget)
+        if plan := self.cheapest(budget, "energy_mj"):
+            return plan
+        least = self._spend(budget.instead("energy_mj", _AMPLE_MJ)).predicted_mse
+        raise Infeasible(
+            f"An MSE of {budget.value:.7g} is out of reach. The least that {self._policy.name} "
+            f"finds is {least:.7g}."
+        )
+
+    def cheapest(self, budget: Budget, by: str) -> Plan | None:
+        """Return about the least energy that reaches a `target_mse`, by halving its logarithm."""
+        reach, idle_mj = tolerated(self._problem, budget.value), self._problem.resources.idle_mj.sum()
+
+        def reaching(active_mj: float) -> Plan | None:
+            try:
+                plan = self._spend(budget.instead("energy_mj", idle_mj + active_mj))
+            except Infeasible:
+                return None
+            return plan if plan.predicted_mse <= reach else None
+
+        found = [reaching(_AMPLE_MJ) if by == "energy_mj" else None]
+        if found[0] is None or reach >= self._problem.moments.target_variance:
+            return found[0] and (reaching(0.0) or found[0])
+        low, high = 0.0, found[0].predicted_energy_mj - idle_mj
+        for _ in range(_SEARCH_STEPS):
+            if high <= low * _CLOSE:
+                break
+            middle = math.sqrt(low * high) if low else high / 16
+            found.append(reaching(middle))
+            low, high = (low, middle) if found[-1] else (middle, high)
+        return min(filter(None, found), key=lambda plan: plan.predicted_energy_mj)
+
+    def _spend(self, budget: Budget) -> Plan:
+        if budget not in self._plans:
+            try:
+                self._plans[budget] = self._planned(budget)
+            except Infeasible as error:
+                self._plans[budget] = error
+        plan = self._plans[budget]
+        if isinstance(plan, Infeasible):
+            raise plan
+        return plan
+
+    def _planned(self, budget: Budget) -> Plan:
+        """Under contention, plan again for the load of the plans so far."""
+        problem, usable = self._problem, self._usable(budget.most_nodes)
+        load, tried = np.zeros_like(problem.max_replicas), list[Tried]()
+        self._require_room(Allowance(under_load(problem, load), budget, usable))
+        refused, seen = [], set()
+        for attempt in range(_LOADS):
+            assumed = under_load(problem, load)
+            for sent in self._candidates(Allowance(assumed, budget, usable)):
+                if sent.rules in seen:
+                    continue
+                seen.add(sent.rules)
+                loaded, load = self._loaded(sent), np.maximum(load * bool(attempt), sent.load)
+                if objection := Allowance(loaded, budget, usable).objection(sent):
+                    refused.append(objection)
+                else:
+                    tried.append(self._with_memory(sent, loaded.network.noise))
+            if assumed is problem or (tried and attempt):
+                break
+        if not tried:
+            why = f": the lightest that it tried {refused[-1]}" if refused else ""
+            raise Infeasible(f"{self._policy.name} finds no plan within {budget}{why}.")
+        chosen = best(tried)
+        loaded = self._loaded(chosen.sent)
+        if self._may_filter(chosen.sent) and self._replay.rows.persistence is None:
+            chosen = best([chosen, self._memories.filtered(chosen.sent, loaded.network.noise, 3)])
+        return timed_prediction(loaded, chosen.sent, chosen.estimator)
+
+    def _with_memory(self, sent: Sent, noise: Noise) -> Tried:
+        filters, fill = self._may_filter(sent), self._problem.fusion.fill
+        holds = not filters or (self.holds and fill != "kalman")
+        memories = [self._memories.held] * holds + [self._memories.filtered] * filters
+        return best(memory(sent, noise) for memory in memories)
+
+    def _may_filter(self, sent: Sent) -> bool:
+        fill = self._problem.fusion.fill
+        few = 0 < np.count_nonzero(sent.replicas) <= MOST_SENSORS
+        return fill == "kalman" or (self.filters and few and fill != "last")
+
+    def _loaded(self, sent: Sent) -> Problem:
+        return under_load(self._problem, sent.load)
+
+    def _require_room(self, allowance: Allowance) -> None:
+        asleep = self._replay.send([sending_rule(0)] * len(allowance.usable))
+        if objection := allowance.objection(asleep):
+            raise Infeasible(f"Even with every sensor asleep, the network {objection}.")
+
+    def _usable(self, nodes: int | None) -> BoolArray:
+        """Return the sensors on the nodes that `optimal` would install."""
+        known, problem = self._usable_by_nodes, self._problem
+        if nodes is not None and nodes not in known:
+            awake = self._untimed(problem, Budget("nodes", nodes)).replicas > 0
+            absent = ~problem.costs.installed(awake)
+            known[nodes] = known[None] & ~problem.costs.serves[absent].any(axis=0)
+            if problem.costs.installed(known[None]).sum() <= nodes:
+                known[nodes] = known[None]
+        return known[nodes]
+
+    def _untimed(self, problem: Problem, budget: Budget) -> Plan:
+        assert OPTIMAL.planner is not None
+        return OPTIMAL.planner(problem, replace(OPTIMAL, brief=True), self._streams).plan(budget)
+
+    @cached_property
+    def _replay(self) -> FixedReplay:
+        rows, name = self._problem.rows, self._policy.name
+        if rows is None or rows.persistence == 0:
+            raise Infeasible(
+                f"{name} can gain nothing here: it relies on each round being like the one before, "
+                "and these rows are shuffled, split at random, or drawn independently. FixedReplay a log "
+                'in the order of time, with data.split = "time", or give drawn rows a '
+                "data.synthetic.persistence above 0."
+            )
+        if len(rows) < _LEAST_ROWS:
+            raise Infeasible(
+                f"{name} learns how the values move from at least {_LEAST_ROWS} training rows, and "
+                f"there are {len(rows)}. Give a longer log."
+            )
+        return FixedReplay(self._problem, rows, self._streams)
+
+    @cached_property
+    def _memories(self) -> Memories:
+        return Memories(self._replay)

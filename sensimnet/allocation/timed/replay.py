@@ -1,0 +1,157 @@
+"""Running sending rules and an estimator over rows in time, with drawn noise and losses."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sensimnet.allocation.problem import Problem
+from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
+from sensimnet.core.costs import Traffic
+from sensimnet.core.curves import Noise
+from sensimnet.core.estimator import Estimator, Fused, Heard, measured
+from sensimnet.core.sending import SendingRule
+from sensimnet.core.series import Series
+from sensimnet.core.streams import Streams
+
+_LONGEST_CYCLE = 20_000
+
+
+class FixedReplay:
+    """One set of rows and one draw of their noise, on which plans are tried in turn."""
+
+    def __init__(self, problem: Problem, rows: Series, streams: Streams) -> None:
+        self.problem, self.rows, self.streams = problem, rows, streams
+        self.x = np.ascontiguousarray(rows.x.T)
+        self.complete = not np.isnan(self.x).any()
+        self.stretches = list(rows.stretches())
+        noise = problem.network.noise
+        self.reading_variance = noise.reading_variance * (not rows.noisy)  # To add to the rows.
+        self._offset_variance = noise.offset_variance
+
+    def means(self, sensor: int, replicas: int) -> FloatArray:
+        """Return the mean of this many readings in each round."""
+        variance = self.reading_variance[sensor] / replicas + self._offset_variance[sensor]
+        means: FloatArray = self.x[sensor] + math.sqrt(variance) * self._normals[sensor]
+        return means
+
+    def send(self, rules: Sequence[SendingRule]) -> "Sent":
+        """Return what sensors with these rules send."""
+        return Sent(self, tuple(rules))
+
+    @cached_property
+    def _normals(self) -> list[FloatArray]:
+        generators = (self.streams.get("replayed noise", name) for name in self.problem.names)
+        return [each.standard_normal(len(self.rows)) for each in generators]
+
+
+@dataclass(frozen=True, eq=False)
+class Sent:
+    """What the sensors send in a replay. No link has touched it yet."""
+
+    replay: FixedReplay
+    rules: tuple[SendingRule, ...]
+
+    @cached_property
+    def replicas(self) -> IntArray:
+        return np.array([rule.replicas for rule in self.rules], dtype=np.int64)
+
+    @cached_property
+    def frames(self) -> IntArray:
+        """How many frames each sensor makes in a round in which it sends."""
+        one = self.replay.problem.costs.one_frame | [rule.one_frame for rule in self.rules]
+        return np.where(one, self.replicas.clip(max=1), self.replicas)
+
+    @cached_property
+    def values(self) -> FloatArray:
+        """(sensors, rounds), and NaN where nothing is sent."""
+        values = np.full(self.replay.x.shape, np.nan)
+        for sensor in np.flatnonzero(self.replicas):
+            rule = self.rules[sensor]
+            means = self.replay.means(sensor, rule.replicas)
+            for rows, _ in self.replay.stretches:
+                values[sensor, rows] = rule.start().block(rows.start, means[rows])
+        return values
+
+    @cached_property
+    def cycle(self) -> int | None:
+        """After how many rounds the sending repeats, if it is fixed beforehand."""
+        cycle = math.lcm(*(rule.every for rule in self.rules))
+        fixed = self.replay.complete and all(rule.threshold is None for rule in self.rules)
+        return cycle if fixed and cycle <= _LONGEST_CYCLE else None
+
+    @cached_property
+    def reads(self) -> BoolArray:
+        """(sensors, rounds) over a cycle, or else over all the rows."""
+        return np.array([rule.reads(0, self.cycle or len(self.replay.rows)) for rule in self.rules])
+
+    @cached_property
+    def sends(self) -> BoolArray:
+        """(sensors, rounds) over the same rounds as `reads`."""
+        return self.reads if self.cycle else ~np.isnan(self.values)
+
+    @cached_property
+    def shares(self) -> FloatArray:
+        """The share of rounds in which each sensor sends."""
+        shares: FloatArray = np.count_nonzero(self.sends, axis=1) / self.sends.shape[1]
+        return shares
+
+    @cached_property
+    def traffic(self) -> Traffic:
+        reading = np.count_nonzero(self.reads, axis=1) / self.reads.shape[1]
+        return Traffic(
+            readings=self.replicas * reading,
+            frames=self.frames * self.shares,
+            slots=self.frames * reading,
+            waking=self.replay.problem.costs.waking(self.reads, self.sends),
+        )
+
+    @cached_property
+    def load(self) -> IntArray:
+        """The replicas that contend in the round that a typical frame meets."""
+        busy = self.frames @ self.sends
+        typical = np.abs(busy - (busy @ busy) / max(busy.sum(), 1)).argmin()
+        load: IntArray = self.frames * self.sends[:, typical]
+        return load
+
+    @property
+    def scored(self) -> slice:
+        """The rounds that count: from that in which every sensor has had its first turn."""
+        return slice(min(max(rule.phase for rule in self.rules), len(self.replay.rows) // 4), None)
+
+    def heard(self, noise: Noise) -> Heard:
+        """Return what reaches the fusion centre over links with this noise and these losses."""
+        replay, values = self.replay, self.values.copy()
+        frames = ~np.isnan(values) * self.frames[:, None]
+        for sensor in np.flatnonzero((noise.delivery < 1) | (noise.frame_variance > 0)):
+            rng = replay.streams.get("replayed links", replay.problem.names[sensor])
+            made, rounds = max(self.frames[sensor], 1), np.flatnonzero(frames[sensor])
+            arrived = rng.binomial(made, min(noise.delivery[sensor], 1), len(rounds))
+            each = 1 / arrived.clip(1)
+            added = noise.frame_variance[sensor] * each
+            added += replay.reading_variance[sensor] * (each - 1 / made)
+            values[sensor, rounds] += np.sqrt(added) * rng.standard_normal(len(rounds))
+            frames[sensor, rounds] = arrived
+        return Heard(values, frames)
+
+    def fused(self, heard: Heard, estimator: Estimator) -> Fused:
+        """Return the estimator's answers and estimates, from a cold start."""
+        truth = measured(estimator, 0, self.replay.rows.targets.T)
+        heard, running, parts = Heard(heard.values, heard.frames, truth), estimator.start(), []
+        for rows, gap in self.replay.stretches:
+            if gap and rows.start:
+                running.skip(gap)
+            parts.append(running.block(heard[rows]))
+        if len(parts) == 1:
+            return parts[0]
+        return Fused(*(np.hstack([part[side] for part in parts]) for side in (0, 1)))
+
+    def mse(self, heard: Heard, estimator: Estimator) -> float:
+        """Return the estimator's error, over the rounds in which each target is known."""
+        misses = (self.fused(heard, estimator).answers - self.replay.rows.targets.T)[:, self.scored]
+        known = np.count_nonzero(~np.isnan(misses), axis=1)
+        errors = np.nansum(misses**2, axis=1) / known.clip(1)
+        weights = self.replay.problem.moments.target_weights * (known > 0)
+        return float(weights @ errors / max(weights.sum(), 1e-300))

@@ -1,0 +1,128 @@
+"""The policy in which sensors take turns, each as often as it is worth."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from sensimnet.allocation.timed.allowance import Allowance
+from sensimnet.allocation.timed.formulas import arrival
+from sensimnet.allocation.timed.options import ASLEEP, Option, Options, replica_range
+from sensimnet.allocation.timed.planner import TimedPlanner
+from sensimnet.allocation.timed.replay import Sent
+from sensimnet.allocation.timed.staleness import correlations, periods
+from sensimnet.core.arrays import FloatArray
+from sensimnet.core.curves import Noise
+
+_REPLICAS = (1, 2, 3, 4, 6, 9, 14, 24, 48, 100, 255)
+
+
+class StaggeredPlanner(TimedPlanner):
+    """Chooses each sensor's period and replicas, and phases that keep like sensors apart."""
+
+    def _candidates(self, allowance: Allowance) -> Iterator[Sent]:
+        costs, by_sensor = allowance.problem.costs, self._options(allowance)
+        paid = allowance.per["waking"].any(axis=0) & (costs.carries.sum(axis=1) > 1)
+        together = costs.carries[paid].T @ costs.carries[paid]
+
+        def arrange(options: list[Option]) -> Sent:
+            return self._in_turns(options, together)
+
+        def by_node(options: list[Option]) -> Sent:
+            """Let a node's sensors send in the rounds in which its busiest wakes it."""
+            every = np.array([each.every if each.replicas else np.inf for each in options])
+            base = np.where(together, every, every[:, None]).min(axis=1)
+            return arrange(
+                [
+                    each._replace(every=round(each.every / least) * int(least)) if each.replicas else each
+                    for each, least in zip(options, base, strict=True)
+                ]
+            )
+
+        yield from Options(self._replay, allowance, by_sensor, by_node).plans()
+        yield self._equal_turns(allowance, arrange)
+
+    def _equal_turns(self, allowance: Allowance, arrange) -> Sent:
+        """Return the plan in which all sensors have the same period, the shortest that fits."""
+        replay = self._replay
+        least = [replica_range(replay, sensor)[0] for sensor in range(len(allowance.usable))]
+
+        def plan(every: int) -> Sent:
+            return arrange(
+                [
+                    ASLEEP._replace(replicas=count * bool(usable), every=every)
+                    for count, usable in zip(least, allowance.usable, strict=True)
+                ]
+            )
+
+        low, high = 0, 1
+        while high < len(replay.rows) // 4 and not allowance.allows(plan(high)):
+            low, high = high, 2 * high
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (low, middle) if allowance.allows(plan(middle)) else (middle, high)
+        return plan(high)
+
+    def _options(self, allowance: Allowance) -> list[list[Option]]:
+        problem, noise = allowance.problem, allowance.problem.network.noise
+        ranges = np.array([replica_range(self._replay, each) for each in range(len(problem.names))])
+        by_sensor: list[dict[tuple[int, int], Option]] = [{} for _ in ranges]
+        for count in _REPLICAS[: 1 + np.searchsorted(_REPLICAS, ranges.max())]:
+            replicas = np.clip(count, *ranges.T)
+            frames = np.where(problem.costs.one_frame, 1, replicas)
+            errors = self._filtered_noise(*arrival(replicas, frames, noise))
+            for sensor in np.flatnonzero(allowance.usable):
+                width, readings = int(frames[sensor]), int(replicas[sensor])
+                for every, error in zip(self._periods, errors[sensor].tolist(), strict=True):
+                    by_sensor[sensor][readings, every] = Option(error, 1 / every, width, readings, every)
+        return [list(each.values()) for each in by_sensor]
+
+    def _filtered_noise(self, heard: FloatArray, reading: FloatArray, link: FloatArray) -> FloatArray:
+        """Return (sensors, periods): the noise that each sensor is worth when it is filtered alone."""
+        lags, kept = np.array(self._periods), self._kept
+        variance = self._problem.covariance.diagonal().clip(1e-100)
+        noise = ((reading + link) / variance)[:, None]
+        waits = lags / heard.clip(1e-3)[:, None]
+        ages = np.append(0, lags)
+        squares = np.column_stack([np.ones(len(kept)), kept**2])
+        # The sum of the squared correlations at ages below each lag, by the trapezium rule.
+        areas = np.cumsum(np.diff(ages) * (squares[:, 1:] + squares[:, :-1]) / 2, axis=1)
+        areas += (1 - squares[:, 1:]) / 2
+        at_wait = np.array([np.interp(*each) for each in zip(waits, [ages] * len(kept), squares, strict=True)])
+        mean = np.array([np.interp(*each) for each in zip(waits, [lags] * len(kept), areas, strict=True)]) / waits
+        # The Riccati equation for the error just before a frame: p² + b p = step × noise.
+        step = 1 - at_wait
+        half = step * (1 - noise) / 2
+        before = half + np.sqrt(half**2 + step * noise)
+        known = (mean * (1 - before * noise / (before + noise + 1e-300))).clip(1e-9)
+        worth: FloatArray = 1 / known - 1
+        return worth
+
+    def _in_turns(self, options: list[Option], together) -> Sent:
+        """Give each sensor the phase furthest from those that move with it, or its node's phase."""
+        covariance = self._problem.covariance
+        std = np.sqrt(covariance.diagonal()).clip(1e-100)
+        every = np.array([each.every for each in options])
+        phases, placed = np.zeros_like(every), np.zeros(len(every), dtype=np.bool_)
+        for sensor in np.argsort(every, kind="stable"):
+            if not options[sensor].replicas:
+                continue
+            if (mates := np.flatnonzero(placed & together[sensor])).size:
+                phases[sensor] = phases[mates[every[mates].argmin()]]
+            else:
+                own = np.unique(np.linspace(0, every[sensor], 64, endpoint=False).astype(int))
+                shared = np.gcd(every[sensor], every[placed])
+                apart = (own[:, None] - phases[placed]) % shared
+                near = 1 / (1 + np.minimum(apart, shared - apart))
+                alike = 0.1 + (covariance[sensor, placed] / std[sensor] / std[placed]) ** 2
+                phases[sensor] = own[(near @ (alike * shared / every[placed])).argmin()]
+            placed[sensor] = True
+        return self._replay.send([each.rule(int(at)) for each, at in zip(options, phases, strict=True)])
+
+    @cached_property
+    def _periods(self) -> list[int]:
+        return periods(len(self._replay.rows))
+
+    @cached_property
+    def _kept(self) -> FloatArray:
+        return correlations(self._replay, self._periods)

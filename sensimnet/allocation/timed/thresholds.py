@@ -1,0 +1,156 @@
+"""What thresholds, smoothing and heartbeats do for one sensor, and fitting them to a budget."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import product
+
+import numpy as np
+
+from sensimnet.allocation.timed.allowance import Allowance
+from sensimnet.allocation.timed.options import Option
+from sensimnet.allocation.timed.replay import FixedReplay, Sent
+from sensimnet.core.arrays import FloatArray
+from sensimnet.core.compiled import compiled
+from sensimnet.sending import OnChange
+
+SMOOTHINGS = (1.0, 0.8, 0.6, 0.45, 0.33, 0.25, 0.18, 0.13, 0.09, 0.06, 0.04, 0.025, 0.015, 0.008)
+_THRESHOLDS = (*(2 ** (1.5 - step / 2) for step in range(28)), 0.0)  # In standard deviations.
+_PRICES = tuple(4.0**power for power in range(-12, 7))  # Of a frame a reading, in variances.
+_MOST_ROWS, _PIECES = 12_000, 8
+_BISECTIONS = 6
+
+_Setting = tuple[int, int, int | None]  # A smoothing and a threshold by place, and a heartbeat.
+
+
+def spread(replay: FixedReplay, sensor: int) -> float:
+    """Return a sensor's standard deviation or, if it never moves, that of its noise."""
+    problem = replay.problem
+    return math.sqrt(problem.covariance[sensor, sensor] or problem.noise_variance[sensor] or 1)
+
+
+def frontier(
+    replay: FixedReplay, sensor: int, replicas: int, every: int, delivery: float, frame_variance: float
+) -> list[Option]:
+    """Return the best settings found for each number of frames, at one rate of reading.
+
+    At each of many prices for a frame, it climbs from the best setting at the price before.
+    """
+    std = spread(replay, sensor)
+    centre, rows = replay.problem.moments.mean[sensor], _sample(len(replay.rows), every)
+    true = (replay.x[sensor][rows] - centre) / std
+    known = ~np.isnan(true)
+    counts, sums = known.sum(axis=1).astype(float), np.nansum(true, axis=1)
+    total = max(counts.sum(), 1)
+    mean = sums.sum() / total
+    variance = np.nansum(true**2) / total - mean**2
+    means = (replay.means(sensor, replicas)[rows[:, 0]] - centre) / std
+    link, moments = frame_variance / std**2, compiled(_held_sums)
+
+    @cache
+    def measure(setting: _Setting) -> tuple[float, float]:
+        """Return the noise that the held value is worth, and the frames a reading."""
+        rule = OnChange(1, 1, 0, SMOOTHINGS[setting[0]], _THRESHOLDS[setting[1]], setting[2])
+        frames, first, second, cross = moments(rule.start().block(0, means), sums, counts, delivery)
+        own = second / total - (first / total) ** 2 + link
+        shared = cross / total - first / total * mean
+        noise = own * (variance / shared) ** 2 - variance if shared > 1e-9 else math.inf
+        return max(noise, 0.0), frames / len(means)
+
+    def value(setting: _Setting, price: float) -> float:
+        noise, frames = measure(setting)
+        return min(noise, 1e6) + price * frames
+
+    seen: dict[_Setting, None] = {}
+    middle = _PRICES.index(1.0)
+    start: _Setting = (2, 6, None)
+    for prices in _PRICES[middle:], _PRICES[middle::-1]:
+        here = start
+        for price in prices:
+            while True:
+                near = list(_neighbours(here, measure(here)[1], delivery < 1))
+                seen |= dict.fromkeys(near)
+                step = min(near, key=lambda setting: value(setting, price))  # noqa: B023
+                if step == here:
+                    break
+                here = step
+            start = here if price == 1 else start
+    options, least = [], math.inf
+    for setting in sorted(seen, key=lambda setting: measure(setting)[::-1]):
+        noise, frames = measure(setting)
+        if noise < least or not options:
+            smoothing, threshold = SMOOTHINGS[setting[0]], _THRESHOLDS[setting[1]] * std
+            heartbeat, least = setting[2] and setting[2] * every, noise
+            options.append(
+                Option(noise, frames / every, 1, replicas, every, smoothing, threshold, heartbeat)
+            )
+    return options
+
+
+def fitted(plan: Callable[[float], Sent], allowance: Allowance, least: float, most: float) -> Sent:
+    """Return the plan at about the least scale of its thresholds that fits, or else at `most`."""
+    plan = cache(plan)
+    low = high = 1.0
+    while not allowance.allows(plan(high)):
+        if high >= most:
+            return plan(high)
+        low, high = high, 2 * high
+    while low == high or allowance.allows(plan(low)):
+        if low <= least:
+            return plan(low)
+        low, high = low / 2, low
+    found = plan(high)
+    plan = plan.__wrapped__
+    for _ in range(_BISECTIONS):
+        middle = math.sqrt(low * high)
+        if allowance.allows(sent := plan(middle)):
+            high, found = middle, sent
+        else:
+            low = middle
+    return found
+
+
+def _neighbours(here: _Setting, frames: float, lossy: bool) -> Iterator[_Setting]:
+    """Yield a setting and those beside it. A heartbeat matters only near the wait between frames."""
+    smoothing, threshold, heartbeat = here
+    yield here
+    for gentler, finer in product((-1, 0, 1), repeat=2):
+        if 0 <= smoothing + gentler < len(SMOOTHINGS) and 0 <= threshold + finer < len(_THRESHOLDS):
+            yield smoothing + gentler, threshold + finer, heartbeat
+    if lossy:
+        wait = 2 ** round(-math.log2(max(frames, 1e-6)))
+        for other in None, 4 * wait, 2 * wait, wait:
+            yield smoothing, threshold, other
+        if heartbeat and threshold:
+            yield smoothing, threshold - 1, 2 * heartbeat
+        if heartbeat and threshold + 1 < len(_THRESHOLDS):
+            yield smoothing, threshold + 1, max(heartbeat // 2, 1)
+
+
+def _sample(rows: int, every: int) -> np.ndarray:
+    """Return (readings, the rounds until the next), from pieces all along a long log."""
+    readings = np.arange(max(rows // every, 1))
+    if len(readings) > _MOST_ROWS:
+        pieces = np.array_split(readings, _PIECES)
+        readings = np.concatenate([piece[: _MOST_ROWS // _PIECES] for piece in pieces])
+    return readings[:, None] * every + np.arange(min(every, rows))
+
+
+def _held_sums(
+    sent: FloatArray, sums: FloatArray, counts: FloatArray, delivery: float
+) -> tuple[int, float, float, float]:
+    """Return the frames, and the sums of the held value, its square and its product with the truth.
+
+    Each is its mean over all the ways in which frames can be lost.
+    """
+    frames, held, square, first, second, cross = 0, 0.0, 0.0, 0.0, 0.0, 0.0
+    for now in range(len(sent)):
+        value = sent[now]
+        if not math.isnan(value):
+            frames += 1
+            held += delivery * (value - held)
+            square += delivery * (value * value - square)
+        first += held * counts[now]
+        second += square * counts[now]
+        cross += held * sums[now]
+    return frames, first, second, cross
