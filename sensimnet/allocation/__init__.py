@@ -5,7 +5,13 @@ from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.registry import find_policy, known_policies, load_plugin, policy
 from sensimnet.allocation.scoring import mse_on
-from sensimnet.allocation.solve import allocate, allocate_each, cheapest_plans, given_plan, given_rules
+from sensimnet.allocation.solve import (
+    allocate,
+    allocate_each,
+    cheapest_plans,
+    given_plan,
+    given_rules,
+)
 
 __all__ = [
     "Budget",

@@ -79,7 +79,9 @@ class KalmanEstimator:
         else:
             typical = np.median(wait[awake[tracked]]) if awake.any() else 1
             lag = int(np.clip(round(turns * typical), 1, longest))
-            dynamics = Dynamics.fit(rows, tracked, noise.reading_variance[tracked] * rows.noisy, lag)
+            dynamics = Dynamics.fit(
+                rows, tracked, noise.reading_variance[tracked] * rows.noisy, lag
+            )
 
         columns = np.zeros((5, len(tracked)))
         for place, sensor in enumerate(tracked):
@@ -222,7 +224,9 @@ def _filter(
             age[sensor] += 1
             if variance >= 0:
                 held[sensor], age[sensor] = levels[now, sensor], 0
-            elif age[sensor] < silence[2, sensor] and int(age[sensor]) % int(silence[1, sensor]) == 0:
+            elif (
+                age[sensor] < silence[2, sensor] and int(age[sensor]) % int(silence[1, sensor]) == 0
+            ):
                 variance = silence[0, sensor]
             else:
                 continue

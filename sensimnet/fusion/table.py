@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from sensimnet.core.estimator import Estimator
+from sensimnet.fusion.kalman import KalmanEstimator
 from sensimnet.fusion.linear import LinearEstimator
 from sensimnet.fusion.recalibration import RecalibratingEstimator
 from sensimnet.fusion.screening import ScreeningEstimator
@@ -11,6 +12,7 @@ from sensimnet.fusion.stored import Stored
 # By `kind`: what reads the numbers, given how many sensors the plan has.
 ESTIMATORS: dict[str, Callable[[Stored, int], Estimator]] = {
     "linear": LinearEstimator.from_dict,
+    "kalman": KalmanEstimator.from_dict,
 }
 # The same for those that wrap another, which they are also given. Each may stand once.
 _WRAPPERS: dict[str, Callable[[Stored, int, Estimator], Estimator]] = {

@@ -26,7 +26,9 @@ def plan_rules(scenario: Scenario, name: str, sensors: Sequence[str]) -> tuple[S
     plan, key = scenario.plans[name], f"plans.{name}"
     if not isinstance(plan, PlanKeys):
         if isinstance(plan, Mapping) and (set(plan) - set(sensors)) & set(RULE_KEYS):
-            raise InputError(f"{key} says when to send, but not how many readings. Add replicas = 1.")
+            raise InputError(
+                f"{key} says when to send, but not how many readings. Add replicas = 1."
+            )
         return tuple(sending_rule(count) for count in spread(plan, sensors, key, 0))
     settings = zip(
         spread(plan.replicas, sensors, key, 0),

@@ -67,7 +67,9 @@ class Choice:
         gain = self.correlation[:, awake] @ self._inverse(chosen, awake)
         left = self.correlation - gain @ self.correlation[awake]
         cross = self.cross - gain @ self.cross[awake]
-        error = 1 - float(np.sum(self.cross[awake] * (self._inverse(chosen, awake) @ self.cross[awake])))
+        error = 1 - float(
+            np.sum(self.cross[awake] * (self._inverse(chosen, awake) @ self.cross[awake]))
+        )
         precision, prices = 1 / self.noise, prices + 1e-3
         for _ in range(20 * len(chosen) + 100):
             more = precision - precision[every, chosen][:, None]
@@ -99,7 +101,9 @@ class Choice:
         return np.where(fits.any(axis=1, keepdims=True), fits, self.offered)
 
     def _inverse(self, chosen: IntArray, awake: IntArray) -> FloatArray:
-        observed = self.correlation[np.ix_(awake, awake)] + np.diag(self.noise[awake, chosen[awake]])
+        observed = self.correlation[np.ix_(awake, awake)] + np.diag(
+            self.noise[awake, chosen[awake]]
+        )
         return np.asarray(np.linalg.inv(observed), dtype=np.float64)
 
     def _used(self, chosen: IntArray) -> FloatArray:

@@ -48,7 +48,9 @@ def held_moments(sent: Sent, noise: Noise) -> Moments | None:
         if reads.any():
             move(level, true, reads * smoothing)
             joint[level, level] += reads * smoothing**2 * reading
-            own = joint[held, held] + reads * heard * (joint[level, level] + link - joint[held, held])
+            own = joint[held, held] + reads * heard * (
+                joint[level, level] + link - joint[held, held]
+            )
             move(held, level, reads * heard)
             joint[held, held] = own
         if now >= 0:
@@ -90,7 +92,9 @@ def arrival(
     """
     none, each, frames = np.zeros(len(frames)), np.ones(len(frames)), frames.clip(1)
     curves = averaging_curves(none, each, none, noise.delivery.clip(0, 1), int(frames.max()))
-    heard, variance = (table[np.arange(len(frames)), frames] for table in (curves.gain, curves.variance))
+    heard, variance = (
+        table[np.arange(len(frames)), frames] for table in (curves.gain, curves.variance)
+    )
     per_frame = np.where(heard > 0, variance, 0.0) * heard  # The mean of 1 / frames heard.
     link = noise.frame_variance * per_frame + noise.reading_variance * (per_frame - 1 / frames)
     return heard, noise.reading_variance / replicas.clip(1) + noise.offset_variance, link.clip(0)

@@ -107,7 +107,9 @@ class Memories:
             return [self._moments] * _BLOCKS
         parts = (rows.without(*block) for block in self._blocks)
         measured = [self._moments.of_rows(part.x, part.y) for part in parts]
-        return [each.less_noise(self._noise_in_rows) for each in measured] if rows.noisy else measured
+        return (
+            [each.less_noise(self._noise_in_rows) for each in measured] if rows.noisy else measured
+        )
 
 
 def kalman_for(sent: Sent, noise: Noise, model: LinearModel, turns: float = 1.0) -> KalmanEstimator:
@@ -129,7 +131,9 @@ def _model(moments: Moments, awake: BoolArray, fit: FloatArray, offset: FloatArr
     coefficients = np.zeros(moments.cross_matrix.shape)
     coefficients[awake] = fit
     model = moments.unbiased(coefficients.reshape(moments.cross.shape).T)
-    return replace(model, intercept=model.intercept + (offset if len(offset) > 1 else offset.item()))
+    return replace(
+        model, intercept=model.intercept + (offset if len(offset) > 1 else offset.item())
+    )
 
 
 def _ridged(gram: FloatArray, prior: FloatArray) -> FloatArray:

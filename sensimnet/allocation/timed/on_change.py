@@ -70,7 +70,9 @@ class UniformOnChangePlanner(TimedPlanner):
         ranges = np.array([replica_range(replay, sensor) for sensor in sensors])
         ranges[replay.reading_variance == 0, 1] = 1
         awake, std = allowance.usable & moves, [spread(replay, sensor) for sensor in sensors]
-        rates = [(3**power, 1) for power in range(5, 0, -1) if 3 ** (power - 1) < ranges[:, 1].max()]
+        rates = [
+            (3**power, 1) for power in range(5, 0, -1) if 3 ** (power - 1) < ranges[:, 1].max()
+        ]
         rates += [(1, each) for each in _EVERY if each * _LEAST_READINGS <= len(replay.rows)]
 
         def plan(rate: int, smoothing: int, heartbeat: int | None, threshold: float) -> Sent:
@@ -85,22 +87,32 @@ class UniformOnChangePlanner(TimedPlanner):
             )
 
         def fit(rate: int, smoothing: int, heartbeat: int | None) -> Sent:
-            return fitted(lambda scale: plan(rate, smoothing, heartbeat, scale / 4), allowance, 1e-3, 32)
+            return fitted(
+                lambda scale: plan(rate, smoothing, heartbeat, scale / 4), allowance, 1e-3, 32
+            )
 
         @cache
         def tried(rate: int, smoothing: int, beat: int) -> tuple[float, tuple]:
             heartbeat = None
             if beat:
                 plain = replay.send(tried(rate, smoothing, 0)[1])
-                heartbeat = round(_HEARTBEATS[beat] * awake.sum() / max(plain.shares.sum(), 1e-6)) + 1
+                heartbeat = (
+                    round(_HEARTBEATS[beat] * awake.sum() / max(plain.shares.sum(), 1e-6)) + 1
+                )
             sent = fit(rate, smoothing, heartbeat)
             fits = allowance.allows(sent)
             return (self._memories.held(sent, noise).error if fits else np.inf), sent.rules
 
         first = rates.index((1, 1))
-        light = (each for each in range(first, len(rates)) if allowance.allows(plan(each, 0, None, 8)))
+        light = (
+            each for each in range(first, len(rates)) if allowance.allows(plan(each, 0, None, 8))
+        )
         here = [next(light, len(rates) - 1), 0, 0]
-        sizes = len(rates), len(SMOOTHINGS) // 2, len(_HEARTBEATS) if noise.delivery.min() < 1 else 1
+        sizes = (
+            len(rates),
+            len(SMOOTHINGS) // 2,
+            len(_HEARTBEATS) if noise.delivery.min() < 1 else 1,
+        )
         for axis in 0, 1, 2, 0, 1:
             for step in -1, 1:
                 while 0 <= here[axis] + step < sizes[axis]:

@@ -112,7 +112,9 @@ class Options:
         for sensor, options in enumerate(self.by_sensor):
             offered[sensor, 0] = not (options and problem.min_replicas[sensor])
             offered[sensor, 1 : 1 + len(options)] = True
-            columns[sensor, 1 : 1 + len(options)] = np.reshape([each[:5] for each in options], (-1, 5))
+            columns[sensor, 1 : 1 + len(options)] = np.reshape(
+                [each[:5] for each in options], (-1, 5)
+            )
         noise, sends, width, replicas, every = columns.transpose(2, 0, 1)
         awake = replicas > 0
         table = {
@@ -128,7 +130,11 @@ class Options:
         return table, offered
 
     def _use(
-        self, table: dict[str, Any], waking: FloatArray, installed: FloatArray, tightening: FloatArray
+        self,
+        table: dict[str, Any],
+        waking: FloatArray,
+        installed: FloatArray,
+        tightening: FloatArray,
     ) -> tuple[IntArray, FloatArray]:
         """Return the resources that each sensor touches, and what its options use of them."""
         per, costs = self.allowance.per, self.allowance.problem.costs

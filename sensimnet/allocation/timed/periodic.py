@@ -40,7 +40,9 @@ class _Seldom:
     def costs(self) -> Costs:
         costs, share = self.network.costs, 1 / self.every
         limits = tuple(replace(each, capacity=each.capacity * self.every) for each in costs.limits)
-        paid = {name: getattr(costs, name) * share for name in ("wake_mj", "reading_mj", "frame_mj")}
+        paid = {
+            name: getattr(costs, name) * share for name in ("wake_mj", "reading_mj", "frame_mj")
+        }
         return replace(costs, limits=limits, **paid)
 
     @property
@@ -77,7 +79,9 @@ class PeriodicPlanner(TimedPlanner):
     def _candidates(self, allowance: Allowance) -> Iterator[Sent]:
         budget, rows = allowance.budget, len(self._replay.rows)
         problem = self._problem
-        least = np.array([replica_range(self._replay, each)[0] for each in range(len(problem.names))])
+        least = np.array(
+            [replica_range(self._replay, each)[0] for each in range(len(problem.names))]
+        )
         everyone = least * allowance.usable
         # The shortest period in which every sensor can send: often the best, and on no ladder.
         full = allowance.used(self._send(everyone, 1))
@@ -129,17 +133,22 @@ class PeriodicPlanner(TimedPlanner):
         if self._replay.rows.noisy:
             most = np.minimum(most, problem.min_replicas.clip(1))
         network = _Seldom(problem.network, every, variance, change)
-        return replace(problem, moments=self._ahead(every), network=network, max_replicas=most, model=None)
+        return replace(
+            problem, moments=self._ahead(every), network=network, max_replicas=most, model=None
+        )
 
     def _ahead(self, every: int) -> Moments:
         """Return the moments of the sensors, and of the targets' means over the next rounds."""
         moments, rows = self._problem.moments, self._replay.rows
         if rows.persistence is not None:
-            return replace(moments, cross=moments.cross * np.mean(rows.persistence ** np.arange(every)))
+            return replace(
+                moments, cross=moments.cross * np.mean(rows.persistence ** np.arange(every))
+            )
         if every > 1:
             y = rows.targets - moments.target_means
             sums, counts = (
-                np.pad(np.cumsum(each, axis=0), ((1, 0), (0, 0))) for each in (np.nan_to_num(y), ~np.isnan(y))
+                np.pad(np.cumsum(each, axis=0), ((1, 0), (0, 0)))
+                for each in (np.nan_to_num(y), ~np.isnan(y))
             )
             stop = np.minimum(np.arange(len(y)) + every, len(y))
             means = (sums[stop] - sums[:-1]) / (counts[stop] - counts[:-1]).clip(1)

@@ -65,7 +65,10 @@ class TimedPlanner(ABC):
 
     def cheapest(self, budget: Budget, by: str) -> Plan | None:
         """Return about the least energy that reaches a `target_mse`, by halving its logarithm."""
-        reach, idle_mj = tolerated(self._problem, budget.value), self._problem.resources.idle_mj.sum()
+        reach, idle_mj = (
+            tolerated(self._problem, budget.value),
+            self._problem.resources.idle_mj.sum(),
+        )
 
         def reaching(active_mj: float) -> Plan | None:
             try:

@@ -12,7 +12,6 @@ from sensimnet.allocation.timed.planner import TimedPlanner
 from sensimnet.allocation.timed.replay import Sent
 from sensimnet.allocation.timed.staleness import correlations, periods
 from sensimnet.core.arrays import FloatArray
-from sensimnet.core.curves import Noise
 
 _REPLICAS = (1, 2, 3, 4, 6, 9, 14, 24, 48, 100, 255)
 
@@ -34,7 +33,9 @@ class StaggeredPlanner(TimedPlanner):
             base = np.where(together, every, every[:, None]).min(axis=1)
             return arrange(
                 [
-                    each._replace(every=round(each.every / least) * int(least)) if each.replicas else each
+                    each._replace(every=round(each.every / least) * int(least))
+                    if each.replicas
+                    else each
                     for each, least in zip(options, base, strict=True)
                 ]
             )
@@ -74,10 +75,14 @@ class StaggeredPlanner(TimedPlanner):
             for sensor in np.flatnonzero(allowance.usable):
                 width, readings = int(frames[sensor]), int(replicas[sensor])
                 for every, error in zip(self._periods, errors[sensor].tolist(), strict=True):
-                    by_sensor[sensor][readings, every] = Option(error, 1 / every, width, readings, every)
+                    by_sensor[sensor][readings, every] = Option(
+                        error, 1 / every, width, readings, every
+                    )
         return [list(each.values()) for each in by_sensor]
 
-    def _filtered_noise(self, heard: FloatArray, reading: FloatArray, link: FloatArray) -> FloatArray:
+    def _filtered_noise(
+        self, heard: FloatArray, reading: FloatArray, link: FloatArray
+    ) -> FloatArray:
         """Return (sensors, periods): the noise that each sensor is worth when it is filtered alone."""
         lags, kept = np.array(self._periods), self._kept
         variance = self._problem.covariance.diagonal().clip(1e-100)
@@ -88,8 +93,15 @@ class StaggeredPlanner(TimedPlanner):
         # The sum of the squared correlations at ages below each lag, by the trapezium rule.
         areas = np.cumsum(np.diff(ages) * (squares[:, 1:] + squares[:, :-1]) / 2, axis=1)
         areas += (1 - squares[:, 1:]) / 2
-        at_wait = np.array([np.interp(*each) for each in zip(waits, [ages] * len(kept), squares, strict=True)])
-        mean = np.array([np.interp(*each) for each in zip(waits, [lags] * len(kept), areas, strict=True)]) / waits
+        at_wait = np.array(
+            [np.interp(*each) for each in zip(waits, [ages] * len(kept), squares, strict=True)]
+        )
+        mean = (
+            np.array(
+                [np.interp(*each) for each in zip(waits, [lags] * len(kept), areas, strict=True)]
+            )
+            / waits
+        )
         # The Riccati equation for the error just before a frame: p² + b p = step × noise.
         step = 1 - at_wait
         half = step * (1 - noise) / 2
@@ -117,7 +129,9 @@ class StaggeredPlanner(TimedPlanner):
                 alike = 0.1 + (covariance[sensor, placed] / std[sensor] / std[placed]) ** 2
                 phases[sensor] = own[(near @ (alike * shared / every[placed])).argmin()]
             placed[sensor] = True
-        return self._replay.send([each.rule(int(at)) for each, at in zip(options, phases, strict=True)])
+        return self._replay.send(
+            [each.rule(int(at)) for each, at in zip(options, phases, strict=True)]
+        )
 
     @cached_property
     def _periods(self) -> list[int]:

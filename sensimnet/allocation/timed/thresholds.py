@@ -30,7 +30,12 @@ def spread(replay: FixedReplay, sensor: int) -> float:
 
 
 def frontier(
-    replay: FixedReplay, sensor: int, replicas: int, every: int, delivery: float, frame_variance: float
+    replay: FixedReplay,
+    sensor: int,
+    replicas: int,
+    every: int,
+    delivery: float,
+    frame_variance: float,
 ) -> list[Option]:
     """Return the best settings found for each number of frames, at one rate of reading.
 
@@ -70,7 +75,7 @@ def frontier(
             while True:
                 near = list(_neighbours(here, measure(here)[1], delivery < 1))
                 seen |= dict.fromkeys(near)
-                step = min(near, key=lambda setting: value(setting, price))  # noqa: B023
+                step = min(near, key=lambda setting: value(setting, price))
                 if step == here:
                     break
                 here = step

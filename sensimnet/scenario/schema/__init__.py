@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sensimnet.scenario.schema.data import DataKeys
 from sensimnet.scenario.schema.fusion import FusionKeys, ModelKeys
@@ -10,7 +10,7 @@ from sensimnet.scenario.schema.keys import Keys
 from sensimnet.scenario.schema.network import LinkKeys, NetworkKeys
 from sensimnet.scenario.schema.nodes import NodeKeys, RadioKeys
 from sensimnet.scenario.schema.plans import BudgetKeys, TypedPlan
-from sensimnet.scenario.schema.run import LearningKeys, RunKeys
+from sensimnet.scenario.schema.run import TIMED_POLICIES, LearningKeys, RunKeys
 from sensimnet.scenario.schema.sensors import FaultKeys, SensorKeys
 
 FORMAT = 1
@@ -51,3 +51,14 @@ class Scenario(Keys):
     """What `sensimnet learn` compares."""
     sweep: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
     """Lists of values by dotted key. Every combination runs."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _time_under_frames(cls, tables: Any) -> Any:
+        """Under a budget of frames the default policies are the timed ones."""
+        match tables:
+            case {"budget": {"frames": frames}} if frames is not None:
+                run = tables.get("run", {})
+                if isinstance(run, dict):
+                    return {**tables, "run": {"policies": list(TIMED_POLICIES), **run}}
+        return tables

@@ -22,8 +22,8 @@ class ModelKeys(Keys):
 
 
 class FusionKeys(Keys):
-    fill: Word[Literal["mean", "last", "refit"]] = "mean"
-    """For a silent sensor: its training mean, its last value, or a refit on the sensors heard."""
+    fill: Word[Literal["mean", "last", "refit", "kalman"]] = "mean"
+    """For a silent sensor: `mean`, `last` (the default in a timed plan), `refit` or `kalman`."""
     replan: bool = False
     """Plan again when a node dies."""
     recalibrate_rounds: Whole[Annotated[int, Field(ge=1, le=limits.ROUNDS)]] | None = None

@@ -16,11 +16,12 @@ from sensimnet.scenario.values import (
 )
 
 POLICIES = ("uniform", "uniform-refit", "lagrange", "greedy", "joint", "optimal")
+TIMED_POLICIES = ("periodic", "staggered", "on-change-uniform", "on-change")
 
 
 class RunKeys(Keys):
     policies: Several[Name] = list(POLICIES)
-    """The policies to compare."""
+    """The policies to compare. Under `budget.frames`, by default the four timed ones."""
     rounds: Whole[Annotated[int, Field(ge=1, le=limits.ROUNDS)]] | None = None
     """The length of a run. By default 10,000."""
     days: Positive | None = None
