@@ -15,7 +15,8 @@ from sensimnet.study.workers import Workers
 def test_it_runs_and_every_key_in_it_applies(name, request, monkeypatch):
     if name == "intel-lab":
         monkeypatch.chdir(request.getfixturevalue("real_data")("intel-lab"))
-    overrides = {"run.policies": "uniform", "run.rounds": 3, "run.repeats": 1}
+    policy = "periodic" if load(name).scenario.budget.frames else "uniform"
+    overrides = {"run.policies": policy, "run.rounds": 3, "run.repeats": 1}
     results = run_study(load(name, overrides), Workers(1))
     assert all(row.feasible for row in results.results)
     assert [warning for warning in results.warnings if "no effect" in warning] == []

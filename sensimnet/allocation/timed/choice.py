@@ -112,7 +112,7 @@ class Choice:
 
 
 def _bought(error: FloatArray, cost: FloatArray, budget: float) -> tuple[IntArray, float]:
-    """Return the options of least error + rate × cost at the least rate that fits, and that rate."""
+    """Return the options of least error + rate × cost at the least rate that fits, and the rate."""
     every, (low, high) = np.arange(len(error)), _PRICES
     for _ in range(14):
         middle = (low + high) / 2

@@ -122,7 +122,7 @@ def kalman_for(sent: Sent, noise: Noise, model: LinearModel, turns: float = 1.0)
 
 
 def _true_model(moments: Moments, awake: BoolArray) -> LinearModel:
-    """Return least squares on the awake sensors' true values. A sensor that is a target is itself."""
+    """Return least squares on the awake sensors' true values: a sensor's own, as a target."""
     fit = solve_covariance(moments.covariance[np.ix_(awake, awake)], moments.cross_matrix[awake])
     return _model(moments, awake, fit, np.zeros(fit.shape[1]))
 

@@ -51,7 +51,7 @@ class TimedPlanner(ABC):
         if budget.kind == "replicas":
             raise Infeasible(
                 f"{self._policy.name} saves frames, not readings, so a budget of replicas does not "
-                "hold it. Give budget.frames instead: the mean frames a round, which may be under 1."
+                "hold it. Give budget.frames instead: the mean frames a round, even under 1."
             )
         if budget.kind != "target_mse":
             return self._spend(budget)
@@ -167,7 +167,7 @@ class TimedPlanner(ABC):
         rows, name = self._problem.rows, self._policy.name
         if rows is None or rows.persistence == 0:
             raise Infeasible(
-                f"{name} can gain nothing here: it relies on each round being like the one before, "
+                f"{name} can gain nothing here: it needs each round to be like the last, "
                 "and these rows are shuffled, split at random, or drawn independently. FixedReplay a log "
                 'in the order of time, with data.split = "time", or give drawn rows a '
                 "data.synthetic.persistence above 0."

@@ -83,7 +83,7 @@ class StaggeredPlanner(TimedPlanner):
     def _filtered_noise(
         self, heard: FloatArray, reading: FloatArray, link: FloatArray
     ) -> FloatArray:
-        """Return (sensors, periods): the noise that each sensor is worth when it is filtered alone."""
+        """Return (sensors, periods): the noise that each sensor is worth, filtered alone."""
         lags, kept = np.array(self._periods), self._kept
         variance = self._problem.covariance.diagonal().clip(1e-100)
         noise = ((reading + link) / variance)[:, None]

@@ -11,7 +11,7 @@ _MOST_PAIRS = 4000
 
 
 def periods(rows: int) -> list[int]:
-    """Return the periods to try on a log. They have a small common multiple, so plans repeat soon."""
+    """Return the periods to try. They have a small common multiple, so plans repeat soon."""
     longer = [base * 2**power for power in range(24) for base in (120, 160)]
     return [each for each in (*_FIRST, *longer) if each <= max(rows // 4, 1)]
 

@@ -116,7 +116,7 @@ def fitted(plan: Callable[[float], Sent], allowance: Allowance, least: float, mo
 
 
 def _neighbours(here: _Setting, frames: float, lossy: bool) -> Iterator[_Setting]:
-    """Yield a setting and those beside it. A heartbeat matters only near the wait between frames."""
+    """Yield a setting and those beside it. Heartbeats are tried near the wait between frames."""
     smoothing, threshold, heartbeat = here
     yield here
     for gentler, finer in product((-1, 0, 1), repeat=2):
