@@ -9,6 +9,7 @@ from sensimnet.core.errors import InputError, suggestion
 from sensimnet.core.estimator import Estimator
 from sensimnet.core.plan import Plan
 from sensimnet.core.sending import SendingRule
+from sensimnet.fusion.kalman import KalmanEstimator
 from sensimnet.fusion.linear import LinearEstimator
 from sensimnet.fusion.recalibration import RecalibratingEstimator
 from sensimnet.fusion.refit import Refit
@@ -22,11 +23,24 @@ def _refitting(plan: Plan, training: Training) -> Estimator:
     return LinearEstimator(plan.model, training.moments.mean, refit=refit)
 
 
+def _filtering(plan: Plan, training: Training) -> Estimator:
+    rules, rows, network = plan.rules, training.rows, training.network
+    sends = np.array([(rule.replicas > 0) / rule.every for rule in rules])
+    if rows is not None:
+        sent = (rule.start().block(0, x) for rule, x in zip(rules, rows.x.T, strict=True))
+        sends = np.array([np.mean(~np.isnan(values)) for values in sent])
+    one_frame = network.costs.one_frame
+    return KalmanEstimator.fit(
+        plan.model, rules, training.moments, network.noise, one_frame, rows, sends
+    )
+
+
 # By `fusion.fill`: what fits the estimator of a plan that has its rules.
 FILLS: dict[str, Callable[[Plan, Training], Estimator]] = {
     "mean": lambda plan, training: LinearEstimator(plan.model, training.moments.mean),
     "last": lambda plan, training: LinearEstimator(plan.model, training.moments.mean, hold=True),
     "refit": _refitting,
+    "kalman": _filtering,
 }
 
 

@@ -168,7 +168,7 @@ class TimedPlanner(ABC):
         if rows is None or rows.persistence == 0:
             raise Infeasible(
                 f"{name} can gain nothing here: it needs each round to be like the last, "
-                "and these rows are shuffled, split at random, or drawn independently. FixedReplay a log "
+                "and these rows are shuffled, split at random, or drawn independently. Replay a log "
                 'in the order of time, with data.split = "time", or give drawn rows a '
                 "data.synthetic.persistence above 0."
             )
