@@ -5,6 +5,7 @@ from typing import Any
 from sensimnet.scenario.amounts import learning_readings, run_rounds
 from sensimnet.scenario.network import build_radio
 from sensimnet.scenario.objects import as_text
+from sensimnet.scenario.rules import has_timed_plan
 from sensimnet.scenario.schema import Scenario
 
 
@@ -20,6 +21,8 @@ def resolved(scenario: Scenario, names: tuple[str, ...]) -> dict[str, Any]:
         figures = ["voltage", "rx_ma", "sleep_ma", "wake_ms", "bit_rate"]
         figures += ["tx_ma"] if scenario.radio.tx_power_dbm is None else []
         tables["radio"] |= {name: getattr(radio, name) for name in figures}
+    if has_timed_plan(scenario) and "fill" not in scenario.fusion.model_fields_set:
+        del tables["fusion"]["fill"]  # Its default is not the same for every plan.
     if scenario.run.days is None:
         tables["run"]["rounds"] = run_rounds(scenario.run)
     if readings := learning_readings(scenario.learning):

@@ -55,7 +55,7 @@ class TimedPlanner(ABC):
             )
         if budget.kind != "target_mse":
             return self._spend(budget)
-        if plan := self.cheapest(budget, "energy_mj"):
+        if plan := self._least_energy(budget):
             return plan
         least = self._spend(budget.instead("energy_mj", _AMPLE_MJ)).predicted_mse
         raise Infeasible(
@@ -64,6 +64,10 @@ class TimedPlanner(ABC):
         )
 
     def cheapest(self, budget: Budget, by: str) -> Plan | None:
+        """Offer none: a search costs ten plans, too many to make for every comparison."""
+        return None
+
+    def _least_energy(self, budget: Budget) -> Plan | None:
         """Return about the least energy that reaches a `target_mse`, by halving its logarithm."""
         reach, idle_mj = (
             tolerated(self._problem, budget.value),
@@ -77,7 +81,7 @@ class TimedPlanner(ABC):
                 return None
             return plan if plan.predicted_mse <= reach else None
 
-        found = [reaching(_AMPLE_MJ) if by == "energy_mj" else None]
+        found = [reaching(_AMPLE_MJ)]
         if found[0] is None or reach >= self._problem.moments.target_variance:
             return found[0] and (reaching(0.0) or found[0])
         low, high = 0.0, found[0].predicted_energy_mj - idle_mj
@@ -168,7 +172,7 @@ class TimedPlanner(ABC):
         if rows is None or rows.persistence == 0:
             raise Infeasible(
                 f"{name} can gain nothing here: it needs each round to be like the last, "
-                "and these rows are shuffled, split at random, or drawn independently. Replay a log "
+                "and these rows are shuffled, split at random, or drawn independently. Use a log "
                 'in the order of time, with data.split = "time", or give drawn rows a '
                 "data.synthetic.persistence above 0."
             )
