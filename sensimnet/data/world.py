@@ -26,6 +26,7 @@ class Passes:
     consecutive: bool = False  # Each row follows the one before in time.
     series: Series | None = None  # The test rows, if each pass starts from the same state.
     lead_in: Series | None = None  # The training rows that leave that state. With none it is cold.
+    persistence: float = 0.0  # Of drawn rows.
 
 
 class World(Protocol):
@@ -74,7 +75,7 @@ class DrawnWorld:
 
     @property
     def passes(self) -> Passes:
-        return Passes(consecutive=self.persistence > 0)
+        return Passes(consecutive=self.persistence > 0, persistence=self.persistence)
 
     def test_rows(self, rounds: int, streams: Streams) -> RowSource:
         return gaussian_rows(self.test_moments, streams, "test rows", self.persistence)

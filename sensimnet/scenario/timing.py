@@ -9,6 +9,7 @@ from sensimnet.core.series import Series
 from sensimnet.data import Rows
 from sensimnet.data.world import World
 from sensimnet.scenario.schema import Scenario
+from sensimnet.scenario.schema.data import MeanTargetKeys
 
 LONG_GAP_STEPS = 10  # Rows that are closer than this are neighbours, as if none were missing.
 _LEAST_PERSISTENCE = 0.2
@@ -70,6 +71,11 @@ def time_warnings(scenario: Scenario, rows: Rows | None, world: World) -> Iterat
             f"The log's times have {count} long gap{'s' * (count > 1)}, the longest of "
             f"{gaps.max() * step / 3600:.3g} hours. Nothing is scored or spent in a gap, and "
             "sensors start afresh after it."
+        )
+    if scenario.fusion.recalibrate_rounds and isinstance(scenario.data.target, MeanTargetKeys):
+        yield (
+            "fusion.recalibrate_rounds takes data.target, a mean of columns, as measured exactly. "
+            "In the field that needs a reference instrument, whose energy is not counted."
         )
     if scenario.data.noise_included:
         yield (

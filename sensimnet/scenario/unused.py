@@ -88,6 +88,7 @@ def _idle_in_command(
     no_budget = not scenario.budget.model_dump(exclude_none=True)
     if learning:
         yield "fusion", "fill replan", "a learner decides for itself what to do about silence"
+        yield "fusion", "recalibrate_rounds screen", "a learner runs no plan"
         yield "run", "rounds days", "a learner stops at learning.readings or total_energy_mj"
         yield "run", "repeats", "learners follow learning.repeats"
         yield "run", "tolerance baseline", "learners are compared with each other"

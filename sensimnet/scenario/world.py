@@ -40,6 +40,11 @@ def read_rows(scenario: Scenario) -> Rows | None:
     _check_names(names or [])
     if data.file is None:
         return None
+    if scenario.fusion.recalibrate_rounds and data.target is None and data.targets is None:
+        raise InputError(
+            "fusion.recalibrate_rounds needs a true target to measure, but data.target is missing. "
+            "Name the column to predict."
+        )
     rows = load_rows(
         data.file.value if isinstance(data.file, ScenarioObject) else Path(data.file),
         file_layout(data),

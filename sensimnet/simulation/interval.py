@@ -77,3 +77,13 @@ def rests_on_few_frames(silence: FloatArray, error: FloatArray, margin: float) -
     """
     hidden = np.where(silence > _LONG_SILENCE, silence * np.minimum(error, 1), 0.0)
     return bool(np.linalg.norm(hidden) > min(margin, 1.0) / 4)
+
+
+def too_short(rounds: int, persistence: float, slow_error: float, margin: float) -> bool:
+    """Tell whether drawn rows move so slowly that the run misses much of what its MSE could be.
+
+    `slow_error` is the share of the MSE that moves with them.
+    """
+    independent_rows = max(rounds * (1 - persistence), 1.0)
+    spread = slow_error * math.sqrt(2 / independent_rows)
+    return independent_rows < 2 * _FEW_BATCHES and spread > min(margin, 1.0) / 2

@@ -7,7 +7,7 @@ from sensimnet.core.errors import InputError
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
 from sensimnet.data.world import World
-from sensimnet.fusion import FusionSettings, Training, complete
+from sensimnet.fusion import FusionSettings, Training, complete, unwrapped
 from sensimnet.network import Deployment
 from sensimnet.network.runtime.log import Event
 from sensimnet.simulation.outcome import Outcome, sum_up
@@ -92,7 +92,7 @@ class _Simulation:
             state.log.begin_round(rounds)
         passes, screens = self._world.passes, self._set_aside.screens
         carried = self._running.remembers or passes.consecutive
-        interval = self._score.interval(carried, fixed_rows=passes.rounds is not None)
+        interval = self._score.interval(carried, passes)
         return replace(
             sum_up(self._engine, self._score, interval, state.counts, state.network, self._replans),
             screened=self._set_aside.spells if screens else None,
@@ -115,7 +115,7 @@ class _Simulation:
         network.pass_rounds(len(block), usage)
         fused = running.fuse(block, arrivals)
         self._score.add(block, running.estimator.model, fused, int(network.alive.sum()))
-        if running.estimator.remembers:
+        if unwrapped(running.estimator).remembers:
             self._score.silences.add(block.first_round, len(block), arrivals.frames)
         self._set_aside.add(block.first_round, fused.set_aside)
         if self._first_pass:

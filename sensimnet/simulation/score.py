@@ -8,6 +8,7 @@ from sensimnet.core.arrays import FloatArray
 from sensimnet.core.estimator import Fused
 from sensimnet.core.model import LinearModel
 from sensimnet.core.moments import Moments
+from sensimnet.data.world import Passes
 from sensimnet.simulation import interval
 from sensimnet.simulation.interval import Interval, Silences
 from sensimnet.simulation.sensing import Block
@@ -50,6 +51,9 @@ class Score:
         self.silences = Silences(len(moments.names))
         self._squares, self._known = np.zeros((2, len(self._targets)))
         self._mean_fourth_power = 0.0
+        self._moments = moments
+        # By target, sums of its distance from its mean: times the miss, and times itself.
+        self._miss_by_distance, self._distance_squared = np.zeros((2, len(self._targets)))
 
     @property
     def mse_by_target(self) -> dict[str, float]:
@@ -64,9 +68,12 @@ class Score:
 
     def add(self, block: Block, model: LinearModel, fused: Fused, live: int) -> None:
         """Score consecutive rounds, after which `live` nodes are left."""
-        squares = (fused.answers - block.truth) ** 2
-        unknown = np.isnan(block.truth)
-        squares[unknown] = 0.0
+        unknown, misses = np.isnan(block.truth), fused.answers - block.truth
+        distances = block.truth - self._moments.target_means[:, None]
+        misses[unknown] = distances[unknown] = 0.0
+        self._miss_by_distance += np.vecdot(misses, distances)
+        self._distance_squared += np.vecdot(distances, distances)
+        squares = misses**2
         self._squares += squares.sum(axis=1)
         self._known += len(block) - unknown.sum(axis=1)
         squared = self._weights @ squares
@@ -85,11 +92,11 @@ class Score:
         stakes = self._weights @ model.matrix**2
         self.sensor_mse += stakes * np.vecdot(errors, errors) / self.rounds
 
-    def interval(self, carried: bool, fixed_rows: bool) -> Interval:
+    def interval(self, carried: bool, passes: Passes) -> Interval:
         """Return a 95% interval for the MSE: Student's, on the log scale since squares are skewed.
 
         Where a round's error is `carried` into the next, the spread of the batches counts if it is
-        the larger. On `fixed_rows`, batches also differ in ways that every run would repeat, which
+        the larger. On a file's rows, batches also differ in ways that every run would repeat, which
         only widens the interval.
         """
         mse, batches = self.mse, self.batches.means()
@@ -102,5 +109,13 @@ class Score:
             margin = max(margin, interval.batch_margin(batches / level))
             silence = self.silences.longest(self.rounds) / self.rounds
             reliable = not interval.rests_on_few_frames(silence, self.sensor_mse / level, margin)
-            reliable &= fixed_rows or not interval.outlasts_batches(batches / level)
+            if passes.rounds is None:
+                slow = self._level_error() / level
+                reliable &= not interval.outlasts_batches(batches / level)
+                reliable &= not interval.too_short(self.rounds, passes.persistence, slow, margin)
         return Interval((mse * math.exp(-margin), mse * math.exp(margin)), reliable)
+
+    def _level_error(self) -> float:
+        """Return the part of the long-run MSE that follows the targets' level."""
+        slope = self._miss_by_distance / np.maximum(self._distance_squared, 1e-300)
+        return float(self._weights @ (slope**2 * self._moments.target_covariance.diagonal()))

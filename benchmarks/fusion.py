@@ -1,0 +1,119 @@
+"""Whether intervals cover, and what recalibration and screening do on the Intel Lab."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import sensimnet as sn
+from sensimnet.allocation.solve import finished
+from sensimnet.core.arrays import BoolArray
+from sensimnet.core.streams import Streams
+from sensimnet.fusion import FusionSettings
+from sensimnet.scenario.loading import load
+from sensimnet.simulation import Fault, Run, simulate
+from sensimnet.study.experiment import prepare
+
+SEEDS = 100
+ONE_SENSOR = {"data.synthetic.coefficients": [1], "sensors.noise_variance": 0.1, "run.rounds": 1000}
+SLOW = {"data.synthetic.persistence": 0.95}
+CARRIED: dict[str, dict[str, Any]] = {
+    "refit, half the frames lost": {
+        "sensors.noise_variance": 40,
+        "link.loss": 0.5,
+        "fusion.fill": "refit",
+        "plans.mine": [13],
+        "run.rounds": 10_000,
+    },
+    "last value, after a death": {
+        "fusion.fill": "last",
+        "faults": [{"kind": "dead", "node": "x1", "start_s": 100}],
+    },
+    "last value, 90% lost": {"fusion.fill": "last", "link.loss": 0.9},
+    "last value, 99% lost": {"fusion.fill": "last", "link.loss": 0.99},
+    "persistence 0.95, 30% lost": SLOW | {"link.loss": 0.3},
+    "persistence 0.999, 30% lost": {"data.synthetic.persistence": 0.999, "link.loss": 0.3},
+    "every 10 rounds": SLOW | {"plans.mine": {"replicas": 1, "every": 10}},
+    "every 100 rounds": SLOW | {"plans.mine": {"replicas": 1, "every": 100}},
+    "on change": SLOW | {"plans.mine": {"replicas": 1, "smoothing": 0.5, "threshold": 0.5}},
+    "recalibrated every 20": {"fusion.recalibrate_rounds": 20},
+}
+
+
+def table(data_dir: Path | None) -> str:
+    lines = ["| run | intervals that cover | flagged | neither |", "|---|--:|--:|--:|"]
+    for name, changes in CARRIED.items():
+        covers, flagged = coverage(changes, SEEDS)
+        lines.append(
+            f"| {name} | {covers.sum()} | {flagged.sum()} | {(~covers & ~flagged).sum()} |"
+        )
+    if data_dir is None or not (data_dir / "intel-lab").is_dir():
+        return "\n".join([*lines, "", "The lab is skipped: it needs intel-lab/ in --data-dir."])
+    file = data_dir / "intel-lab" / "subsfin.txt.gz"
+    plain, recalibrated, screened, stuck, dead = np.array(
+        [lab_errors(file, mote) for mote in range(1, 53)]
+    ).T
+    lines += [
+        "",
+        "| MSE, over 52 targets | geometric mean | of the sums | worst |",
+        "|---|--:|--:|--:|",
+    ]
+    for name, over, under in (
+        ("recalibrated once in 117 rounds ÷ not", recalibrated, plain),
+        ("screened ÷ not, with no fault", screened, plain),
+        ("stuck at 122 °C and screened ÷ dead and refitted", stuck, dead),
+    ):
+        ratios = over / under
+        mean, pooled = np.exp(np.log(ratios).mean()), over.sum() / under.sum()
+        lines.append(f"| {name} | {mean:.2f} | {pooled:.2f} | {ratios.max():.2f} |")
+    return "\n".join(lines)
+
+
+def coverage(changes: dict[str, Any], seeds: int) -> tuple[BoolArray, BoolArray]:
+    """Return, by seed, whether the interval covers the mean over the seeds, and is flagged."""
+    [setup] = prepare(load({}, ONE_SENSOR | {"plans.mine": [1]} | changes))
+    network = setup.deployment(0)
+    plan = setup.given[0].plan(setup.problem(network))
+    assert isinstance(plan, sn.Plan)
+    runs = [simulate(plan, setup.world, network, setup.run, Streams(seed)) for seed in range(seeds)]
+    mean = np.mean([run.mse for run in runs])
+    covers = [run.mse_ci95[0] <= mean <= run.mse_ci95[1] for run in runs]
+    return np.array(covers), np.array([not run.mse_ci_reliable for run in runs])
+
+
+def lab_errors(file: Path, mote: int) -> list[float]:
+    """Return the error of `joint` at 56 replicas on the last quarter, under each setting.
+
+    The sensor that sticks, or dies, is the one with the largest coefficient.
+    """
+    scenario = {
+        "data.file": str(file),
+        "data.target": f"c{mote}",
+        "sensors.noise_variance": 0.25,
+        "budget.replicas": 56,
+        "fusion.recalibrate_rounds": 117,
+    }
+    [setup] = prepare(load({}, scenario))
+    network = setup.deployment(0)
+    problem = setup.problem(network)
+    plan = sn.allocate(replace(problem, fusion=FusionSettings()), 56, "joint")
+    sensor = plan.sensors[int(np.abs(plan.coefficients).argmax())]
+
+    def error(fusion: FusionSettings, *faults: Fault) -> float:
+        fitted = finished(replace(problem, fusion=fusion), replace(plan, estimator=None))
+        run = Run(setup.built.test_rows or 1, faults=faults)
+        return simulate(fitted, setup.world, network, run, Streams()).mse
+
+    return [
+        error(FusionSettings()),
+        error(problem.fusion),
+        error(FusionSettings(screen=True)),
+        error(FusionSettings(screen=True), Fault("stuck", sensor=sensor, value=122)),
+        error(FusionSettings("refit"), Fault("dead", node=sensor)),
+    ]
+
+
+if __name__ == "__main__":
+    print(table(Path(sys.argv[1]) if sys.argv[1:] else None))
