@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         load_results,
         policy,
         run,
+        simulate,
     )
 
 __version__ = VERSION
@@ -32,6 +33,7 @@ __all__ = [
     "load_results",
     "policy",
     "run",
+    "simulate",
 ]
 
 

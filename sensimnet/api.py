@@ -18,6 +18,7 @@ from sensimnet.learning import learn
 from sensimnet.scenario.loading import Source, load
 from sensimnet.study.experiment import prepare
 from sensimnet.study.folder import OutputFolder
+from sensimnet.study.ready_plan import ready_plan_study
 from sensimnet.study.results import FILE_NAME, StoredResults, read_results
 from sensimnet.study.studies import require_feasible, run_study
 from sensimnet.study.workers import Workers
@@ -37,6 +38,7 @@ __all__ = [
     "load_results",
     "policy",
     "run",
+    "simulate",
 ]
 
 Budget = Limits  # What a policy is handed as its `budget`.
@@ -111,6 +113,23 @@ def run(
     processes, and `scheduler` the address of a Dask cluster to use instead.
     """
     stored = run_study(load(scenario, overrides), Workers(jobs, scheduler))
+    require_feasible(stored)
+    return Results(stored)
+
+
+def simulate(
+    scenario: Source,
+    plan: Plan,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Results:
+    """Simulate one plan as it is, in a scenario that has its sensors and needs no budget.
+
+    The results have one row, or one for each repeat and point of a sweep.
+    """
+    stored = ready_plan_study(scenario, overrides, plan, Workers(jobs, scheduler))
     require_feasible(stored)
     return Results(stored)
 

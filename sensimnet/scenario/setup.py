@@ -1,6 +1,6 @@
 """One point of a sweep, built and checked: its world, its network and its run."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -92,11 +92,10 @@ class Setup:
         return world_of(self.scenario, self.rows, train, test, self.timed)
 
 
-def set_up(loaded: Loaded, is_timed: Callable[[Scenario], bool]) -> Iterator[Setup]:
+def set_up(loaded: Loaded, timed: bool) -> Iterator[Setup]:
     """Build each point of the sweep. Points share the rows and the worlds that they can."""
     read: dict[str, Rows | None] = {}
     worlds: dict[str, BuiltWorld] = {}
-    timed = any(is_timed(point.scenario) for point in loaded.points)
     for point in loaded.points:
         scenario = point.scenario
         rows_key = repr((scenario.data, scenario.sensors.names))

@@ -11,7 +11,7 @@ from sensimnet.scenario.setup import BACKTEST_BLOCKS, LEAST_BLOCK_ROWS
 from sensimnet.scenario.unused import is_set, unused_keys
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment
-from sensimnet.study.results import RunRow
+from sensimnet.study.results import PlanRow, RunRow
 
 FAR_ABOVE = 1.5
 _MOST_NODES = 10
@@ -37,15 +37,15 @@ def about_scenario(experiments: Sequence[Experiment], learning: bool = False) ->
     return list(dict.fromkeys([*warnings, *_unreachable(experiments, learning)]))
 
 
-def about_cells(planned: Mapping[PlannedCell, Experiment]) -> list[str]:
-    """Warn of what the plans show: of each kind, at the first point of the sweep that has it."""
+def about_study(planned: Mapping[PlannedCell, Experiment], rows: Sequence[PlanRow]) -> list[str]:
+    """Warn of the scenario, and of what its plans show: each at the first point that has it."""
     cells: dict[Experiment, list[PlannedCell]] = {}
     for cell, experiment in planned.items():
         cells.setdefault(experiment, []).append(cell)
-    warnings: list[str] = []
+    warnings = about_scenario(list(cells))
     for about in (_unlike_rows, _short_period):
         warnings += islice((text for pair in cells.items() for text in about(*pair)), 1)
-    return warnings
+    return warnings + _unreliable_intervals(rows)
 
 
 def notes(experiments: Sequence[Experiment]) -> list[str]:
@@ -60,9 +60,11 @@ def notes(experiments: Sequence[Experiment]) -> list[str]:
     return said
 
 
-def about_intervals(rows: Sequence[RunRow]) -> list[str]:
+def _unreliable_intervals(rows: Sequence[PlanRow]) -> list[str]:
     """Warn where one run cannot give an interval, and no repeats stand in for it."""
-    doubtful = [row.policy for row in rows if row.mse_ci_reliable is False]
+    doubtful = [
+        row.policy for row in rows if isinstance(row, RunRow) and row.mse_ci_reliable is False
+    ]
     if not doubtful or any(row.repeat for row in rows):
         return []
     return [

@@ -50,7 +50,7 @@ class Experiment(Setup):
 
     def problem(self, deployment: Deployment, world: World | None = None) -> Problem:
         """Return what a policy sees of a network, and of this world or one made from its rows."""
-        return _problem(self, deployment, world or self.world)
+        return _problem(self, deployment, world or self.world)  # type: ignore[arg-type]
 
     def policy(self, name: str) -> Policy:
         """Return one of its policies, which a worker may know from nowhere else, or one of ours."""
@@ -103,10 +103,14 @@ class Experiment(Setup):
         )
 
 
-def prepare(loaded: Loaded) -> list[Experiment]:
-    """Build every point of the sweep, so that any mistake shows before anything runs."""
+def prepare(loaded: Loaded, timed: bool = False) -> list[Experiment]:
+    """Build every point of the sweep, so that any mistake shows before anything runs.
+
+    With `timed`, rows are consecutive even if no plan of the scenario's own needs them so.
+    """
     with blaming(loaded.origin):
-        return [_experiment(setup) for setup in set_up(loaded, _is_timed)]
+        timed = timed or any(_is_timed(point.scenario) for point in loaded.points)
+        return [_experiment(setup) for setup in set_up(loaded, timed)]
 
 
 def held_out_mse(problem: Problem, plan: Plan, world: World) -> float:

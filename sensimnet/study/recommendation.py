@@ -63,7 +63,7 @@ def simulated_row(
         gaps = [one - other for one, other in zip(_live(theirs), _live(ours), strict=False)]
         if margin_mse is None and len(gaps) > 1:
             margin_mse = float(margin_95(gaps))
-        fields |= baseline.saving(ours.energy_mj, theirs.energy_mj, margin_mse)
+        fields |= baseline.saving(ours.live_energy_mj, theirs.live_energy_mj, margin_mse)
     return RunRecommendation(**fields)
 
 

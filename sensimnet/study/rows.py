@@ -23,13 +23,16 @@ def run_row(
     experiment: Experiment, cell: PlannedCell, outcome: Outcome | None, replay: bool = False
 ) -> RunRow:
     """Return the row of a cell with its simulated figures, if it has any."""
-    return RunRow(**row_fields(experiment, cell, outcome) | ({} if replay else {"replay": None}))
+    fields = row_fields(experiment, cell, outcome)
+    if not replay:
+        fields.pop("replay", None)
+    return RunRow(**fields)
 
 
 def row_fields(experiment: Experiment, cell: PlannedCell, outcome: Outcome | None = None) -> Fields:
     """Return a row's fields. Those of a plan and an outcome that a row has are taken by name."""
     network = experiment.deployment(cell.repeat)
-    fields = {
+    fields: Fields = {
         "policy": cell.policy,
         "budget_kind": cell.budget.kind,
         "budget": cell.budget.value,

@@ -39,7 +39,7 @@ def first_round(experiment: Experiment, cell: PlannedCell, row: int) -> Timeline
     assert cell.plan is not None
     network, streams = experiment.deployment(cell.repeat), experiment.streams(cell.repeat)
     spans = timeline(cell.plan, experiment.world, network, streams)
-    return Timeline(row=row, spans=[tuple(span) for span in spans])
+    return Timeline(row=row, spans=list(spans))
 
 
 def simulate_cell(

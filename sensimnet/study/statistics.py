@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -48,9 +49,10 @@ def _pooled(repeats: list[PlanRow]) -> Summary:
 
     alone = feasible[0] if len(feasible) == 1 else None
     ranges = [row.expected_mse_range for row in feasible]
+    means: dict[str, Any] = {name: mean(name) for name in _MEANS}
     return Summary(
         **{name: getattr(repeats[0], name) for name in Cell.model_fields},
-        **{name: mean(name) for name in _MEANS},
+        **means,
         repeats=len(repeats),
         infeasible=len(repeats) - len(feasible),
         expected_mse_range=np.mean(np.array(ranges), axis=0).tolist()

@@ -47,9 +47,7 @@ def plan_study(loaded: Loaded, workers: Workers) -> PlanResults:
     rows = [plan_row(experiment, cell) for cell, experiment in planned.items()]
     return PlanResults(
         **_heading(loaded, experiments),
-        warnings=cautions.about_scenario(experiments)
-        + cautions.about_cells(planned)
-        + workers.failures(rows),
+        warnings=cautions.about_study(planned, rows) + workers.failures(rows),
         notes=cautions.notes(experiments),
         recommended=planned_row(experiments[0], found) if found else None,
         results=rows,
@@ -60,40 +58,50 @@ def plan_study(loaded: Loaded, workers: Workers) -> PlanResults:
 def run_study(loaded: Loaded, workers: Workers, tracer: Tracer | None = None) -> RunResults:
     """Plan every cell and the recommendation, and simulate the feasible ones."""
     experiments = _comparisons(loaded)
-    engines, notes = _engines(loaded, experiments)
+    _engines(loaded, experiments)  # A wrong engine is refused before any planning.
     if tracer and any(experiment.run.engine == "batch" for experiment in experiments):
         raise InputError("The batch engine has no events to trace. Add --engine events.")
     planned = _plan(experiments, workers)
     found = _recommend(loaded, planned, workers, simulated=True)
+    return simulated_study(loaded, planned, workers, found, _replayed(found, planned), tracer)
+
+
+def simulated_study(
+    loaded: Loaded,
+    planned: Planned,
+    workers: Workers,
+    found: Recommendation | None,
+    replayed: Sequence[PlannedCell],
+    tracer: Tracer | None = None,
+) -> RunResults:
+    """Simulate the feasible cells and any recommendation. `replayed` rows keep their answers."""
+    experiments = list(dict.fromkeys(planned.values()))
+    engines, notes = _engines(loaded, experiments)
     feasible = {cell: experiment for cell, experiment in planned.items() if cell.plan}
-    replayed = _replayed(found, list(feasible))
+    kept = [*replayed, *([found.choice.cell] if found else [])]
     outcomes: dict[PlannedCell, Outcome] = {}
     if tracer:
         for cell, experiment in feasible.items():
             trace = tracer(cell, experiment.sweep)
-            outcomes[cell] = simulate_cell(experiment, cell, cell in replayed, trace)
+            outcomes[cell] = simulate_cell(experiment, cell, cell in kept, trace)
             workers.tell("Simulating", len(outcomes) / len(feasible))
     feasible |= dict.fromkeys(found.cells if found else (), experiments[0])
     left = {cell: experiment for cell, experiment in feasible.items() if cell not in outcomes}
-    jobs = simulation_jobs(left, engines, replayed)
+    jobs = simulation_jobs(left, engines, kept)
     outcomes |= zip(jobs, workers.run("Simulating", list(jobs.values())), strict=True)
     rows = [
-        run_row(experiment, cell, outcomes.get(cell), replay=cell in replayed[1:])
+        run_row(experiment, cell, outcomes.get(cell), replay=cell in replayed)
         for cell, experiment in planned.items()
     ]
+    timeline = first_round(experiments[0], found.choice.cell, row=-1) if found else None
     return RunResults(
         **_heading(loaded, experiments),
-        warnings=cautions.about_scenario(experiments)
-        + cautions.about_cells(planned)
-        + cautions.about_intervals(rows)
-        + workers.failures(rows),
+        warnings=cautions.about_study(planned, rows) + workers.failures(rows),
         notes=notes + cautions.notes(experiments),
         recommended=simulated_row(experiments[0], found, outcomes) if found else None,
         results=rows,
         summary=summarise(rows),
-        timeline=first_round(experiments[0], found.choice.cell, row=-1)
-        if found
-        else _telling_round(planned, rows),
+        timeline=timeline or _telling_round(planned, rows),
     )
 
 
@@ -103,7 +111,7 @@ def learn_study(loaded: Loaded, workers: Workers) -> LearnResults:
 
     with blaming(loaded.origin):
         settings = [point.scenario.learning for point in loaded.points]
-        _check_cells(sum(len(learning.learners) * learning.repeats for learning in settings))
+        check_cells(sum(len(learning.learners) * learning.repeats for learning in settings))
     experiments = prepare(loaded)
     engines, notes = _engines(loaded, experiments)
     cells = [(experiment, name) for experiment in experiments for name in learner_names(experiment)]
@@ -150,11 +158,12 @@ def _comparisons(loaded: Loaded) -> list[Experiment]:
             cells += (
                 len(scenario.run.policies) * budgets + len(scenario.plans)
             ) * scenario.run.repeats
-        _check_cells(cells)
+        check_cells(cells)
     return prepare(loaded)
 
 
-def _check_cells(count: int) -> None:
+def check_cells(count: int) -> None:
+    """Refuse a study that is too large."""
     limits.check(count, limits.CELLS, "cells", "Take fewer budgets, swept values or repeats.")
 
 
@@ -174,19 +183,15 @@ def _recommend(
     return next(iter(found), None)
 
 
-def _replayed(found: Recommendation | None, cells: list[PlannedCell]) -> list[PlannedCell]:
-    """Return the recommendation and, if it is untimed, the most accurate timed cell."""
-    if found is None:
-        return []
+def _replayed(found: Recommendation | None, planned: Planned) -> list[PlannedCell]:
+    """Return the most accurate timed cell, where the recommendation is untimed."""
+    chosen = found.choice.cell.plan if found else None
     errors = {
         cell: cell.expected_mse or cell.plan.predicted_mse
-        for cell in cells
+        for cell in planned
         if cell.plan and cell.plan.timed and cell.repeat == 0
     }
-    chosen = found.choice.cell
-    if not errors or (chosen.plan and chosen.plan.timed):
-        return [chosen]
-    return [chosen, min(errors, key=errors.__getitem__)]
+    return [min(errors, key=errors.__getitem__)] if errors and chosen and not chosen.timed else []
 
 
 def _telling_round(planned: Planned, rows: Sequence[RunRow]) -> Timeline | None:

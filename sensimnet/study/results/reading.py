@@ -95,7 +95,8 @@ def _in_row(row: PlanRow) -> Damage:
     for name, match in row.matches.items():
         plans |= {f"matches.{name}.{part}": plan for part, plan in match}
     for where, plan in plans.items():
-        yield from _length(f"{where}.replicas", plan and plan.replicas, row.sensors, "sensors")
+        replicas = plan.replicas if plan else None
+        yield from _length(f"{where}.replicas", replicas, row.sensors, "sensors")
     nodes = row.nodes or {}
     if nodes and sorted(n for node in nodes.values() for n in node.sensors) != sorted(row.sensors):
         yield "nodes", "they do not carry the row's sensors"
@@ -123,7 +124,7 @@ def _by_sensor(row: PlanRow | LearnRow) -> Damage:
         yield from _length(name, getattr(row, name, None), row.sensors, "sensors")
     weights = row.coefficients
     for values in weights if weights and isinstance(weights[0], list) else [weights]:
-        yield from _length("coefficients", values, row.sensors, "sensors")  # type: ignore[arg-type]
+        yield from _length("coefficients", values, row.sensors, "sensors")
     if min(row.replicas or [0]) < 0:
         yield "replicas", "a count is negative"
 

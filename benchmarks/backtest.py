@@ -1,0 +1,52 @@
+"""How well the prediction and the backtest foresee the error on later rows, on the Intel Lab."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import sensimnet as sn
+from sensimnet.allocation import Budget, allocate, find_policy
+from sensimnet.scenario.loading import load
+from sensimnet.study.backtest import Backtest
+from sensimnet.study.cells import PlannedCell
+from sensimnet.study.experiment import held_out_mse, prepare
+
+MOTES = [str(mote) for mote in range(1, 55) if mote not in (5, 15)]
+BUDGET = Budget("replicas", 56)
+
+
+def table(data_dir: Path | None) -> str:
+    """Take each mote as the target in turn, with the best 56 replicas from the other 51."""
+    if data_dir is None or not (log := data_dir / "intel-lab" / "subsfin.txt.gz").is_file():
+        return "Skipped: it needs intel-lab/ in --data-dir."
+    held_out, predicted, expected, top = np.array([_errors(log, mote) for mote in MOTES]).T
+    lines = [
+        "| forecast | held-out ÷ forecast, geometric mean | at worst | held-out is under its top |",
+        "|---|--:|--:|--:|",
+    ]
+    for name, forecast, most in (
+        ("predicted_mse", predicted, predicted),
+        ("expected_mse", expected, top),
+    ):
+        ratios = held_out / forecast
+        lines.append(
+            f"| `{name}` | {np.exp(np.log(ratios).mean()):.2f} | {ratios.max():.1f} "
+            f"| {np.mean(held_out <= most):.0%} |"
+        )
+    return "\n".join(lines)
+
+
+def _errors(log: Path, mote: str) -> tuple[float, float, float, float]:
+    """Return the error on the last quarter, the prediction, and the backtest's mean and top."""
+    data = {"file": log, "columns": MOTES, "target": mote, "split": "time"}
+    [experiment] = prepare(load({"data": data, "sensors": {"noise_variance": 0.25}}))
+    problem, policy = experiment.problem(experiment.deployment(0)), find_policy("optimal")
+    plan: sn.Plan = allocate(problem, BUDGET, policy)
+    [cell] = Backtest(experiment, 0).of_policy(policy, [PlannedCell(policy.name, BUDGET, 0, plan)])
+    held_out = held_out_mse(problem, plan, experiment.world)
+    return held_out, plan.predicted_mse, float(np.mean(cell.backtest)), max(cell.backtest)
+
+
+if __name__ == "__main__":
+    print(table(Path(sys.argv[1]) if sys.argv[1:] else None))

@@ -1,0 +1,81 @@
+"""Simulating a plan that is already made, in any scenario that has its sensors."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sensimnet.allocation import Budget, given_rules, mse_on
+from sensimnet.allocation.solve import finished
+from sensimnet.core.errors import Infeasible, InputError, listed
+from sensimnet.core.plan import PREDICTIONS, Plan
+from sensimnet.scenario.loading import Loaded, Source, blaming, load
+from sensimnet.study.cells import PlannedCell
+from sensimnet.study.experiment import Experiment, prepare
+from sensimnet.study.results import RunResults
+from sensimnet.study.studies import check_cells, simulated_study
+from sensimnet.study.workers import Workers
+
+NAME = "plan"
+
+
+def ready_plan_study(
+    scenario: Source, overrides: Mapping[str, Any] | None, plan: Plan, workers: Workers
+) -> RunResults:
+    """Run the plan, with its own rules and estimator, at each point and in each repeat."""
+    if not isinstance(plan, Plan):
+        raise InputError(
+            f"The plan is a {type(plan).__name__}. Take one from allocate, load_plan or "
+            "Results.recommended, or give replicas in the scenario's [plans]."
+        )
+    timed = plan.timed or bool(plan.estimator and plan.estimator.recalibrate_rounds)
+    loaded = load(scenario, overrides)
+    with blaming(loaded.origin):
+        check_cells(sum(point.scenario.run.repeats for point in loaded.points))
+    experiments = prepare(loaded, timed)
+    if experiments[0].world.moments.names != plan.sensors and _may_name_sensors(loaded):
+        loaded = load(scenario, {**(overrides or {}), "sensors.names": plan.sensors})
+        experiments = prepare(loaded, timed)
+    with blaming(loaded.origin):
+        planned = {
+            _cell(experiment, plan, repeat): experiment
+            for experiment in experiments
+            for repeat in range(experiment.scenario.run.repeats)
+        }
+    return simulated_study(loaded, planned, workers, None, list(planned)[:1])
+
+
+def _may_name_sensors(loaded: Loaded) -> bool:
+    """Tell whether a file's other columns can be left out with no value going astray."""
+    scenario = loaded.scenario
+    tables = (scenario.sensors, scenario.nodes, scenario.link, scenario.model or ())
+    by_name = any(isinstance(value, list | dict) for table in tables for _, value in table)
+    return scenario.data.file is not None and not by_name and not scenario.plans
+
+
+def _cell(experiment: Experiment, plan: Plan, repeat: int) -> PlannedCell:
+    """Return the plan with what is predicted of it here, which is not where it was made."""
+    problem = experiment.problem(experiment.deployment(repeat))
+    if problem.names != tuple(plan.sensors):
+        raise InputError(
+            f"the plan is for the sensors {listed(plan.sensors)}, and the scenario has "
+            f"{listed(problem.names)}. Give the plan's, in its order, in sensors.names."
+        )
+    if (targets := len(problem.moments.target_names)) != np.size(plan.intercept):
+        raise InputError(
+            f"the plan answers for {np.size(plan.intercept)} target(s), and the scenario has "
+            f"{targets}. Give the plan's in data.target or data.targets."
+        )
+    plan = finished(problem, plan)
+    budget = Budget("replicas", int(np.sum(plan.replicas)))
+    try:
+        priced = given_rules(problem, plan.rules)
+    except Infeasible as error:
+        return PlannedCell.of(NAME, budget, repeat, error, given=True)
+    predictions = {
+        name: getattr(priced, name) for name in (*PREDICTIONS, "predicted_node_energy_mj")
+    }
+    predictions["predicted_mse"] = mse_on(problem, plan, problem.moments, problem.rows)
+    predictions["prediction_exact"] &= plan.prediction_exact
+    return PlannedCell(NAME, budget, repeat, replace(plan, **predictions), given=True)

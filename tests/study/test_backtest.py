@@ -1,0 +1,90 @@
+"""The error to expect on later rows, against calculations of its own."""
+
+import numpy as np
+import pytest
+
+from tests.builders import planned, ran, write_table
+
+BY_TIME = {"data.split": "time"}
+
+
+def drifting(rows=400, seed=0):
+    """Columns in which the weight of `a` grows with time, so that later rows surprise."""
+    a, b, residual = np.random.default_rng(seed).standard_normal((3, rows))
+    return {"a": a, "b": b, "y": np.linspace(1, 3, rows) * a - b + 0.3 * residual}
+
+
+def test_each_block_is_scored_by_a_plan_made_without_it(tmp_path):
+    columns = drifting()
+    changes = write_table(tmp_path / "rows.csv", **columns) | BY_TIME
+    [row] = planned(changes | {"run.policies": "uniform-refit"}).results
+    x, y = np.column_stack([columns["a"], columns["b"]])[:300], columns["y"][:300]
+    errors = []
+    for block in np.split(np.arange(300), 4):
+        rest_x, rest_y = np.delete(x, block, axis=0), np.delete(y, block)
+        joint = np.cov(rest_x.T, rest_y, bias=True)
+        weights = np.linalg.solve(joint[:2, :2] + np.eye(2) / 2, joint[:2, 2])  # Two replicas each.
+        answers = (x[block] - rest_x.mean(axis=0)) @ weights + rest_y.mean()
+        errors.append(np.mean((answers - y[block]) ** 2) + weights @ weights / 2)
+    assert row.expected_mse == pytest.approx(np.mean(errors))
+    assert row.expected_mse_range == pytest.approx((min(errors), max(errors)))
+    assert row.expected_mse > row.predicted_mse
+
+
+def test_the_reference_errors_use_only_what_training_knew(tmp_path):
+    columns = drifting()
+    [row] = planned(write_table(tmp_path / "rows.csv", **columns) | BY_TIME).results
+    x, y = np.column_stack([columns["a"], columns["b"], np.ones(400)]), columns["y"]
+    weights = np.linalg.lstsq(x[:300], y[:300])[0]
+    assert row.noiseless_mse == pytest.approx(np.mean((x[300:] @ weights - y[300:]) ** 2))
+    assert row.mean_only_mse == pytest.approx(np.mean((y[300:] - y[:300].mean()) ** 2))
+    assert row.test_mse_floor < row.noiseless_mse / 2
+
+
+@pytest.mark.parametrize(
+    "aim", [{"budget.replicas": [8, 60]}, {"budget.target_mse": 1}, {"plans.now": [5, 5]}]
+)
+def test_other_test_rows_change_neither_the_expected_error_nor_the_recommendation(tmp_path, aim):
+    def chosen(columns):
+        changes = write_table(tmp_path / "rows.csv", **columns) | BY_TIME | aim
+        results = ran(changes | {"run.policies": ["uniform-refit", "greedy"]})
+        rows = [*results.results, results.recommended]
+        kept = (
+            "policy",
+            "budget",
+            "replicas",
+            "coefficients",
+            "expected_mse",
+            "expected_mse_range",
+        )
+        return [[getattr(row, name) for name in kept] for row in rows], results.recommended
+
+    columns, other = drifting(), drifting(seed=1)
+    changed = {name: np.append(columns[name][:300], 3 * other[name][300:]) for name in columns}
+    (before, first), (after, second) = chosen(columns), chosen(changed)
+    assert (before, first.why) == (after, second.why)
+    assert second.mse > 1.5 * first.mse
+
+
+def test_drawn_rows_have_no_backtest_but_a_noisy_file_has(tmp_path):
+    assert planned().results[0].expected_mse is None
+    noisy = write_table(tmp_path / "rows.csv", rows=2000) | {"data.noise_included": True}
+    [row] = planned(noisy | {"sensors.noise_variance": 0.02}).results
+    assert row.expected_mse == pytest.approx(row.predicted_mse, rel=0.03)
+
+
+def test_too_few_rows_get_a_note_and_still_a_recommendation(tmp_path):
+    results = ran(write_table(tmp_path / "rows.csv", rows=20))
+    [row], [note] = results.results, results.notes
+    assert (row.expected_mse, row.expected_mse_range) == (None, None)
+    assert note.startswith("15 training rows are too few for a backtest")
+    assert results.recommended.replicas == [2, 2]
+
+
+def test_a_random_split_of_rows_in_order_gets_a_warning(tmp_path):
+    a, b = np.random.default_rng(0).standard_normal((2, 300)).cumsum(axis=1)
+    walk = write_table(tmp_path / "walk.csv", a=a, b=b, y=a - b)
+    [warning] = planned(walk).warnings
+    assert warning.startswith("The rows run in order")
+    assert not any("in order" in warning for warning in planned(walk | BY_TIME).warnings)
+    assert planned(write_table(tmp_path / "shuffled.csv")).warnings == []
