@@ -11,6 +11,8 @@ from sensimnet.network.links import LinkKind
 from sensimnet.network.radios.base import from_db, intact
 from sensimnet.network.spec import NetworkSpec
 
+_ROWS_AT_ONCE = 16  # So that the work on a large network stays in the processor's cache.
+
 
 @dataclass(frozen=True, eq=False)
 class Channel:
@@ -41,11 +43,13 @@ def survey(link: LinkKind, streams: Streams) -> Channel:
     forward, reverse = _reach(spec, snr)
     delivery, ack_delivery = forward * kept, reverse * kept
     if link.has_crc:
-        pairs = np.nonzero(delivery + ack_delivery)
-        given_rate = _by_sender([node.bit_error_rate or 0.0 for node in spec.nodes], 0.0)
-        error_rate = radio.bit_error_rate(snr[pairs]) + given_rate[pairs[0], 0]
-        delivery[pairs] *= intact(error_rate, 8 * radio.frame_bytes)
-        ack_delivery[pairs] *= intact(error_rate, 8 * radio.ack_bytes)
+        given_rate = np.array([*(node.bit_error_rate or 0.0 for node in spec.nodes), 0.0])
+        for first in range(0, len(snr), _ROWS_AT_ONCE):
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            pairs = np.nonzero(delivery[rows] + ack_delivery[rows])
+            error_rate = radio.bit_error_rate(snr[rows][pairs]) + given_rate[rows][pairs[0]]
+            delivery[rows][pairs] *= intact(error_rate, 8 * radio.frame_bytes)
+            ack_delivery[rows][pairs] *= intact(error_rate, 8 * radio.ack_bytes)
     weakest_power = float(power.min())
     if spec.measured_delivery is not None:
         power = power * ((forward > 0) | (forward.T > 0))

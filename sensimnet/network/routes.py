@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from sensimnet.core.arrays import BoolArray, IntArray
+from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.network.channel import Channel
 from sensimnet.network.radios.base import Radio, from_db, intact
 from sensimnet.network.spec import NetworkSpec
@@ -20,33 +20,38 @@ def find_routes(
     A node with no route sends straight to the fusion centre, in vain.
     """
     fusion = len(spec.nodes)
-    usable = channel.delivery >= USABLE_DELIVERY
-    usable[list(dead)] = usable[:, list(dead)] = usable[fusion] = False
-    next_hop, routed = np.full(fusion, fusion), usable[:fusion, fusion].copy()
-    etx = 1 / np.where(usable, channel.delivery, np.nan)
+    alive = np.ones(fusion + 1, dtype=bool)
+    alive[list(dead)] = False
+    direct = np.where(alive, _transmissions(channel.delivery[:, fusion]), np.inf)
+    next_hop, routed = np.full(fusion + 1, fusion), np.isfinite(direct)
     # A relay needs a transmission of its own, so it helps only where it saves more than one.
-    helps = etx + 1 < np.nan_to_num(etx[:, [fusion]], nan=np.inf)
-    if spec.routing == "direct" or not helps[:, :fusion].any():
-        return next_hop, routed
+    senders = np.flatnonzero((alive & (direct > 2))[:fusion])
+    if spec.routing == "direct" or not len(senders):
+        return next_hop[:fusion], routed[:fusion]
 
-    import networkx as nx
+    # Dijkstra's search, a column at a time. Of equal routes the stronger wins, and then the first
+    # found, in order of name: never the first listed.
+    cost = direct + 1e-9 / (1 + channel.snr[:, fusion])
+    rank = np.argsort(np.argsort(spec.radio_names))
+    found, waiting = rank.copy(), cost.copy()
+    for step in range(1, fusion + 1):
+        if np.isinf(least := waiting.min()):
+            break
+        tied = np.flatnonzero(waiting == least)
+        relay = tied[found[tied].argmin()]
+        waiting[relay] = np.inf
+        etx = _transmissions(channel.delivery[senders, relay])
+        through = least + (etx + 1e-9 / (1 + channel.snr[senders, relay]))
+        better = (through < cost[senders]) & (etx + 1 < direct[senders])
+        nodes = senders[better]
+        cost[nodes] = waiting[nodes] = through[better]
+        next_hop[nodes], found[nodes] = relay, step * len(rank) + rank[nodes]
+    return next_hop[:fusion], np.isfinite(cost[:fusion])
 
-    helps[:, fusion] = usable[:, fusion]
-    # Of equal routes the stronger wins, and then the first by name: never the first listed.
-    weight = etx + 1e-9 / (1 + channel.snr)
-    names = spec.radio_names
-    by_name = np.argsort(names)
-    receivers, senders = (by_name[part] for part in np.nonzero(helps[np.ix_(by_name, by_name)].T))
-    graph = nx.DiGraph()
-    graph.add_node(fusion)
-    graph.add_weighted_edges_from(
-        zip(receivers.tolist(), senders.tolist(), weight[senders, receivers].tolist(), strict=True)
-    )
-    nearer, _ = nx.dijkstra_predecessor_and_distance(graph, fusion)
-    for node, hops in nearer.items():
-        if hops:
-            next_hop[node], routed[node] = hops[0], True
-    return next_hop, routed
+
+def _transmissions(delivery: FloatArray) -> FloatArray:
+    """Return the expected transmissions on each link: infinite where it is not usable."""
+    return np.where(delivery >= USABLE_DELIVERY, 1 / np.maximum(delivery, USABLE_DELIVERY), np.inf)
 
 
 def explain_unreachable(spec: NetworkSpec, channel: Channel, routed: BoolArray, node: int) -> str:

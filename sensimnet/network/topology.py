@@ -55,7 +55,11 @@ class Topology:
 
     def distortions(self, sensor: int) -> FloatArray:
         """Return the distortion of each hop of a sensor's route."""
-        return self.distortion[list(self.paths[sensor])]
+        return self._distortions[sensor]
+
+    @cached_property
+    def _distortions(self) -> list[FloatArray]:
+        return [self.distortion[list(path)] for path in self.paths]
 
     def along_routes(self, table: FloatArray) -> FloatArray:
         """Return each node's entry, for the link to its next hop, of a table of the channel."""

@@ -34,6 +34,7 @@ class NetworkState:
         self.alive: BoolArray = ~np.isin(np.arange(len(names)), list(deployment.dead))
         self.off_us: IntArray = np.full(len(names), NEVER_US)  # When a fault next strikes a node.
         self._back_us = NEVER_US  # When a node may next come back.
+        self.at_risk = self.alive  # The nodes that may die in the next round.
         self._whole = True  # No node has died yet.
         self.whole_mj, self.whole_rounds = 0.0, 0  # All that was spent until one did.
 
@@ -83,6 +84,7 @@ class NetworkState:
         )
         round_mj = worst_mj + self.ledger.idle_mj_per_us * self._period_us
         charge_mj = np.maximum(self.ledger.charge_mj, 0.0)
+        self.at_risk = (charge_mj < round_mj) | (self.off_us < self.now_us + self._period_us)
         short = self.alive & (charge_mj < most * round_mj)
         return int((charge_mj[short] / round_mj[short]).min(initial=most))
 

@@ -12,6 +12,8 @@ from sensimnet.data.world import RowSource
 from sensimnet.network import NetworkSpec
 from sensimnet.simulation.faults import Fault
 
+_READINGS_AHEAD = 512
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
@@ -86,6 +88,7 @@ class Sensing:
             if fault.kind == kind
         ]
         self._next_round = 0
+        self._ahead: dict[int, tuple[int, int, FloatArray]] = {}  # Replicas, first round, payloads.
 
     def add_no_noise(self) -> None:
         """Take the rows as readings, whose noise and offsets are in them already."""
@@ -103,10 +106,29 @@ class Sensing:
             shown[sensor] += offset_std * rng.standard_normal(rounds)
         first, noise_variance = self._next_round, self._apply_faults(shown)
         self._next_round += rounds
-        return Block(first, first, x, y, shown, noise, noise_variance)
+        self._block = Block(first, first, x, y, shown, noise, noise_variance)
+        self._ahead.clear()
+        return self._block
 
     def payloads(self, block: Block, place: int, replicas: int) -> FloatArray:
         """Return what one sensor puts in its frames, as (frames, rounds): readings, or levels.
+
+        Between deaths a run goes a few rounds at a time, so some more are drawn ahead.
+        """
+        drawn_for, first, payloads = self._ahead.get(place, (0, 0, block.x))
+        start = block.first_round - first
+        if drawn_for == replicas and start + len(block) <= payloads.shape[1]:
+            return payloads[:, start : start + len(block)]
+        if len(block) * replicas >= _READINGS_AHEAD:
+            return self._draw(block, place, replicas)
+        start = block.first_round - self._block.first_round
+        ahead = self._block[start : start + _READINGS_AHEAD // replicas]
+        payloads = self._draw(ahead, place, replicas)
+        self._ahead[place] = replicas, block.first_round, payloads
+        return payloads[:, : len(block)]
+
+    def _draw(self, block: Block, place: int, replicas: int) -> FloatArray:
+        """Draw a sensor's readings.
 
         The mean of k independent normals is independent of their spread about it. Drawing the two
         apart gives independent readings whose mean is the same draw whatever k is.

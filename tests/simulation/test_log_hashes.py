@@ -43,13 +43,13 @@ NETWORKS = {
 }
 PINNED = {
     "Gaussian star": ("eff84cab6368bde2", 9.7832799),
-    "noisy bits": ("734aa4142c6ebb1f", 52.413415),
-    "crowded star": ("7f66c79a3b9ef356", 466.45176),
-    "crowded star with ACKs": ("f1d0487e386b5bca", 11675.466),
+    "noisy bits": ("734aa4142c6ebb1f", 46.95219),
+    "crowded star": ("04c3eb87b1101084", 465.45156),
+    "crowded star with ACKs": ("7c260ee0488212a5", 11675.466),
     "TDMA field": ("c79c22f6e1c24a41", 25.026828),
-    "CSMA/CA field": ("bf917399ed4a5c19", 17.387789),
+    "CSMA/CA field": ("bf917399ed4a5c19", 18.309213),
     "TDMA until it dies": ("f0bb3129c053f248", 11.884917),
-    "CSMA/CA until it dies": ("e64a278aa27452e7", 7.8821074),
+    "CSMA/CA until it dies": ("3ebf29c29055eb01", 7.8821074),
 }
 
 
@@ -58,6 +58,7 @@ SHIPPED = {
     "field": "0b2e503489fdf357",
     "figure-2": "0e37c33e76cc5b8c",
     "figure-3": "0e37c33e76cc5b8c",
+    "greenhouse": "594d67c0c0a359fb",
     "intel-lab": "fa40073f8da52b2a",
     "introduction": "10c2e854782d12e9",
     "layout-study": "65121f0bf66c66ed",

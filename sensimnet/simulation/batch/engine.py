@@ -88,15 +88,15 @@ def _usage(offer: Offer, radio_time: RadioTime) -> Usage:
     """Add waking and reading. A node wakes if it has a frame, or might have one to relay."""
     schedule, spec = offer.schedule, offer.schedule.topology.spec
     awake = np.zeros((len(spec.nodes), offer.reads.shape[1]), dtype=bool)
+    if awake.shape[1] == 1 and offer.sends.all():
+        awake[list(schedule.turns_of)] = True
+    else:
+        for turn, reads, sends in zip(schedule.turns, offer.reads, offer.sends, strict=True):
+            awake[turn.path[0]] |= sends
+            awake[list(turn.path[1:])] |= reads
     reading_mj = np.zeros(len(spec.nodes))
-    for turn, reads, sends, rounds in zip(
-        schedule.turns, offer.reads, offer.sends, offer.total(offer.reads).tolist(), strict=True
-    ):
-        home, *relays = turn.path
-        reading_mj[home] += rounds * (turn.replicas * spec.sensors[turn.sensor].reading_mj)
-        awake[home] |= sends
-        if relays:
-            awake[relays] |= reads
+    for turn, rounds in zip(schedule.turns, offer.total(offer.reads).tolist(), strict=True):
+        reading_mj[turn.path[0]] += rounds * (turn.replicas * spec.sensors[turn.sensor].reading_mj)
     woken = offer.total(awake)
     receive_us = radio_time.receive_us + woken * schedule.request_us
     return Usage(woken * spec.radio.wake_us, receive_us, radio_time.transmit_us, reading_mj)

@@ -53,3 +53,10 @@ class FusionCentre:
                 sensor, rounds, np.array(payloads), frames[place], self._state.draws
             )
         self._inbox.clear()
+
+    def answers(self, chosen: list[int]) -> tuple[IntArray, FloatArray]:
+        """Empty the inbox of a learner's round: the sensors heard, and their one reading each."""
+        heard = [sensor for sensor in chosen if sensor in self._inbox]
+        values = [self._spec.sensors[j].decode(np.array(self._inbox[j][1])).item() for j in heard]
+        self._inbox.clear()
+        return np.array(heard, dtype=np.int64), np.array(values, dtype=np.float64)

@@ -67,10 +67,7 @@ class EventEngine:
         (number, row), sensors = next(rounds), chosen.tolist()
         payloads = {sensor: iter([[row.item(sensor)]]) for sensor in sensors}
         self._run(everyone.part(sensors), range(number, number + 1), payloads, {})
-        values, frames = np.zeros((len(row), 1)), np.zeros((len(row), 1), dtype=np.int64)
-        self._centre.decode(number, values, frames)
-        heard = chosen[frames[chosen, 0] > 0]
-        return heard, values[heard, 0]
+        return self._centre.answers(sensors)
 
     def settle(self) -> Usage:
         nodes = self._network.nodes
@@ -137,18 +134,18 @@ class EventEngine:
         return as_the_sender_decides() if rule.timed or has_gaps else iter(replicas)
 
     def _prepare(self, calm: bool) -> None:
-        """Follow any new routes, and watch each node's charge if one may die."""
-        network, radio = self._state.network, self._spec.radio
+        """Follow any new routes, and watch the charge of each node that may die."""
+        network, ledger = self._state.network, self._state.network.ledger
         self._network.reroute(network.deployment)
-        for node, charge_mj, idle_mj_per_us, off_us in zip(
-            self._network.nodes,
-            network.ledger.charge_mj.tolist(),
-            network.ledger.idle_mj_per_us.tolist(),
-            network.off_us.tolist(),
-            strict=True,
-        ):
-            node.charge = (
-                None if calm else Charge(radio, charge_mj, idle_mj_per_us, network.now_us, off_us)
+        for radio in self._network.nodes:
+            radio.charge = None
+        for node in () if calm else np.flatnonzero(network.at_risk).tolist():
+            self._network.nodes[node].charge = Charge(
+                self._spec.radio,
+                float(ledger.charge_mj[node]),
+                float(ledger.idle_mj_per_us[node]),
+                network.now_us,
+                int(network.off_us[node]),
             )
 
 

@@ -87,7 +87,7 @@ class CsmaEvents(EventMac):
             else:
                 yield station.news(env)
         now_us, done_us = int(env.now), max(station.done_us, listens_until_us)
-        if now_us < done_us and now_us < station.until_us:
+        if now_us < done_us and now_us < station.until_us and not hop.is_last:  # A relay waits.
             yield env.timeout(min(done_us, station.until_us) - now_us)
         station.close(max(done_us, now_us))
         receiver.feeders -= 1

@@ -30,12 +30,13 @@ class TdmaBatch(BatchMac):
         heard = np.repeat((sending * timely)[legs.turn, None], attempts, axis=1)
         replica_sums = sending * timely * (timely - 1) // 2  # Of those that arrive: their slots.
         for turn in legs.lossy_turns:
-            count = int(timely[turn])
+            count, made = int(timely[turn]), int(timely[turn] * sending[turn])
             sent = None if sending[turn] == rounds else np.repeat(arrived[turn] > 0, count)
             for leg, within in legs.travel(turn, offer.rounds, count, sent):
-                heard[leg] = [np.count_nonzero(row) for row in within]
-            lost = np.flatnonzero(~within[-1] if sent is None else sent & ~within[-1])
-            if len(lost):
+                if np.count_nonzero(within[0]) < made:
+                    heard[leg] = [np.count_nonzero(row) for row in within]
+            if heard[leg, -1] < made:
+                lost = np.flatnonzero(~within[-1] if sent is None else sent & ~within[-1])
                 lost_in = lost // count
                 arrived[turn] -= np.bincount(lost_in, minlength=rounds)
                 replica_sums[turn] -= lost.sum() - count * lost_in.sum()

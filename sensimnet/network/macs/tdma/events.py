@@ -55,6 +55,7 @@ class TdmaEvents(EventMac):
             if turn.sensor in frames:
                 own = frames[turn.sensor]
                 for frame, start_us in zip(own, starts_us, strict=False):
+                    yield env.timeout(ready_us + start_us - env.now)
                     yield from self._cross(hop, frame, ready_us + start_us)
                 for frame in own[len(starts_us) :]:
                     hop.lose(frame, ready_us, LATE)
@@ -66,10 +67,11 @@ class TdmaEvents(EventMac):
                         yield from self._cross(hop, held, ready_us + start_us)
 
     def _cross(self, hop: Hop, frame: Frame, first_us: int) -> ProcessGenerator:
-        """Send a frame until it is acknowledged, or its slots are used."""
+        """Send a frame from now on, until it is acknowledged, or its slots are used."""
         env, sender, receiver, across = self.env, hop.sender, hop.receiver, False
         for start_us in range(first_us, first_us + self._hop_us, self._slot_us):
-            yield env.timeout(start_us - env.now)
+            if start_us > first_us:
+                yield env.timeout(self._slot_us)
             if not sender.transmit(start_us, self._frame_us, "transmit", frame, receiver.number):
                 cause, end_us = DEAD_NODE, start_us
                 break

@@ -39,7 +39,13 @@ class Legs:
         self._delivery = topology.channel.delivery[self.sender, self._receiver]
         self._ack_delivery = topology.channel.ack_delivery[self.sender, self._receiver]
         self.lossy_turns: list[int] = np.unique(self.turn[self._delivery < 1]).tolist()
-        self._outages = [topology.link.outages(spec.nodes[node], draws) for node in self.sender]
+        senders = [spec.nodes[node] for node in self.sender.tolist()]
+        self._streams: dict[int, list[tuple[int, np.random.Generator]]] = {}
+        for turn in self.lossy_turns:
+            sensor = spec.sensors[turns[turn].sensor].name
+            legs = range(self.first_leg[turn], self.last_leg[turn] + 1)
+            self._streams[turn] = [(n, draws.stream("loss", sensor, senders[n].name)) for n in legs]
+        self._outages = [topology.link.outages(sender, draws) for sender in senders]
         for leg, outages in enumerate(self._outages):
             if outages:
                 self._delivery[leg] = between_outages(self._delivery[leg], outages)
@@ -54,11 +60,8 @@ class Legs:
         Yield each leg, and which frames its receiver has after each attempt. The attempt that is
         first heard has a geometric distribution, so one uniform number decides it.
         """
-        sensor = self._spec.sensors[self.sensor[turn]].name
-        for leg in range(self.first_leg[turn], self.last_leg[turn] + 1):
-            sender = self._spec.nodes[self.sender[leg]].name
-            uniform = self._draws.stream("loss", sensor, sender).random(len(rounds) * frames)
-            within = uniform < self._chances(leg, rounds, frames)
+        for leg, rng in self._streams[turn]:
+            within = rng.random(len(rounds) * frames) < self._chances(leg, rounds, frames)
             if sent is not None:
                 within &= sent
             sent = within[-1]
@@ -93,9 +96,9 @@ class Legs:
 
     def _chances(self, leg: int, rounds: range, frames: int) -> FloatArray:
         """Return the chance of being heard by each attempt: for each frame, if time matters."""
-        outages, spec, turn = self._outages[leg], self._spec, self.turn[leg]
-        if outages is None:
+        if (outages := self._outages[leg]) is None:
             return self._heard_within[leg, :, None]
+        spec, turn = self._spec, self.turn[leg]
         hops = self.hops_before[turn] + leg - self.first_leg[turn]
         slots = (hops + np.arange(frames) * self.hops[turn]) * spec.attempts
         ready_us = np.array(rounds) * spec.period_us + self.schedule.ready_us
