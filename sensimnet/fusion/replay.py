@@ -20,17 +20,10 @@ class Replay:
         self, rules: Sequence[SendingRule], network: Network, rng: np.random.Generator
     ) -> None:
         self.senders: list[Sender] = [rule.start() for rule in rules]
-        self._rng = rng
-        replicas = np.array([rule.replicas for rule in rules])
-        self._frames = np.where([rule.one_frame for rule in rules], 1, replicas)
-        received, sent = network.received(replicas), network.curves(max(int(replicas.max()), 1))
-        places = np.arange(len(rules))
-        gain = received.gain[places, replicas]
-        self._noise_std = np.sqrt(np.where(gain != 0, received.variance[places, replicas], 0.0))
-        self._chance = np.divide(
-            sent.gain[places, self._frames], gain, out=np.zeros_like(gain), where=gain != 0
-        )
-        self.lossless = np.isclose(sent.gain[:, 1], received.gain[:, min(replicas.max(), 1)])
+        self._noise, self._rng = network.noise, rng
+        self._replicas = np.array([rule.replicas for rule in rules])
+        one_frame = network.costs.one_frame | [rule.one_frame for rule in rules]
+        self._frames = np.where(one_frame, self._replicas.clip(max=1), self._replicas)
 
     def blocks(self, series: Series, first_round: int = 0) -> Iterator[tuple[slice, int, Heard]]:
         """Yield rows of the series, the rounds missing before them, and what is heard of them."""
@@ -54,10 +47,16 @@ class Replay:
             yield rows, running.block(Heard(heard.values, heard.frames, truth))
 
     def _heard(self, x: FloatArray, first_round: int, noisy: bool) -> Heard:
+        noise, rng = self._noise, self._rng
         values, frames = np.zeros(x.T.shape), np.zeros(x.T.shape, dtype=np.int64)
         for place in np.flatnonzero(self._frames):
-            noise = 0.0 if noisy else self._noise_std[place] * self._rng.standard_normal(len(x))
-            values[place] = self.senders[place].block(first_round, x[:, place] + noise)
-            arrived = ~np.isnan(values[place]) & (self._rng.random(len(x)) < self._chance[place])
-            frames[place] = self._frames[place] * arrived
+            made, reading = self._frames[place], noise.reading_variance[place] * (not noisy)
+            variance = reading / self._replicas[place] + noise.offset_variance[place] * (not noisy)
+            means = x[:, place] + np.sqrt(variance) * rng.standard_normal(len(x))
+            values[place] = self.senders[place].block(first_round, means)
+            sent = np.flatnonzero(~np.isnan(values[place]))
+            frames[place, sent] = rng.binomial(made, min(noise.delivery[place], 1), len(sent))
+            each = 1 / frames[place, sent].clip(1)
+            added = noise.frame_variance[place] * each + reading * (each - 1 / made)
+            values[place, sent] += np.sqrt(added) * rng.standard_normal(len(sent))
         return Heard(values, frames)

@@ -59,7 +59,7 @@ class ScreeningEstimator:
             (moments.covariance.diagonal() > 0) & (received.gain[places, plan.replicas] != 0)
         )
         # Where frames are lost, a value may rest on one alone.
-        frames = np.where(training.replay(plan).lossless, plan.replicas, 1)
+        frames = np.where(training.network.noise.delivery > 1 - 1e-9, plan.replicas, 1)
         point = watched, frames[watched]
         gain = received.gain[point]
         truth = moments.covariance[np.ix_(watched, watched)]
@@ -201,15 +201,13 @@ def _training_values(plan: Plan, training: Training, watched: IntArray) -> Float
     """Return (rows, watched) of the values that would have been judged, or NaN for none."""
     if training.recent_rows is None:
         return None
-    parts, last = [], np.full(len(watched), np.nan)
-    for _, gap, heard in training.replay(plan).blocks(training.recent_rows):
-        silent = heard.frames[watched] == 0
-        values = np.where(silent, np.nan, heard.values[watched])
-        if plan.timed:
-            values = hold_last(values, silent, last * (np.nan if gap else 1))
-            last = values[:, -1]
-        parts.append(values.T)
-    return np.vstack(parts)
+    parts = training.replay(plan).blocks(training.recent_rows)
+    values = np.hstack([np.where(h.frames > 0, h.values, np.nan)[watched] for _, _, h in parts])
+    if plan.timed:
+        values = hold_last(values, np.isnan(values), values[:, 0])
+    complete = ~np.isnan(values).any(axis=0)
+    # Covariances that are measured on different rows suit each other badly.
+    return values.T[complete] if complete.mean() > 0.5 else values.T
 
 
 def _unseen_distances(values: FloatArray) -> FloatArray:

@@ -13,6 +13,7 @@ from sensimnet.core.estimator import Heard, measured
 from sensimnet.core.moments import Moments
 from sensimnet.core.series import Series
 from sensimnet.fusion import FusionSettings, Training, complete, read_estimator, unwrapped
+from sensimnet.fusion.agreement import Agreement
 from sensimnet.fusion.completion import FILLS
 from sensimnet.fusion.replay import Replay
 from sensimnet.sending import sending_rule
@@ -119,3 +120,18 @@ def test_a_true_target_moves_only_later_answers_and_only_where_it_is_known():
     truth = plain + np.array([[8, np.nan, 8, np.nan], [np.nan, 3, np.nan, np.nan]])
     answers = estimator.start().block(Heard(values, frames, truth)).answers
     assert answers - plain == pytest.approx(np.array([[0, 4, 4, 6], [0, 0, 3, 3]]))
+
+
+def test_agreement_is_the_regression_on_the_other_trusted_sensors():
+    rng = np.random.default_rng(2)
+    correlation, values = np.corrcoef(rng.normal(size=(5, 9))), rng.normal(size=(5, 32))
+    trusted = (np.arange(32) >> np.arange(5)[:, None] & 1).astype(bool)
+    distance, said = Agreement(np.zeros(5), correlation).check(values, trusted)
+    for sensor, now in np.ndindex(5, 32):
+        rest = trusted[:, now] & (np.arange(5) != sensor)
+        weights = np.linalg.solve(correlation[np.ix_(rest, rest)], correlation[rest, sensor])
+        expected, spread = weights @ values[rest, now], 1 - weights @ correlation[rest, sensor]
+        away = abs(values[sensor, now] - expected) / np.sqrt(spread)
+        assert (said[sensor, now], distance[sensor, now]) == pytest.approx(
+            (expected, away), abs=0.01
+        )
