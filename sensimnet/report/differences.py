@@ -1,21 +1,20 @@
-"""Whether one policy beats another, or the difference is the simulation's noise."""
+"""Whether one entry beats another, or the difference is the simulation's noise."""
 
-import math
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator
+from statistics import fmean
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from sensimnet.core.intervals import margin_95
-from sensimnet.report.entries import Entry
+from sensimnet.report.entries import RULE_FIELDS, Entry, Error
 
 Verdict = Literal["same plan", "equal", "within the noise", "better", "worse"]
 
 _ROUNDING = 1e-8
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(NamedTuple):
     """One entry's score less another's."""
 
     mean: float
@@ -24,59 +23,53 @@ class Difference:
 
 
 def difference(entry: Entry, other: Entry) -> Difference:
-    """Compare two feasible entries, pair by pair.
+    """Compare two feasible entries, pair by pair, on what the first competes on.
 
     Both met the same rows and layouts, so the spread of their differences, over the repeats or
     else over the blocks of rounds, is far less than the spread of either.
     """
-    ours, theirs = entry.score_by_repeat(), other.score_by_repeat()
-    by_repeat = [ours[repeat] - theirs[repeat] for repeat in ours if repeat in theirs]
-    mean = float(np.mean(by_repeat)) if by_repeat else entry.score - other.score
-    rounding = _ROUNDING * max(entry.score, other.score)
+    by_energy = entry.seeks_energy
+    ours, theirs = (
+        one.energies_mj if by_energy else {n: error.mse for n, error in one.errors.items()}
+        for one in (entry, other)
+    )
+    shared = [repeat for repeat in ours if repeat in theirs]
+    gaps = [ours[repeat] - theirs[repeat] for repeat in shared]
+    mean = fmean(gaps) if gaps else fmean(ours.values()) - fmean(theirs.values())
+    rounding = _ROUNDING * max(*ours.values(), *theirs.values())
     if abs(mean) <= rounding:  # Policies that start alike can still part, by planning again.
         return Difference(0.0, None, "same plan" if _same_plan(entry, other) else "equal")
-    margin = _margin(by_repeat) if len(by_repeat) > 1 else _margin_by_block(entry, other)
-    if margin is None:  # Nothing measures the noise: believe only what the closed form expects.
-        expected = entry.predicted_score - other.predicted_score
-        clear = abs(expected) > rounding and expected * mean > 0
+    margin = float(margin_95(gaps)) if len(gaps) > 1 else None
+    if len(shared) == 1 and not by_energy:
+        margin = min(_margins(entry.errors[shared[0]], other.errors[shared[0]]), default=None)
+    if margin is None:  # Nothing measures the noise: believe only what was forecast.
+        forecast = entry.forecast_score - other.forecast_score
+        clear = abs(forecast) > rounding and forecast * mean > 0
     else:
         clear = abs(mean) > margin
-    if not clear:
-        return Difference(mean, margin, "within the noise")
-    return Difference(mean, margin, "worse" if mean > 0 else "better")
+    verdict: Verdict = "worse" if mean > 0 else "better"
+    return Difference(mean, margin, verdict if clear else "within the noise")
 
 
 def _same_plan(entry: Entry, other: Entry) -> bool:
-    return len(entry.rows) == len(other.rows) and all(
-        ours.replicas == theirs.replicas
-        and np.allclose(ours.coefficients or [], theirs.coefficients or [], rtol=1e-7, atol=0)
-        and math.isclose(ours.intercept or 0, theirs.intercept or 0, rel_tol=1e-7, abs_tol=1e-12)
+    def close(one: Any, two: Any) -> bool:
+        return bool(np.allclose(one or 0, two or 0, rtol=1e-7, atol=1e-12))
+
+    return len(entry.rows) == len(other.rows) > 0 and all(
+        all(getattr(ours, field) == getattr(theirs, field) for field in ("replicas", *RULE_FIELDS))
+        and close(ours.coefficients, theirs.coefficients)
+        and close(ours.intercept, theirs.intercept)
         for ours, theirs in zip(entry.rows, other.rows, strict=True)
     )
 
 
-def _margin_by_block(entry: Entry, other: Entry) -> float | None:
-    """Return the margin from the one repeat that two entries share.
+def _margins(ours: Error, theirs: Error) -> Iterator[float]:
+    """Yield margins for the difference within one repeat.
 
     Blocks also differ for reasons other than chance, as when one network dies sooner. The noise
     in a difference is never more than the two noises added, so their own intervals cap it.
     """
-    pairs = [(one, two) for one in entry.runs for two in other.runs if one.repeat == two.repeat]
-    if entry.seeks_energy or not pairs:
-        return None
-    ours, theirs = pairs[0]
-    margins = []
-    if ours.mse_batches and theirs.mse_batches and len(ours.mse_batches) == len(theirs.mse_batches):
-        margins.append(_margin(np.subtract(ours.mse_batches, theirs.mse_batches).tolist()))
-    if ours.mse_ci95 and theirs.mse_ci95:
-        margins.append(float(np.ptp(ours.mse_ci95) + np.ptp(theirs.mse_ci95)) / 2)
-    return min((margin for margin in margins if margin is not None), default=None)
-
-
-def _margin(samples: list[float]) -> float | None:
-    """Return half of Student's 95% interval for a mean.
-
-    >>> round(_margin([1, 2, 3]), 3)
-    2.484
-    """
-    return float(margin_95(samples)) if len(samples) > 1 else None
+    if len(ours.blocks) == len(theirs.blocks) > 1:
+        yield float(margin_95(np.subtract(ours.blocks, theirs.blocks)))
+    if ours.interval and theirs.interval:
+        yield float(np.ptp(ours.interval) + np.ptp(theirs.interval)) / 2

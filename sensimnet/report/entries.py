@@ -1,124 +1,158 @@
-"""The stored rows, gathered by policy, budget and sweep point."""
+"""The stored rows, gathered by policy or learner, budget and sweep point."""
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sensimnet.study.results import (
-    Cell,
-    Interval,
-    PlanResults,
-    PlanRow,
-    RunResults,
-    RunRow,
-    Summary,
-)
+from sensimnet.core.intervals import margin_95
+from sensimnet.study.results import Interval, LearnRow, PlanRow, RunRow, StoredResults
+
+RULE_FIELDS = ("every", "phase", "smoothing", "threshold", "heartbeat")
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One policy at one budget and sweep point, over its repeats.
+    """One policy or learner at one budget and sweep point. Figures are means over its repeats."""
 
-    Figures are simulated in a run and predicted in a plan. They exist only if it is `feasible`.
-    """
+    name: str  # As tables and legends show it.
+    stored: Mapping[int | str, PlanRow | LearnRow]  # Every repeat, by its place in the results.
 
-    summary: Summary
-    rows: tuple[PlanRow, ...]  # The feasible repeats.
-    reason: str | None  # Why the first infeasible repeat is.
+    @cached_property
+    def cell(self) -> PlanRow | LearnRow:
+        """A row to take the budget and the sweep point from, feasible or not."""
+        return next(iter(self.stored.values()))
 
-    @property
-    def policy(self) -> str:
-        return self.summary.policy
+    @cached_property
+    def feasible(self) -> list[PlanRow | LearnRow]:
+        """The repeats that have figures."""
+        return list(filter(_has_figures, self.stored.values()))
 
-    @property
-    def feasible(self) -> bool:
-        return bool(self.rows)
+    @cached_property
+    def rows(self) -> list[PlanRow]:
+        return [row for row in self.feasible if isinstance(row, PlanRow)]
+
+    @cached_property
+    def runs(self) -> list[RunRow]:
+        return [row for row in self.feasible if isinstance(row, RunRow)]
 
     @property
     def first(self) -> PlanRow:
         return self.rows[0]
 
     @property
-    def runs(self) -> list[RunRow]:
-        """The rows that were simulated."""
-        return [row for row in self.rows if isinstance(row, RunRow)]
+    def given(self) -> bool:
+        return isinstance(self.cell, PlanRow) and self.cell.given
 
     @property
-    def replicas(self) -> list[int]:
-        """The plan of the first repeat."""
-        return self.first.replicas or []
+    def reason(self) -> str | None:
+        """Why the first infeasible repeat is."""
+        return next((row.reason for row in self.stored.values() if not _has_figures(row)), None)
+
+    def mean(self, field: str) -> float | None:
+        """Return a stored field's mean over the feasible repeats, if they all have it."""
+        values: list[Any] = [getattr(row, field, None) for row in self.feasible]
+        return fmean(values) if values and None not in values else None
 
     @property
-    def plan_varies(self) -> bool:
-        """Whether the repeats have different plans."""
-        return any(row.replicas != self.first.replicas for row in self.rows)
+    def timed(self) -> bool:
+        return any(any(getattr(row, field) or ()) for row in self.rows for field in RULE_FIELDS)
 
     @property
     def exact(self) -> bool:
-        """Whether the closed form is the network's own, and not an approximation."""
+        """Whether the prediction is the network's own, and not an approximation."""
         return all(row.prediction_exact is not False for row in self.rows)
 
     @property
+    def deaths(self) -> list[float]:
+        """The days on which batteries emptied."""
+        nodes = (node for row in self.runs for node in (row.nodes or {}).values())
+        return [node.death_day for node in nodes if node.death_day is not None]
+
+    @cached_property
+    def errors(self) -> dict[int, "Error"]:
+        """The error that each repeat is judged by."""
+        return {getattr(row, "repeat", 0): _error(row) for row in self.feasible}
+
+    @cached_property
     def mse(self) -> float:
-        return (self.summary.mse if self.runs else self.summary.predicted_mse) or 0.0
+        """The simulated error; where nothing was simulated, the forecast."""
+        return fmean(error.mse for error in self.errors.values())
+
+    @cached_property
+    def mse_ci95(self) -> Interval | None:
+        errors = list(self.errors.values())
+        return errors[0].interval if len(errors) == 1 else _interval([one.mse for one in errors])
+
+    @property
+    def expected_mse(self) -> float | None:
+        return self.mean("expected_mse")
+
+    @property
+    def expected_range(self) -> Interval | None:
+        ends = [row.expected_mse_range for row in self.rows if row.expected_mse_range]
+        return (fmean(end[0] for end in ends), fmean(end[1] for end in ends)) if ends else None
+
+    @property
+    def forecast_mse(self) -> float:
+        """The error as it could be known without the test rows."""
+        return _known(self.expected_mse, self.mean("predicted_mse"), self.mse)
+
+    @cached_property
+    def energies_mj(self) -> dict[int, float]:
+        """By repeat, the cost of a round while every node lives; of a learner, its whole cost."""
+        return {getattr(row, "repeat", 0): _energy_mj(row) for row in self.feasible}
 
     @property
     def energy_mj(self) -> float:
-        return (self.summary.energy_mj if self.runs else self.summary.predicted_energy_mj) or 0.0
+        return fmean(self.energies_mj.values())
+
+    @property
+    def frames(self) -> float:
+        """The frames that sensors make in a round."""
+        made = [(row.frames or 0) / row.rounds for row in self.runs if row.rounds]
+        replicas = fmean(sum(row.replicas or []) for row in self.rows)
+        planned = _known(self.mean("predicted_frames_per_round"), replicas)
+        return fmean(made) if made and not self.deaths else planned
 
     @property
     def lifetime_days(self) -> float | None:
-        return self.summary.lifetime_days if self.runs else self.summary.predicted_lifetime_days
-
-    @property
-    def floor(self) -> float:
-        """The error with noiseless readings, on the rows that `mse` is judged on."""
-        floors = [row.test_mse_floor if self.runs else row.mse_floor for row in self.rows]
-        return float(np.mean(floors))
+        return self.mean("lifetime_days" if self.runs else "predicted_lifetime_days")
 
     @property
     def seeks_energy(self) -> bool:
         """Whether the error is given, so that the policies compete on energy."""
-        return self.summary.budget_kind == "target_mse"
+        return bool(self.rows) and self.cell.budget_kind == "target_mse"
 
     @property
     def score(self) -> float:
-        """What the policies compete on. Less is better."""
+        """What is competed on. Less is better."""
         return self.energy_mj if self.seeks_energy else self.mse
 
     @property
-    def score_interval(self) -> Interval | None:
-        return self.summary.energy_ci95_mj if self.seeks_energy else self.summary.mse_ci95
+    def score_ci95(self) -> Interval | None:
+        return _interval(list(self.energies_mj.values())) if self.seeks_energy else self.mse_ci95
 
     @property
-    def predicted_score(self) -> float:
-        summary = self.summary
-        return (summary.predicted_energy_mj if self.seeks_energy else summary.predicted_mse) or 0.0
-
-    def score_by_repeat(self) -> dict[int, float]:
-        """Return the score of each feasible repeat."""
-        field = "energy_mj" if self.seeks_energy else "mse"
-        field = field if self.runs else f"predicted_{field}"
-        return {row.repeat: getattr(row, field) or 0.0 for row in self.rows}
+    def forecast_score(self) -> float:
+        return _known(self.mean("predicted_energy_mj")) if self.seeks_energy else self.forecast_mse
 
 
-def gather(results: PlanResults | RunResults) -> list[Entry]:
-    """Return an entry for each line of the summary, in its order."""
-    rows: dict[tuple[object, ...], list[PlanRow]] = defaultdict(list)
-    for row in results.results:
-        rows[_place(row)].append(row)
-    return [
-        Entry(
-            summary,
-            rows=tuple(row for row in rows[_place(summary)] if row.feasible),
-            reason=next((row.reason for row in rows[_place(summary)] if not row.feasible), None),
-        )
-        for summary in results.summary
-    ]
+def gather(results: StoredResults) -> list[Entry]:
+    """Return the entries, in the order of their rows."""
+    cells: dict[tuple[Any, ...], dict[int | str, PlanRow | LearnRow]] = defaultdict(dict)
+    for place, row in enumerate(results.results):
+        if isinstance(row, PlanRow):
+            key = row.policy, point_key(row.sweep), row.given, row.budget_kind, row.budget
+            cells[key][place] = row
+        else:  # A cold start repeats a learner's row for each budget.
+            cells.setdefault((row.learner, point_key(row.sweep)), {place: row})
+    return [Entry(key[0], stored) for key, stored in cells.items()]
 
 
 def point_key(sweep: Mapping[str, Any]) -> str:
@@ -126,5 +160,50 @@ def point_key(sweep: Mapping[str, Any]) -> str:
     return json.dumps(sweep, sort_keys=True)
 
 
-def _place(cell: Cell) -> tuple[object, ...]:
-    return cell.policy, cell.given, cell.budget_kind, cell.budget, point_key(cell.sweep)
+class Error(NamedTuple):
+    mse: float
+    interval: Interval | None = None
+    blocks: Sequence[float] = ()  # The error on blocks of rounds that all cells share.
+
+
+def asked_days(row: RunRow) -> float | None:
+    """Return the life that was asked of a plan, if its run goes on past it."""
+    days = row.asked_days or (row.budget if row.budget_kind == "lifetime_days" else None)
+    ends = row.history.day if row.history else []
+    return days if days and ends and ends[0] <= days < 0.999 * ends[-1] else None
+
+
+def _error(row: PlanRow | LearnRow) -> Error:
+    if isinstance(row, LearnRow):
+        return Error(row.mse or 0.0, row.mse_ci95)
+    if not isinstance(row, RunRow) or row.mse is None:
+        return Error(_known(row.expected_mse, row.predicted_mse))
+    if row.history and (days := asked_days(row)):
+        blocks = row.history.mse[: np.searchsorted(row.history.day, days, "right")]
+        mse = _known(row.asked_life_mse, fmean(blocks))
+        return Error(mse, _interval(blocks, mse), blocks)
+    return Error(row.mse, row.mse_ci95, row.mse_batches or ())
+
+
+def _energy_mj(row: PlanRow | LearnRow) -> float:
+    if isinstance(row, LearnRow):
+        return row.total_energy_mj or 0.0
+    if not isinstance(row, RunRow):
+        return row.predicted_energy_mj or 0.0
+    died = row.history and min(row.history.live_nodes) < max(row.history.live_nodes)
+    return _known(row.live_energy_mj, None if died else row.energy_mj, row.predicted_energy_mj)
+
+
+def _has_figures(row: PlanRow | LearnRow) -> bool:
+    return row.mse is not None if isinstance(row, LearnRow) else row.feasible
+
+
+def _known(*values: float | None) -> float:
+    return next((value for value in values if value is not None), 0.0)
+
+
+def _interval(samples: Sequence[float], middle: float | None = None) -> Interval | None:
+    if len(samples) < 2:
+        return None
+    middle, reach = _known(middle, fmean(samples)), float(margin_95(samples))
+    return max(middle - reach, 0.0), middle + reach

@@ -21,7 +21,9 @@ FileFormat = Literal["png", "pdf", "svg"]
 INK = "#22272e"
 MUTED = "#5f6873"
 RULE = "#e3e6ea"
-WIDTH_IN = 5.5  # The text width of a one-column paper; it also stays legible on a phone.
+WIDTH_IN = 5.5  # The text width of a one-column paper.
+TEXT_PT = 8.5  # The smallest text in any figure.
+RECOMMENDED = "recommended"  # The recommendation's name in tables and legends.
 
 
 class Look(NamedTuple):
@@ -40,6 +42,12 @@ _BUILT_IN = {
     "joint": Look(_GREEN, "p"),
     "joint-trained": Look(_GREEN, "p"),
     "optimal": Look(_BLUE, "o"),
+    "periodic": Look(_GREY, "P"),
+    "staggered": Look(_ORANGE, ">"),
+    "on-change-uniform": Look(_SKY, "<"),
+    "on-change": Look(_GREEN, "h"),
+    "battery-aware": Look(_SKY, "d"),
+    RECOMMENDED: Look("#c1121f", "*"),
     # A 1-norm learner has the colour of its 2-norm twin.
     "full": Look(_GREY, "s"),
     "full-lasso": Look(_GREY, "P"),
@@ -75,6 +83,11 @@ def look_of(name: str) -> Look:
     Look(colour='#0060a8', marker='o')
     """
     return _BUILT_IN.get(name) or _own_look(zlib.crc32(name.encode(errors="replace")))
+
+
+def is_built_in(name: str) -> bool:
+    """Return whether a policy or learner is sensimnet's, and not the user's own."""
+    return name in _BUILT_IN
 
 
 def looks_of(names: Iterable[str]) -> dict[str, Look]:
@@ -117,16 +130,26 @@ def figure_style() -> Iterator[None]:
 def figure_bytes(figure: "Figure", file_format: FileFormat) -> bytes:
     """Return a figure as a file that holds no date, so that it is the same each time.
 
-    The first call fixes the figure's layout, which takes longer than drawing it.
+    The first call fixes the figure's layout, which takes longer than drawing it. A PDF's letters
+    are outlines, since embedding a font takes longer than all the rest.
     """
-    import matplotlib
+    import matplotlib.text
+    from matplotlib.patheffects import Normal
 
     file = io.BytesIO()
     with figure_style(), matplotlib.rc_context({"figure.constrained_layout.use": False}):
         if (layout := figure.get_layout_engine()) is not None:
             layout.execute(figure)
             figure.set_layout_engine(None)
-        figure.savefig(file, format=file_format, metadata=_NO_DATE[file_format])
+        texts = figure.findobj(matplotlib.text.Text) if file_format == "pdf" else []
+        for text in texts:
+            text.set_path_effects([Normal()])
+        options: dict[str, Any] = (
+            {"pil_kwargs": {"compress_level": 3}} if file_format == "png" else {}
+        )
+        figure.savefig(file, format=file_format, metadata=_NO_DATE[file_format], **options)
+        for text in texts:
+            text.set_path_effects([])
     return file.getvalue()
 
 
@@ -160,11 +183,11 @@ def _settings() -> dict[str, Any]:
         "ytick.color": "#aab1b9",
         "xtick.labelcolor": INK,
         "ytick.labelcolor": INK,
-        "xtick.labelsize": 8.5,
-        "ytick.labelsize": 8.5,
+        "xtick.labelsize": TEXT_PT,
+        "ytick.labelsize": TEXT_PT,
         "lines.linewidth": 1.4,
         "legend.frameon": False,
-        "legend.fontsize": 8.5,
+        "legend.fontsize": TEXT_PT,
         "savefig.dpi": 200,
         "svg.fonttype": "none",
         "svg.hashsalt": "sensimnet",

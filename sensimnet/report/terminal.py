@@ -7,33 +7,51 @@ from rich.console import Console
 from rich.text import Text
 
 from sensimnet.core.text import printable
-from sensimnet.report.findings import conclude
-from sensimnet.report.judging import judge
-from sensimnet.report.source import extent, origin, title
-from sensimnet.report.tables.overview import overview
-from sensimnet.report.tables.table import Table
+from sensimnet.report.blocks import Column, Facts, Rank, Table
+from sensimnet.report.comparison import Comparison
+from sensimnet.report.topics import conclude, overview, recommendation, record
 from sensimnet.study.results import StoredResults
 
 _WIDTH = 80
 _MOST_ROWS = 150
+_MOST_SENTENCES = 3
+_MOST_WORDS = 175  # With the warnings and notes. A sentence after the first must fit in them.
 _GAP = "  "
-_PLAINER = str.maketrans({"“": '"', "”": '"', "–": "-", "±": " ", "†": "!", "─": "-"})
+_PLAINER = str.maketrans(
+    {"“": '"', "”": '"', "–": "-", "−": "-", "±": "+-", "†": "!", "─": "-", "°": "deg"}
+)
 
 
-def print_results(results: StoredResults, console: Console) -> None:
-    """Print a heading, the table and the conclusion, within 80 columns."""
-    judged = judge(results)
-    conclusion = conclude(judged)
+def print_results(results: StoredResults, console: Console, verbose: bool = False) -> None:
+    """Print the recommendation, a short table and up to three sentences; or, if `verbose`, all."""
+    study = Comparison(results)
+    conclusion = conclude(study)
     printer = _Printer(console)
-    printer.paragraph(title(results), "bold")
-    printer.paragraph(f"{origin(results)} {extent(results)}")
-    for table in overview(judged):
-        printer.table(table.shortened(_MOST_ROWS, "the stored results (--json)"))
+    printer.paragraph(study.title, "bold")
+    printer.paragraph(record.origin(study, brief=not verbose), "dim")
+    if verbose:
+        printer.paragraph(record.extent(study), "dim")
     console.line()
-    printer.paragraph(conclusion.answer, "bold")
-    if conclusion.findings:
+    for sentence in conclusion.first:
+        printer.paragraph(sentence, "bold red")
+    if study.recommendation:
+        printer.facts(recommendation.facts(study, brief=not verbose))
+        if verbose:
+            printer.table(recommendation.sensor_table(study))
+    else:
+        printer.paragraph(conclusion.answer, "bold")
+    for table in overview.tables(study) if verbose else overview.short_tables(study):
+        printer.table(table.shortened(_MOST_ROWS, "the stored results (--json)"))
+    findings = [text for rank, text in conclusion.findings if verbose or rank < Rank.DETAIL]
+    if not verbose:
+        told = len(conclusion.first) + (not study.recommendation)
+        words = printer.words + len(" ".join([*results.warnings, *results.notes]).split())
+        findings = findings[: max(0, _MOST_SENTENCES - told)]
+        while len(findings) > 1 and words + len(" - ".join(findings).split()) > _MOST_WORDS:
+            findings.pop()
+    if findings:
         console.line()
-    for finding in conclusion.findings:
+    for finding in findings:
         printer.paragraph(finding, bullet="- ")
 
 
@@ -43,13 +61,22 @@ class _Printer:
     def __init__(self, console: Console) -> None:
         self._console = console
         self._width = min(_WIDTH, console.width)
+        self.words = 0
 
     def paragraph(self, text: str, style: str = "", bullet: str = "") -> None:
-        lines = Text(self._writable(text)).wrap(self._console, self._width - len(bullet))
+        lines = Text(self._writable(text)).wrap(self._console, max(8, self._width - len(bullet)))
         for place, line in enumerate(lines):
             self._line((" " * len(bullet) if place else bullet) + line.plain, style)
 
+    def facts(self, facts: Facts) -> None:
+        values = {label: text for label, text in facts.values.items() if text}
+        width = max(map(len, values)) + len(_GAP)
+        for place, (label, text) in enumerate(values.items()):
+            self.paragraph(text, "" if place else "bold", bullet=label.ljust(width))
+
     def table(self, table: Table) -> None:
+        if _table_width(self._natural_widths(table)) > _WIDTH:
+            table = table.essential()
         widths = self._widths(table)
         self._console.line()
         self._cells(table, widths, [column.name for column in table.columns], "bold")
@@ -65,33 +92,41 @@ class _Printer:
                 self._cells(table, widths, row.cells, "bold" if row.leads else "", mark)
             if group.remark:
                 self.paragraph(group.remark, "dim", bullet="  ")
-        self._line(rule, "dim")
-        for note in [f"* has {table.lead_note}."] * table.has_leaders + list(table.notes):
+        for note in [f"* {table.lead_note}"] * table.has_leaders + list(table.notes):
             self.paragraph(note, "dim")
 
+    def _natural_widths(self, table: Table) -> list[int]:
+        widths = [max(len(column.name), min(16, len(column.unit))) for column in table.columns]
+        for row in (row for group in table.groups for row in group.rows):
+            spans = len(row.cells) < len(widths)
+            for place, cell in enumerate(row.cells[: -1 if spans else None]):
+                widths[place] = max(widths[place], cell_len(self._writable(cell)))
+        return widths
+
     def _widths(self, table: Table) -> list[int]:
-        """Fit the columns to their cells, then narrow the widest of text until the table fits."""
-        widths = [max(len(column.name), len(column.unit)) for column in table.columns]
-        for group in table.groups:
-            for row in group.rows:
-                for place, cell in enumerate(row.cells):
-                    widths[place] = max(widths[place], cell_len(self._writable(cell)))
-        texts = [place for place, column in enumerate(table.columns) if not column.numeric]
+        """Fit the columns to their cells, then narrow the widest until the table fits."""
+        widths = self._natural_widths(table)
         for _ in range(_table_width(widths) - _WIDTH):
-            widths[max(texts, key=widths.__getitem__)] -= 1
+            texts = [n for n, one in enumerate(table.columns) if not one.numeric and widths[n] > 8]
+            widths[max(texts or range(len(widths)), key=widths.__getitem__)] -= 1
         return widths
 
     def _cells(
         self, table: Table, widths: list[int], cells: Sequence[str], style: str, mark: str = "  "
     ) -> None:
         """Print a row. A cell that is too wide goes on to further lines, so nothing is cut."""
+        columns = list(table.columns[: len(cells)])
+        if len(cells) < len(widths):  # The last cell spans the rest.
+            rest = _table_width(widths[len(cells) - 1 :]) - len(_GAP)
+            widths = [*widths[: len(cells) - 1], rest]
+            columns[-1] = Column("", numeric=False)
         pieces = [
             list(self._folded(self._writable(cell), width))
             for cell, width in zip(cells, widths, strict=False)
         ]
         for depth in range(max(map(len, pieces))):
             parts = []
-            for column, width, lines in zip(table.columns, widths, pieces, strict=False):
+            for column, width, lines in zip(columns, widths, pieces, strict=True):
                 part = lines[depth] if depth < len(lines) else ""
                 padding = " " * (width - cell_len(part))
                 parts.append(padding + part if column.numeric else part + padding)
@@ -102,6 +137,7 @@ class _Printer:
             yield from chop_cells(line.plain.rstrip(), width)
 
     def _line(self, text: str, style: str) -> None:
+        self.words += len(text.split())
         self._console.print(Text(text.rstrip(), style), soft_wrap=True)
 
     def _writable(self, text: str) -> str:

@@ -2,14 +2,17 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from sensimnet.core.costs import DAYS_PER_YEAR
-from sensimnet.study.results import BudgetKind
+from sensimnet.study.results import Interval
 
 NO_VALUE = "–"
 
+_LONGEST_PLAN = 16  # Characters; a longer list of replicas is summed up.
 _TIME_UNITS = (("years", DAYS_PER_YEAR), ("days", 1.0), ("hours", 1 / 24), ("minutes", 1 / 1440))
 
 
@@ -29,15 +32,46 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:,.{max(0, digits - 1 - int(scientific.partition('e')[2]))}f}"
 
 
-def told_apart(one: float, other: float) -> tuple[str, str]:
-    """Write two numbers to three digits, or to as many more as show their difference.
+def signed(value: float, digits: int = 3) -> str:
+    """Write a number with its sign.
 
-    >>> told_apart(0.3021, 0.627), told_apart(608.12, 608.46)
-    (('0.302', '0.627'), ('608.12', '608.46'))
+    >>> signed(1.5), signed(-0.25), signed(0)
+    ('+1.50', '−0.250', '0')
     """
-    gap = abs(one - other) / (max(abs(one), abs(other)) or 1)
-    digits = min(7, max(3, 1 + math.ceil(-math.log10(gap)))) if gap else 3
-    return number(one, digits), number(other, digits)
+    return ("+" if value > 0 else "−" if value < 0 else "") + number(abs(value), digits)
+
+
+def error_cell(mse: float | None) -> str:
+    """Write an error as its root, with the MSE beside it.
+
+    >>> error_cell(25)
+    '5.00 (25.00)'
+    """
+    return NO_VALUE if mse is None else f"{number(math.sqrt(mse), 3)} ({number(mse)})"
+
+
+def life_cell(days: float | None) -> str:
+    """Write a lifetime in days."""
+    return "no limit" if days is None else number(days, 3)
+
+
+def margin_cell(interval: Interval | None) -> str:
+    """Write half the width of an interval."""
+    return NO_VALUE if interval is None else f"±{number((interval[1] - interval[0]) / 2, 2)}"
+
+
+def replicas_cell(plans: Sequence[Sequence[int]]) -> str:
+    """List a plan; or sum up one that is long, or differs from repeat to repeat.
+
+    >>> replicas_cell([[5, 1, 1, 1]]), replicas_cell([[4, 0], [2, 2], [1, 3]])
+    ('5, 1, 1, 1', '4 on 1.7')
+    """
+    listed = ", ".join(map(str, plans[0]))
+    if len(listed) <= _LONGEST_PLAN and all(plan == plans[0] for plan in plans):
+        return listed
+    total = fmean(sum(plan) for plan in plans)
+    awake = fmean(sum(count > 0 for count in plan) for plan in plans)
+    return f"{round(total, 1):g} on {round(awake, 1):g}"
 
 
 def plain(value: float) -> str:
@@ -96,10 +130,10 @@ def quoted(name: str) -> str:
 def noun(name: str) -> str:
     """Return a name for the middle of a sentence: in quotes, if it could be taken for a number.
 
-    >>> noun("AT"), noun("31")
-    ('AT', '“31”')
+    >>> noun("T3"), noun("31"), noun("mote 2")
+    ('T3', '“31”', '“mote 2”')
     """
-    return quoted(name) if name[:1].isdigit() else name
+    return quoted(name) if re.search(r"\b\d", name) else name
 
 
 def joined(parts: Iterable[str], most: int = 6) -> str:
@@ -124,7 +158,7 @@ def agreeing(items: Sequence[object], one: str, many: str) -> str:
     return one if len(items) == 1 else many
 
 
-def budget_words(kind: BudgetKind, value: float) -> str:
+def budget_words(kind: str, value: float) -> str:
     """Write a budget so that it can follow "at".
 
     >>> budget_words("replicas", 8), budget_words("target_mse", 25.5)
@@ -132,6 +166,8 @@ def budget_words(kind: BudgetKind, value: float) -> str:
     """
     return {
         "replicas": f"{counted(value, 'replica')} a round",
+        "frames": f"{counted(value, 'frame')} a round",
+        "nodes": counted(value, "node"),
         "energy_mj": f"{plain(value)} mJ a round",
         "lifetime_days": f"a battery life of {counted(value, 'day')}",
         "target_mse": f"a target MSE of {plain(value)}",
@@ -157,16 +193,16 @@ def plan_words(sensors: Sequence[str], replicas: Sequence[int]) -> str:
 
     >>> plan_words(["AT", "V", "AP"], [4, 1, 0])
     '5 readings a round (4 of AT and 1 of V)'
-    >>> plan_words(list("abcdefgh"), [2, 2, 2, 2, 2, 2, 0, 0])
-    '12 readings a round from 6 of the 8 sensors'
+    >>> plan_words(list("abcdefghijkl"), [2] * 10 + [0, 0])
+    '20 readings a round from 10 of the 12 sensors'
     """
     counts = zip(sensors, replicas, strict=True)
     awake = [f"{count} of {noun(name)}" for name, count in counts if count]
     total = f"{counted(sum(replicas), 'reading')} a round"
     if not awake:
         return "every sensor asleep"
-    if len(awake) <= 5 and len(joined(awake)) <= 90:
-        return f"{total} ({joined(awake)})"
+    if len(awake) <= 8 and len(joined(awake, 8)) <= 100:
+        return f"{total} ({joined(awake, 8)})"
     if len(sensors) == 1:
         return total
     share = "all" if len(awake) == len(sensors) else f"{len(awake):,} of the"

@@ -1,1 +1,1 @@
-"""Tables: what they hold, and how each medium writes them."""
+"""Tables as CSV, Markdown and LaTeX."""

@@ -4,7 +4,7 @@ import textwrap
 import unicodedata
 
 from sensimnet.core.text import printable
-from sensimnet.report.tables.table import Row, Table
+from sensimnet.report.blocks import Row, Table
 
 _RULES = "".join(rf"\providecommand{{\{name}rule}}{{\hline}}" for name in ("top", "mid", "bottom"))
 _NOTE_WIDTH = 76  # Characters, since a cell does not wrap by itself.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from sensimnet.core.text import printable
-from sensimnet.report.tables.table import Table
+from sensimnet.report.blocks import Table
 
 # Marks that act anywhere, those that start a link, and those that act at the start of a line.
 _ACTIVE = re.compile(r"[\\`*_\[\]|$~#@]|:(?=//)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )")

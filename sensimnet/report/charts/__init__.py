@@ -1,0 +1,1 @@
+"""What the topics draw with. Matplotlib is imported only when a figure is made."""

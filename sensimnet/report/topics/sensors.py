@@ -1,0 +1,122 @@
+"""Who gets the readings, and each sensor's part of the plan's error."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sensimnet.report.blocks import (
+    Block,
+    Chart,
+    Column,
+    Finding,
+    Folded,
+    Group,
+    Rank,
+    Row,
+    Segment,
+    Table,
+    Topic,
+)
+from sensimnet.report.charts.axes import finished, new_figure, set_axis, wrapped
+from sensimnet.report.comparison import Comparison
+from sensimnet.report.entries import Entry
+from sensimnet.report.sentences import Sentences
+from sensimnet.report.style import TEXT_PT
+from sensimnet.report.words import number, signed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+say = Sentences(__name__)
+
+_MOST_PLANS = 7
+_MOST_NUMBERED = 8  # Sensors with a number on each bar.
+_MOST_NAMED = 20
+_MOST_OPEN = 10
+
+
+def _blocks(study: Comparison) -> Iterator[Block]:
+    first = (study.plan, study.best, study.rival)
+    kept = sorted(study.shown, key=lambda entry: entry not in first)[:_MOST_PLANS]
+    entries = [entry for entry in study.shown if entry in kept]
+    most = max(float(_readings(entry).max()) for entry in entries)
+    yield say("why", study)
+    caption = say("caption", study, best=study.best, most=most, some=len(kept) < len(study.shown))
+    yield Chart("replicas", lambda: _figure(study, entries, most or 1.0), caption)
+    yield from _parts(study)
+
+
+def _readings(entry: Entry) -> np.ndarray:
+    """Return each sensor's mean readings a round."""
+    every = [one or 1 for one in entry.first.every or [1]]
+    return np.divide(entry.first.replicas or [], every)
+
+
+def _figure(study: Comparison, entries: list[Entry], most: float) -> Figure:
+    """Draw a strip of bars for each plan, on one scale."""
+    plans = np.array(list(map(_readings, entries)))
+    sensors = entries[0].first.sensors
+    named = len(sensors) <= _MOST_NAMED
+    order = np.arange(len(sensors)) if named else np.lexsort(-plans[::-1])
+    labels = [wrapped(name, 14, lines=1) for name in sensors] if named else [""]
+    longest = max(map(len, labels))
+    upright = named and (longest + 1) * len(labels) > 30
+    figure = new_figure(0.5 + 0.4 * len(entries) + 0.07 * longest * upright)
+    axes = figure.subplots()
+    places = np.arange(1, len(sensors) + 1)
+    half = 0.38 if len(sensors) <= 60 else 0.5
+    edges = np.column_stack([places - half, places + half]).ravel()
+    numbered = len(sensors) <= _MOST_NUMBERED
+    for line, (entry, plan) in enumerate(zip(entries, plans, strict=True)):
+        heights = (0.55 if numbered else 0.85) * plan[order] / most
+        tops = np.column_stack([heights, 0 * heights]).ravel() - line
+        colour = study.looks[entry.name].colour
+        axes.fill_between(edges, tops, -line, step="post", color=colour, linewidth=0.4)
+        for place, count, height in zip(places, plan, heights, strict=True) if numbered else ():
+            text = f"{count:.0f}" if count >= 10 else f"{count:.2g}"
+            axes.text(place, height - line + 0.06, text, ha="center", size=TEXT_PT, in_layout=False)
+    axes.set_yticks(0.25 - np.arange(len(entries)), [wrapped(e.name, 13) for e in entries])
+    axes.set(xlim=(0.4, len(sensors) + 0.6), ylim=(0.95 - len(entries), 0.95))
+    if named:
+        axes.set_xticks(places, labels, rotation=90 * upright)
+    else:
+        set_axis(axes, "x", "Sensors, the most read first")
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    return finished(figure)
+
+
+def _parts(study: Comparison) -> Iterator[Block]:
+    """Split the plan's error among its sensors and the rest, so that the parts add up."""
+    run = study.plan.runs[0] if study.plan.runs else None
+    if not run or not run.mse or not run.sensor_mse or not any(run.sensor_mse):
+        return
+    errors, whole = run.sensor_mse, run.mse
+    order = sorted((n for n, error in enumerate(errors) if error), key=lambda n: -errors[n])
+    yield say("parts", study, plan=study.plan, run=run, worst=order[0])
+    colour = study.looks[study.plan.name].colour
+
+    def row(name: str, replicas: int | str, mse: float) -> Row:
+        cells = [name, str(replicas), signed(mse) if mse < 0 else number(mse, 3)]
+        return Row(cells, bar=[Segment(0, min(mse / whole, 1), colour)])
+
+    rows = [row(run.sensors[n], (run.replicas or [])[n], errors[n]) for n in order]
+    rest = rows[_MOST_OPEN:]
+    ends = [row("The other sensors", "", sum(errors[n] for n in order[_MOST_OPEN:]))] * bool(rest)
+    ends.append(row("The rest", "", whole - sum(errors)))
+    ends.append(Row(["In all", str(sum(run.replicas or [])), number(whole, 3)]))
+    columns = [Column("Sensor", numeric=False), Column("Replicas"), Column("Error added", "MSE")]
+    yield Table(columns, [Group([*rows[:_MOST_OPEN], *ends])])
+    if rest:
+        yield Folded("The other sensors", Table(columns, [Group([Row(r.cells) for r in rest])]))
+
+
+def _findings(study: Comparison) -> Iterator[Finding]:
+    if study.plan.first.at_max_replicas and not study.plan.timed:
+        yield Rank.DETAIL, say("capped", study, plan=study.plan)
+
+
+TOPIC = Topic("The readings, and why", _blocks, _findings, charts=("replicas",))
