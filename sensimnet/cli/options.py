@@ -40,6 +40,7 @@ Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print the results as JSON, and nothing else.")]
+Verbose = Annotated[bool, Option("--verbose", help="Print every result and finding.")]
 
 _SHORT_FORMS = {
     "data": "data.file",

@@ -30,6 +30,7 @@ def run(
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
+    verbose: options.Verbose = False,
     trace: Annotated[
         Path | None,
         Option("--trace", metavar="FILE", help="Log every event as CSV. Keep --rounds small."),
@@ -55,7 +56,7 @@ def run(
         with trace_file(trace) if trace else contextlib.nullcontext() as tracer:
             return run_study(loaded, workers, tracer)
 
-    _study_and_save(study, out or Path("results", loaded.name), jobs, scheduler, as_json)
+    _study_and_save(study, out or Path("results", loaded.name), jobs, scheduler, as_json, verbose)
 
 
 def plan(
@@ -71,6 +72,7 @@ def plan(
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
+    verbose: options.Verbose = False,
     export: Annotated[
         Path | None,
         Option("--export", metavar="FILE", help="Write one policy and budget as .csv or .json."),
@@ -101,7 +103,7 @@ def plan(
     _check(results, as_json)
     if export:
         export_plan(results, export)
-    _show(results, as_json)
+    _show(results, as_json, verbose)
     if export:
         say(f"Wrote {export}")
 
@@ -117,6 +119,7 @@ def learn(
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     as_json: options.AsJson = False,
+    verbose: options.Verbose = False,
 ) -> None:
     """Compare learners that wake a few sensors a round."""
     from functools import partial
@@ -126,7 +129,7 @@ def learn(
     with contextlib.redirect_stdout(sys.stderr):  # The file's `run.policies` may need a plugin.
         loaded = load_scenario(scenario, settings, plugins, data=data, seed=seed, engine=engine)
     folder = out or Path("results", loaded.name)
-    _study_and_save(partial(learn_study, loaded), folder, jobs, scheduler, as_json)
+    _study_and_save(partial(learn_study, loaded), folder, jobs, scheduler, as_json, verbose)
 
 
 def _study_and_save(
@@ -135,6 +138,7 @@ def _study_and_save(
     jobs: int | None,
     scheduler: str | None,
     as_json: bool,
+    verbose: bool,
 ) -> None:
     from sensimnet.api import Results, output_folder
     from sensimnet.study.workers import Workers
@@ -148,7 +152,7 @@ def _study_and_save(
             Results(results).save(folder)
     output.forget_cells()
     _check(results, as_json)
-    _show(results, as_json)
+    _show(results, as_json, verbose)
     say(f"Wrote {folder / 'report.html'}, with the results and figures beside it.")
 
 
@@ -161,7 +165,7 @@ def _check(results: "StoredResults", as_json: bool) -> None:
     require_feasible(results)
 
 
-def _show(results: "StoredResults", as_json: bool) -> None:
+def _show(results: "StoredResults", as_json: bool, verbose: bool) -> None:
     from rich.console import Console
 
     from sensimnet.report import print_results
@@ -173,4 +177,4 @@ def _show(results: "StoredResults", as_json: bool) -> None:
     if as_json:
         sys.stdout.write(results.to_json())
     else:
-        print_results(results, Console())
+        print_results(results, Console(), verbose)

@@ -38,13 +38,18 @@ class Sentences:
     def __call__(self, name: str, study: Comparison, /, **values: Any) -> Sentence:
         template = _templates().get_template(f"{self._topic}.jinja")
         text = "".join(template.blocks[name](template.new_context({"study": study, **values})))
-        text = re.sub(r"\s*\n\s*([,.;:)])?", lambda gap: gap[1] or " ", text).strip()
+        text = one_line(text)
         sentence = Sentence(words.capitalised(text) if text.endswith(".") else text)
         sentence.name = f"{self._topic}.{name}"
         sentence.about = {
             role: list(value.stored) for role, value in values.items() if isinstance(value, Entry)
         }
         return sentence
+
+
+def one_line(text: str) -> str:
+    """Join a template's lines, with no space before a mark of punctuation."""
+    return re.sub(r"\s*\n\s*([,.;:)])?", lambda gap: gap[1] or " ", text).strip()
 
 
 def as_text(value: object) -> object:
@@ -86,7 +91,7 @@ def _templates() -> "jinja2.Environment":
         auto_reload=False,
         optimized=False,
     )
-    templates.filters.update({one.__name__: one for one in _FILTERS})
+    templates.filters.update({one.__name__: one for one in (*_FILTERS, one_line)})
     templates.filters.update(
         miss=jinja2.pass_context(_miss), error=jinja2.pass_context(_error), readings=_readings
     )

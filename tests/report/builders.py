@@ -7,8 +7,9 @@ import numpy as np
 from rich.console import Console
 
 from sensimnet.report import print_results
-from sensimnet.report.findings import conclude
-from sensimnet.report.judging import judge
+from sensimnet.report.blocks import Facts, Table
+from sensimnet.report.comparison import Comparison
+from sensimnet.report.topics import conclude
 from sensimnet.study.results import (
     Alternative,
     CurvePoint,
@@ -20,8 +21,11 @@ from sensimnet.study.results import (
     NodeRecord,
     PlanResults,
     PlanRow,
+    ReplayRecord,
+    RunRecommendation,
     RunResults,
     RunRow,
+    Screened,
     Timeline,
 )
 from sensimnet.study.statistics import summarise
@@ -29,6 +33,17 @@ from sensimnet.study.statistics import summarise
 AWKWARD = ["=1+1", "<script>", r"$\frac{$", "50%_a", "[/bold]", "_x|y*&#"]
 DRAWN = DataRecord(
     source="synthetic", sha256=None, rows_read=None, rows_used=None, target="y", drawn=True
+)
+LOGGED = DataRecord(
+    source=r"C:\logs\a.csv",
+    sha256="0",
+    rows_read=1200,
+    rows_used=1000,
+    target="y",
+    unit="°C",
+    drawn=False,
+    test_rows=250,
+    split="time",
 )
 SWINGS = (-3, 3, -1, 1)  # What all policies share, block by block.
 
@@ -84,6 +99,25 @@ def halved(baseline="uniform", energy_mj=0.6, days=2000):
 def run(*rows, **fields):
     defaults = {"name": "test", "versions": {"sensimnet": "1.0"}, "scenario": {}, "data": DRAWN}
     return RunResults(results=list(rows), summary=summarise(rows), **defaults | fields)
+
+
+def chosen(one, baseline=None, **fields):
+    """Return a row as the recommendation."""
+    reasons = {"why": "It is the cheapest.", "aim": "tolerance", "aim_mse": one.mse} | fields
+    return RunRecommendation(**dict(one), baseline=baseline, **reasons)
+
+
+def replay(sensors, targets=("y",), consecutive=True):
+    """Return a pass of 100 rounds, in which sensor n sends in one round of n + 1."""
+    truth = np.sin(np.arange(100) / 9)
+    return ReplayRecord(
+        round=list(range(100)),
+        truth={name: (truth + n).tolist() for n, name in enumerate(targets)},
+        answer={name: (truth.round(1) + n).tolist() for n, name in enumerate(targets)},
+        frames={s: [int(t % (n + 1) == 0) for t in range(100)] for n, s in enumerate(sensors[:60])},
+        rounds=100,
+        consecutive=consecutive,
+    )
 
 
 def planned(*rows):
@@ -152,6 +186,7 @@ def deployment(names, policies=("uniform", "optimal"), **fields):
             node_energy_mj=dict.fromkeys(names, 0.1),
             lost_frames={"collision": 30, "late": 10},
             delivery_ratio=0.96,
+            lifetime_days=100,
             history=History(day=[60, 120], mse=[20, 40], live_nodes=[len(names), len(names) - 1]),
         )
         for budget in (4, 12)
@@ -163,7 +198,17 @@ def deployment(names, policies=("uniform", "optimal"), **fields):
         for node, name in enumerate(names)
         for step, state in enumerate(states)
     ]
-    return run(*rows, timeline=Timeline(row=len(rows) - 1, spans=spans), **fields)
+    timed = {
+        "replay": replay(names, names[:2]),
+        "mse_by_target": {name: 1.0 + place for place, name in enumerate(names)},
+        "threshold": [0.5] * len(names),
+        "frames_per_round": 10,
+        "predicted_frames_per_round": 10,
+        "live_energy_mj": 3,
+        "screened": [Screened(sensor=names[0], from_round=20, to_round=50)],
+    }
+    best = chosen(rows[-1].model_copy(update=timed), rows[0], saving=-2.0)
+    return run(*rows, timeline=Timeline(row=-1, spans=spans), recommended=best, **fields)
 
 
 def awkward():
@@ -172,22 +217,36 @@ def awkward():
         AWKWARD,
         policies=AWKWARD[:5],
         scenario={"title": " ".join(AWKWARD), "sensors": {"names": AWKWARD}},
-        data=DRAWN.model_copy(update={"target": AWKWARD[2]}),
+        data=DRAWN.model_copy(update={"target": AWKWARD[2], "unit": AWKWARD[1]}),
         warnings=["</p><script>alert(1)</script>"],
     )
 
 
 def answer(results):
-    return conclude(judge(results)).answer
+    return conclude(Comparison(results)).answer
 
 
 def findings(results):
-    return " ".join(conclude(judge(results)).findings)
+    return " ".join(text for _, text in conclude(Comparison(results)).findings)
 
 
-def printed(results, **options):
+def blocks(topic, results):
+    return list(filter(None, topic.TOPIC.blocks(Comparison(results))))
+
+
+def cells(topic, results):
+    """Return the rows of a topic's first table."""
+    table = next(block for block in blocks(topic, results) if isinstance(block, Table))
+    return [list(one.cells) for group in table.groups for one in group.rows]
+
+
+def facts(topic, results):
+    return next(block for block in blocks(topic, results) if isinstance(block, Facts)).values
+
+
+def printed(results, verbose=False, **options):
     file = io.StringIO()
-    print_results(results, Console(file=file, width=120, **options))
+    print_results(results, Console(file=file, width=120, **options), verbose)
     return file.getvalue()
 
 

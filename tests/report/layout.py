@@ -26,3 +26,10 @@ _FAULTS = """() => {
 def label_faults(page):
     """Return the labels of the page's figures that are cut off, or lie over one another."""
     return page.evaluate(_FAULTS)
+
+
+def smallest_text_px(page):
+    """Return the size on the screen of the smallest text in the page's figures."""
+    return page.evaluate("""() => Math.min(...[...document.querySelectorAll("figure text")].map(
+      text => parseFloat(getComputedStyle(text).fontSize) *
+        Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b)))""")

@@ -6,19 +6,10 @@ import re
 import numpy as np
 import pytest
 
-from sensimnet.report import html_table
-from sensimnet.report.judging import judge
-from sensimnet.report.sections import energy, frontier, paired, prediction, radio, record
-from tests.report.builders import answer, failed, halved, planned, printed, row, run
-
-WITHOUT_FIGURES = (
-    frontier.energy_for_equal_error,
-    paired.differences,
-    energy.where_it_goes,
-    radio.lost_frames,
-    prediction.beside_simulation,
-    record.all_results,
-)
+from sensimnet.report.comparison import Comparison
+from sensimnet.report.page import report_page
+from sensimnet.report.topics import sections
+from tests.report.builders import answer, chosen, failed, halved, planned, printed, row, run
 
 
 def random_study(seed):
@@ -50,21 +41,21 @@ def random_study(seed):
             "matches": {} if repeat else matches,
         }
         rows.append(row(name, mse, replicas, **cell, **figures))
-    return run(*rows) if rng.random() < 0.7 else planned(*rows)
+    if rng.random() < 0.3:
+        return planned(*rows)
+    first = [one for one in rows if one.feasible and not one.sweep and not one.repeat]
+    saving = rng.choice([None, 0.0, -0.5, 0.3])
+    return run(*rows, recommended=chosen(first[-1], first[0], saving=saving) if first else None)
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_any_study_is_told_without_a_hole_and_a_winner_is_never_behind(seed):
     results = random_study(seed)
-    assert not re.search(r"\b(None|nan|inf)\b|proved", printed(results) + html_table(results))
-    judged = judge(results)
-    if not judged.decided:
-        return
-    assert not re.search(
-        r"\b(None|nan)\b", str([make(judged).blocks[0] for make in WITHOUT_FIGURES if make(judged)])
-    )
-    if "” wins" in answer(results) and judged.repeats == 1:
-        for contest in judged.decided:
-            scores = {entry.policy: entry.score for entry in contest.feasible}
+    study = Comparison(results)
+    page = report_page(study, sections(study), {}).partition("<body")[2]
+    assert not re.search(r"\b(None|nan|inf)\b|proved", printed(results, verbose=seed % 2) + page)
+    if "” wins" in answer(results) and study.repeats == 1:
+        for contest in study.decided:
+            scores = {entry.name: entry.score for entry in contest.feasible}
             # Only noise, which is under 10 here, may put another policy ahead.
-            assert scores[judged.winner] <= min(scores.values()) + 10
+            assert scores[study.winner] <= min(scores.values()) + 10

@@ -1,4 +1,5 @@
 import itertools
+import math
 
 import matplotlib
 import numpy as np
@@ -7,45 +8,88 @@ from matplotlib.collections import LineCollection
 
 from sensimnet.core.errors import InputError
 from sensimnet.report import main_figure
-from sensimnet.report.figures.network_map import map_figure
-from sensimnet.report.figures.placing import spread
-from sensimnet.report.figures.timeline import timeline_figure, visible_spans
+from sensimnet.report.charts.placing import spread
+from sensimnet.report.comparison import Comparison
+from sensimnet.report.files import charts
 from sensimnet.report.style import figure_bytes, figure_style, look_of, looks_of
-from tests.report.builders import deployment, failed, halved, learner, learnt, row, run
+from sensimnet.report.topics import sections
+from sensimnet.report.topics.timeline import timeline_figure, visible_spans
+from tests.report.builders import LOGGED, chosen, deployment, failed, learner, learnt, row, run
 
 POLICIES = ["uniform", "uniform-refit", "lagrange", "greedy", "joint", "optimal"]
 
 
-def drawn(figure):
-    """Return the points of the first panel's lines, by the labels of the legend."""
+def drawn(figure, panel=0):
+    """Return the points of a panel's lines, by the labels of the legend."""
     labels = [text.get_text() for text in figure.legends[0].get_texts()]
-    return dict(
-        zip(labels, (one.get_xydata().tolist() for one in figure.axes[0].lines), strict=True)
-    )
+    lines = (one.get_xydata().tolist() for one in figure.axes[panel].lines)
+    return dict(zip(labels, lines, strict=False))
 
 
-def test_the_frontier_has_each_plan_its_interval_the_saving_and_the_floor():
-    best = row("optimal", 10, [7, 1], energy=0.9, matches=halved(), test_mse_floor=4)
-    figure = main_figure(run(row("uniform", 20), best))
+def chart(results, name):
+    with figure_style():
+        return charts(sections(Comparison(results)))[name].draw()
+
+
+def test_the_frontier_joins_the_recommendation_to_the_baseline_that_it_saves_on():
+    best = chosen(row("optimal", 16, energy=0.5, noiseless_mse=4), row("uniform", 16), saving=0.5)
+    rows = row("uniform", 25, mse_ci95=(16, 36)), row("optimal", 9, [7, 1], energy=0.9)
+    figure = main_figure(run(*rows, recommended=best))
     assert drawn(figure) == {
-        "uniform": [[1, 20]],
-        "optimal": [[0.9, 10]],
-        "40% less energy": [[0.6, 20], [1, 20]],
-        "floor: no noise": [[0, 4], [1, 4]],
+        "uniform": [[1, 5]],
+        "optimal": [[0.9, 3]],
+        "recommended": [[0.5, 4]],
+        "baseline, same error": [[0.5, 4], [1, 4]],
+        "noiseless readings": [[0, 2], [1, 2]],
     }
-    intervals = [bars.get_segments()[0].tolist() for bars in figure.axes[0].collections[::2]]
-    assert intervals == [[[1, 16], [1, 24]], [[0.9, 6], [0.9, 14]]]
+    assert figure.axes[0].collections[0].get_segments()[0].tolist() == [[1, 4], [1, 6]]
     assert "(mJ)" in figure.axes[0].get_xlabel()
-    assert "units of y, squared" in figure.axes[0].get_ylabel()
+
+
+def test_on_a_files_rows_the_expected_error_comes_first_and_no_fit_to_the_test_rows_is_drawn():
+    figure = main_figure(run(row("joint", 9, expected_mse=16), data=LOGGED))
+    assert [axes.get_ylabel() for axes in figure.axes] == [
+        "Expected RMSE (°C)",
+        "Held-out RMSE (°C)",
+    ]
+    assert (drawn(figure), drawn(figure, 1)) == ({"joint": [[1, 4]]}, {"joint": [[1, 3]]})
+
+
+def test_timed_plans_are_drawn_against_power_and_against_frames():
+    timed = row("on-change", 9, threshold=[0.1, 0.2], frames=50, energy=3)
+    results = run(timed, scenario={"run": {"period_s": 30}})
+    assert drawn(chart(results, "frontier"))["on-change"] == [[0.1, 3]]
+    assert drawn(chart(results, "frontier-frames"))["on-change"] == [[0.5, 3]]
+
+
+def test_truth_answer_frames_and_screening_share_one_time_axis():
+    results = deployment(list("ABCD"), scenario={"run": {"period_s": 60}})
+    *targets, frames = chart(results, "answer").axes
+    assert {axes.get_xlim() for axes in (*targets, frames)} == {(0, 100)}
+    assert frames.get_xlabel() == "Time (minutes)"
+    replay = results.recommended.replay
+    assert [line.get_ydata().tolist() for line in targets[0].lines] == [
+        replay.truth["A"],
+        replay.answer["A"],
+    ]
+    heard = ~frames.images[0].get_array().mask[2::4]
+    assert heard.sum(axis=1).tolist() == [100, 50, 34, 25]
+    assert frames.collections[0].get_segments()[0] == pytest.approx(np.array([[20, 0], [50, 0]]))
+
+
+def test_a_sweep_of_the_period_is_drawn_as_power_so_that_slow_looks_cheap():
+    rows = [row("a", 9, energy=mj, sweep={"run.period_s": s}) for s, mj in ((1, 1), (10, 2))]
+    assert drawn(chart(run(*rows), "sweep-energy")) == {"a": [[1, 1], [10, 0.2]]}
 
 
 def test_where_sleep_dwarfs_the_plans_the_frontier_starts_from_it():
     rows = [
-        row("joint", 20 / spent, energy=600 + spent, budget=spent, sleep_mj=600) for spent in (1, 2)
+        row("joint", 16 / spent**2, energy=600 + spent, budget=spent, sleep_mj=600)
+        for spent in (1, 2)
     ]
     figure = main_figure(run(*rows))
-    assert drawn(figure)["joint"] == [[1, 20], [2, 10]]
-    assert figure.axes[0].get_xlabel() == "Energy per round above the 600 mJ of sleep (mJ)"
+    assert drawn(figure)["joint"] == [[1, 4], [2, 2]]
+    assert figure.axes[0].get_xlabel() == "Energy a round, above sleep (mJ)"
 
 
 def test_series_that_coincide_all_show():
@@ -57,23 +101,23 @@ def test_series_that_coincide_all_show():
 
 def test_a_sweep_runs_along_its_numeric_key_with_a_panel_for_each_text_value():
     rows = [
-        row("joint", 30 - snr + repeat, sweep={"mac": mac, "link.snr_db": snr}, repeat=repeat)
+        row("joint", 35 - 2 * snr + repeat, sweep={"mac": mac, "link.snr_db": snr}, repeat=repeat)
         for mac in ("tdma", "csma")
         for snr in (10, 0)
         for repeat in (0, 2)
     ]
     figure = main_figure(run(*rows))
     assert [axes.get_title("left") for axes in figure.axes] == ["mac = tdma", "mac = csma"]
-    assert drawn(figure) == {"joint": [[0, 31], [10, 21]]}
-    assert figure.axes[1].get_xlabel() == "link.snr_db (dB)"
+    assert drawn(figure) == {"joint": [[0, 6], [10, 4]]}
+    assert figure.axes[1].get_xlabel() == "link.snr_db"
 
 
 def test_a_sweep_over_the_budget_itself_is_one_line():
-    rows = [row("joint", 40 / n, budget=n, sweep={"budget.replicas": n}) for n in (2, 4)]
-    assert drawn(main_figure(run(*rows))) == {"joint": [[2, 20], [4, 10]]}
+    rows = [row("joint", 64 / n**2, budget=n, sweep={"budget.replicas": n}) for n in (2, 4)]
+    assert drawn(main_figure(run(*rows))) == {"joint": [[2, 4], [4, 2]]}
 
 
-def test_under_a_target_a_sweep_of_text_values_shows_energy():
+def test_under_a_target_a_sweep_of_text_values_shows_power():
     rows = [
         row("joint", 7, energy=energy, budget_kind="target_mse", sweep={"radio.preset": radio})
         for radio, energy in (("old", 2), ("new", 1))
@@ -84,10 +128,10 @@ def test_under_a_target_a_sweep_of_text_values_shows_energy():
 
 
 def test_learning_curves_lie_between_the_mean_and_the_floor():
-    assert drawn(main_figure(learnt(learner("aerr", 10)))) == {
-        "aerr": [[1, 40], [10, 20], [100, 10]],
-        "predicting the mean": [[0, 100], [1, 100]],
-        "floor: least squares": [[0, 5], [1, 5]],
+    assert drawn(main_figure(learnt(learner("aerr", 16, test_mse_floor=4)))) == {
+        "aerr": [[1, 8], [10, math.sqrt(32)], [100, 4]],
+        "best possible fit": [[0, 2], [1, 2]],
+        "answering the mean": [[0, 10], [1, 10]],
     }
 
 
@@ -97,9 +141,8 @@ def test_nothing_feasible_is_a_message():
 
 
 def test_the_map_joins_each_node_to_its_next_hop():
-    one = deployment(list("ABCD")).results[0]
-    with figure_style():
-        axes = map_figure(one, "fusion").axes[0]
+    results = deployment(list("ABCD"))
+    one, axes = results.recommended, chart(results, "map").axes[1]
     (routes,) = (each for each in axes.collections if isinstance(each, LineCollection))
     places = {name: node.position_m for name, node in one.nodes.items()} | {"fusion": (50, 50)}
     hops = [(places[name], places[node.next_hop]) for name, node in one.nodes.items()]
@@ -114,10 +157,10 @@ def test_nodes_on_one_spot_are_moved_apart():
 
 def test_a_long_round_keeps_its_first_nodes_and_has_its_start_enlarged():
     spans = [(f"n{node}", "transmit", 10_000 * node, 10_000 * node + 600) for node in range(100)]
-    assert visible_spans(spans[::-1]) == spans[:40]
+    assert visible_spans(spans[::-1]) == spans[:20]
     with figure_style():
-        whole, start = timeline_figure(spans[:40]).axes
-    assert (whole.get_xlim()[1], start.get_xlim()[1]) == pytest.approx((390.6, 30), rel=0.02)
+        whole, start = timeline_figure(spans[:20]).axes
+    assert (whole.get_xlim()[1], start.get_xlim()[1]) == pytest.approx((190.6, 24), rel=0.02)
 
 
 def test_a_name_keeps_its_look_and_names_shown_together_differ():

@@ -10,7 +10,7 @@ import sensimnet as sn
 from sensimnet.report import FILE_NAMES, draw_files
 from tests.browser import DESKTOP, PHONE, chromium, visit
 from tests.report.builders import AWKWARD, awkward, learner, learnt
-from tests.report.layout import label_faults
+from tests.report.layout import label_faults, smallest_text_px
 
 QUICK = {"run.engine": "batch", "run.rounds": 400, "budget.replicas": [4, 8]}
 
@@ -43,6 +43,7 @@ def test_a_page_loads_offline_and_fits_a_desktop_and_a_phone(browser, folders, n
             seen.page.set_viewport_size(viewport)
             assert seen.overflow_px() == 0
             assert label_faults(seen.page) == []
+            assert smallest_text_px(seen.page) >= 11
         assert seen.page.locator("figure svg").count() >= 2
         assert seen.requests == seen.errors == []
 
@@ -52,7 +53,7 @@ def test_names_read_as_typed_in_the_page_and_its_figures_and_run_nowhere(browser
         assert seen.page.inner_text("h1") == " ".join(AWKWARD)
         assert "</p><script>alert(1)</script>" in seen.page.inner_text(".warnings")
         assert seen.page.locator("script").count() == 0
-        for figure in ("replicas", "map", "timeline"):
+        for figure in ("answer", "replicas", "map", "timeline"):
             assert set(AWKWARD) <= set(seen.page.locator(f"#{figure} text").all_text_contents())
 
 
@@ -71,26 +72,46 @@ def test_the_scenario_shows_in_print_and_repeats_the_run(browser, folders, tmp_p
 def test_the_default_page_is_small_and_opens_with_the_answer(folders):
     page = (folders / "default/report.html").read_text(encoding="utf-8")
     assert len(page.encode()) < 1_000_000
-    assert re.search(r'</h1>\s*<p class="answer">“optimal” wins: .*% less energy', page)
+    assert re.search(r'</h1>\s*<p class="answer"><span[^>]*>Deploy \d+ readings a round', page)
+    assert re.findall("<h2>(.*)</h2>", page)[:5] == [
+        "The plan",
+        "Findings",
+        "Contents",
+        "The answer and the truth",
+        "Error against energy",
+    ]
+
+
+def test_every_link_leads_to_a_section_or_a_file_beside_the_page(folders):
+    page = (folders / "default/report.html").read_text(encoding="utf-8")
+    links = set(re.findall('<a href="([^"]*)"', page))
+    assert {"plan.json", "results.csv", "frontier.pdf", "#about-the-plan"} <= links
+    for link in links:
+        assert (
+            f'id="{link[1:]}"' in page if link[0] == "#" else (folders / "default" / link).exists()
+        )
 
 
 @pytest.mark.parametrize(
     ("name", "figures"),
     [
-        ("default", ["frontier", "replicas", "timeline"]),
-        ("awkward", ["frontier", "history", "map", "replicas", "timeline"]),
+        ("default", ["frontier", "answer", "replicas", "timeline"]),
+        ("awkward", ["frontier", "answer", "history", "map", "map-error", "replicas", "timeline"]),
         ("learners", ["learning-energy", "learning-readings"]),
     ],
 )
 def test_only_figures_with_something_to_say_are_drawn_each_in_two_forms(folders, name, figures):
     folder = folders / name
-    assert sorted(path.stem for path in folder.glob("*.png")) == figures
+    assert sorted(path.stem for path in folder.glob("*.png")) == sorted(figures)
     assert [path.stem for path in folder.glob("*.pdf")] == figures[:1]
     assert all(
         ElementTree.parse(folder / f"{figure}.svg").getroot().tag.endswith("svg")
         for figure in figures
     )
-    assert {path.name for path in folder.glob("[!.]*")} <= FILE_NAMES | {"results.json"}
+    assert {path.name for path in folder.glob("[!.]*")} <= FILE_NAMES | {
+        "results.json",
+        "plan.json",
+    }
 
 
 def test_no_id_is_used_twice_in_a_page(folders):
@@ -101,11 +122,11 @@ def test_no_id_is_used_twice_in_a_page(folders):
 
 
 def test_the_check_of_labels_finds_a_cut_and_an_overlap(browser, tmp_path):
-    labels = (
-        '<text x="10" y="20">one</text><text x="15" y="22">two</text><text x="95" y="45">end</text>'
-    )
+    labels = '<text font-size="9" x="10" y="20">one</text><text x="12" y="22">two</text>'
+    labels += '<text x="95" y="45">end</text>'
     (tmp_path / "bad.html").write_text(
         f'<figure><svg width="100" height="50">{labels}</svg></figure>'
     )
     with visit(browser, tmp_path / "bad.html") as seen:
         assert label_faults(seen.page) == ["overlap: two and one", "cut: end"]
+        assert smallest_text_px(seen.page) == 9

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from sensimnet.report.judging import judge
+from sensimnet.report.blocks import Column, Group, Row, Table
+from sensimnet.report.comparison import Comparison
 from sensimnet.report.tables.latex import as_latex, escaped
 from sensimnet.report.tables.markdown import as_markdown
-from sensimnet.report.tables.overview import overview
 from sensimnet.report.tables.spreadsheet import as_csv
-from sensimnet.report.tables.table import Column, Group, Row, Table
+from sensimnet.report.topics import overview
 from tests.report.builders import AWKWARD, awkward, failed, halved, learner, learnt, row, run
 
 
@@ -70,10 +70,10 @@ def test_markdown_shows_any_name_as_typed(name):
 
 
 def test_markdown_has_a_line_for_each_result_with_the_leader_in_bold():
-    (table,) = overview(judge(run(row("uniform", 20), row("joint", 10, [7, 1]))))
+    (table,) = overview.tables(Comparison(run(row("uniform", 20), row("joint", 10, [7, 1]))))
     assert as_markdown(table).splitlines()[2:4] == [
-        "| 8 replicas a round | uniform | 4, 4 | 20.00 | ±4.0 | 20.00 | 1.000 | 1,000 |",
-        "| 8 replicas a round | **joint** | 7, 1 | 10.00 | ±4.0 | 10.00 | 1.000 | 1,000 |",
+        "| 8 replicas a round | uniform | 4, 4 | 4.47 (20.00) | ±4.0 | 20.00 | 1.000 | 1,000 |",
+        "| 8 replicas a round | **joint** | 7, 1 | 3.16 (10.00) | ±4.0 | 10.00 | 1.000 | 1,000 |",
     ]
 
 
@@ -94,7 +94,7 @@ def test_latex_escapes(name, latex):
 def test_latex_compiles_without_a_package_whatever_the_names(tmp_path):
     letters = [chr(code) for code in (*range(1, 0x400), *range(0x2010, 0x2030), 0x6E29, 0x1F321)]
     every = Table([Column("Name")], [Group([Row([letter]) for letter in letters])])
-    tables = "\n".join(map(as_latex, [*overview(judge(awkward())), every]))
+    tables = "\n".join(map(as_latex, [*overview.tables(Comparison(awkward())), every]))
     document = rf"\documentclass{{article}}\begin{{document}}{tables}\end{{document}}"
     (tmp_path / "paper.tex").write_text(document, encoding="utf-8")
     command = ["pdflatex", "-halt-on-error", "-draftmode", "-interaction=nonstopmode", "paper.tex"]

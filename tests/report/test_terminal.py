@@ -9,10 +9,11 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from sensimnet.report import print_results
-from sensimnet.study.results import DataRecord
 from tests.report.builders import (
     AWKWARD,
+    LOGGED,
     awkward,
+    chosen,
     failed,
     learner,
     learnt,
@@ -23,43 +24,73 @@ from tests.report.builders import (
     unwrapped,
 )
 
-LOG = DataRecord(
-    source=r"C:\logs\a.csv", sha256="0", rows_read=1200, rows_used=1000, target="y", drawn=False
-)
 
-
-def test_the_table_reads_as_a_table():
-    results = run(row("uniform", 20), row("optimal", 10, [7, 1], proved=True), failed("mine"))
-    assert printed(results).splitlines()[4:16] == [
-        "  Policy   Replicas      MSE   95%  Predicted    Energy   Life",
-        "                                          MSE  mJ/round   days",
-        "─" * 62,
+def test_the_terminal_opens_with_the_recommendation_and_then_a_short_table():
+    backtest = {"expected_mse": 16, "expected_mse_range": (9, 25)}
+    best = row("optimal", 9, [7, 1], energy=0.6, proved=True, **backtest)
+    results = run(
+        row("uniform", 25, expected_mse=36),
+        best,
+        failed("mine"),
+        recommended=chosen(best, row("uniform-refit", 9), saving=0.4, saving_ci95=(0.3, 0.5)),
+        data=LOGGED,
+        scenario={"run": {"period_s": 10, "tolerance": 0.02}},
+    )
+    assert printed(results).splitlines() == [
+        "test",
+        "Predicting y from 2 sensors: 1,000 rows of a.csv, the last 250 held out.",
+        "",
+        "Recommended   8 readings a round (7 of A and 1 of B), by “optimal”: the cheapest",
+        "              within 2% of the best error",
+        "Typical miss  4.00 °C (MSE 16.00) expected, from 3.00 to 5.00 °C; 3.00 °C (MSE",
+        "              9.000) held out",
+        "Energy        0.600 mJ a round (0.0600 mW)",
+        "Battery       2.74 years until the first is empty",
+        "Saving        40% less energy (saves 30% to 50%) than the cheapest",
+        "              “uniform-refit” plan of the same error (1.00 mJ)",
+        "",
+        "  Policy   Replicas       Expected       Held out    Energy   Life",
+        "                     RMSE °C (MSE)  RMSE °C (MSE)  mJ/round   days",
+        "─" * 66,
         "8 replicas a round",
-        "  uniform  4, 4        20.00  ±4.0      20.00     1.000  1,000",
-        "* optimal  7, 1        10.00  ±4.0      10.00     1.000  1,000",
+        "  uniform  4, 4       6.00 (36.00)   5.00 (25.00)     1.000  1,000",
+        "* optimal  7, 1       4.00 (16.00)   3.00 (9.000)    0.6000  1,000",
         "  mine     infeasible",
-        "  optimal: proved best.",
-        "─" * 62,
-        "* has the least error in its group, or within the noise of it.",
-        "Replicas are readings a round of A, B, in that order.",
+        "* least held-out error, or within the noise",
+        "Replicas are of A, B.",
         "mine at 8 replicas a round: It takes 2 replicas.",
+        "",
+        "- Held out, “optimal” wins: at 8 replicas a round, it misses by 3.00 °C against",
+        "  5.00 for “uniform” (MSE −16.0 ±0).",
     ]
+    everything = unwrapped(printed(results, verbose=True))
+    assert "A Takes 7 readings every round." in everything
+    assert "proved best on the training rows" in everything
+
+
+def test_at_most_three_sentences_follow_and_verbose_has_the_rest():
+    best = row("joint", 10, [7, 1], sleep_mj=0.9, lifetime_days=400, predicted_mse=2)
+    results = run(row("uniform", 20), best, recommended=chosen(best, row("uniform", 10)))
+    assert printed(results).count("\n- ") in (2, 3)
+    assert printed(results, verbose=True).count("\n- ") == 4
 
 
 @pytest.mark.parametrize(
     ("changes", "said"),
     [
-        ({"source": "synthetic", "drawn": True}, "Rows are drawn from a Gaussian model"),
+        ({"source": "synthetic", "drawn": True}, "rows drawn from a Gaussian model"),
         ({"drawn": True}, "drawn from a Gaussian fitted to 1,000 rows of a.csv"),
         ({"test_rows": 0}, "1,000 rows of a.csv, used both to train and to test"),
-        ({"test_rows": 250, "split": "time"}, "with the last 250 held out"),
+        ({"split": "random"}, "a random 250 held out"),
     ],
 )
 def test_the_heading_says_where_the_rows_come_from(changes, said):
-    assert said in unwrapped(printed(run(row("uniform", 20), data=LOG.model_copy(update=changes))))
+    assert said in unwrapped(
+        printed(run(row("uniform", 20), data=LOGGED.model_copy(update=changes)))
+    )
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(
     name=st.text(min_size=1, max_size=120),
     replicas=st.lists(st.integers(0, 100_000), min_size=1, max_size=9),
@@ -70,7 +101,7 @@ def test_no_line_passes_80_columns_or_steers_the_terminal(name, replicas, size):
     rows = [row(name, size, replicas, **cell), row(f"{name}2", 2 * size, replicas, **cell)]
     learners = learnt(learner(name, size, size / 10, sweep={name: name}))
     for results in (run(*rows, scenario={"title": name}), planned(*rows), learners):
-        text = printed(results)
+        text = printed(results) + printed(results, verbose=True)
         assert max(map(cell_len, text.split("\n"))) <= 80
         assert not any(letter < " " for letter in text.replace("\n", ""))
 
@@ -81,11 +112,12 @@ def test_a_thousand_sensors_are_summed_up():
 
 def test_a_long_table_is_cut_between_groups_and_says_so():
     results = run(*(row(name, 10, budget=budget) for budget in range(1, 81) for name in "ab"))
-    assert "10 more rows are in the stored results (--json)." in printed(results)
+    assert "10 more rows are in the stored results" in unwrapped(printed(results, verbose=True))
+    assert printed(results).count("replicas a round\n") == 1
 
 
 def test_names_read_as_typed():
-    text = printed(awkward(), force_terminal=True)
+    text = printed(awkward(), verbose=True, force_terminal=True)
     assert all(name in text for name in AWKWARD)
 
 

@@ -100,7 +100,7 @@ def set_axis(axes: Axes, which: Literal["x", "y"], label: str = "", log: bool = 
         axis.set_minor_locator(ticker.NullLocator())
     else:
         long = which == "x" and (high >= 1e4 or high - low < 0.03)
-        axis.set_major_locator(ticker.MaxNLocator(3 if long else 5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(ticker.MaxNLocator(3 if long else 6, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(lambda value, _: _tick(value))
     note = ("\n" if which == "y" else ", ") + "log scale"
     axis.set_label_text(label + note * (log and bool(label)))

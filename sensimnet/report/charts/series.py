@@ -72,7 +72,7 @@ def scale_heights(
     log = spans_decades(values, ratio=8)
     ruled = {}
     for dashes, (name, level) in zip(((6, 3), (1, 2)), (levels or {}).items(), strict=False):
-        if level is not None and (min(values) / 10 if log else 0) <= level <= 3 * max(values):
+        if level is not None and (min(values) / 10 if log else 0) <= level <= 1.5 * max(values):
             ruled[name] = axes.axhline(level, color=MUTED, lw=0.8, ls=(0, dashes), zorder=1)
             values.append(level)
     if log:  # An interval that reaches 0 would stretch the axis without end.

@@ -25,13 +25,13 @@ def _blocks(study: Comparison) -> Iterator[Block]:
         yield say("backtest", study)
     if not study.simulated:
         return
-    checked = [row for entry in study.feasible for row in entry.runs if row.mse_ci95]
-    inside = sum(
-        row.mse_ci95[0] - 1e-12 <= (row.predicted_mse or 0.0) <= row.mse_ci95[1] + 1e-12
-        for row in checked
-        if row.mse_ci95
-    )
-    yield say("agreement", study, inside=inside, cases=len(checked))
+    inside = [
+        ends[0] - 1e-12 <= (row.predicted_mse or 0.0) <= ends[1] + 1e-12
+        for entry in study.feasible
+        for row in entry.runs
+        if (ends := entry.errors[row.repeat].interval)
+    ]
+    yield say("agreement", study, inside=sum(inside), cases=len(inside))
     columns = [Column("Policy", numeric=False), Column("MSE", "predicted")]
     columns += [Column("MSE", "expected")] * expected
     columns += [Column("MSE", "held out" if study.held_out else "simulated")]

@@ -28,7 +28,9 @@ def _blocks(study: Comparison) -> Iterator[Block]:
     states = [state for state in _STATES if any(one[state] for one in shares.values())]
     largest = max(states, key=shares[plan].__getitem__)
     doing = _STATES[largest][0].lower()
-    yield say("largest", study, plan=plan, share=shares[plan][largest], doing=doing)
+    yield say(
+        "largest", study, plan=plan, best=study.best, share=shares[plan][largest], doing=doing
+    )
     longest_mj = max(entry.energy_mj for entry in shares)
 
     def row(entry: Entry) -> Row:

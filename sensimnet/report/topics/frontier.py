@@ -30,7 +30,9 @@ def _blocks(study: Comparison) -> Iterator[Block]:
     expected = all(entry.expected_mse is not None for entry in [study.plan, *entries])
     views = ["expected"] * expected + ["simulated"] * study.simulated or ["predicted"]
     cost, label, sleep_mj = _energy_axis(study, [study.plan, *entries])
-    caption = say("caption", study, plan=study.plan, views=views, sleep_mj=sleep_mj)
+    caption = say(
+        "caption", study, plan=study.plan, best=study.best, views=views, sleep_mj=sleep_mj
+    )
     yield Chart("frontier", lambda: _figure(study, entries, views, cost, label), caption)
     if study.timed:
         frames = (lambda entry: entry.frames), "Frames a round, all sensors"

@@ -29,7 +29,7 @@ def facts(study: Comparison, brief: bool = False) -> Facts:
     """Return the plan's figures; if `brief`, only those that a terminal opens with."""
     plan, chosen = study.plan, study.recommendation
     values = {
-        "Recommended" if chosen else "Leading": say("plan", study, plan=plan),
+        "Recommended" if chosen else "Leading": say("plan", study, plan=plan, brief=brief),
         "Typical miss": say("miss", study, plan=plan),
         "Energy": say("energy", study, plan=plan),
         "Battery": say("battery", study, plan=plan, brief=brief),

@@ -37,7 +37,7 @@ def _blocks(study: Comparison) -> Iterator[Block]:
         cells += [NO_VALUE if entry is rival else percent(saved), life_cell(plan.lifetime_days)]
         return Row(cells, colour=colour, bar=[Segment(0, plan.energy_mj / longest_mj, colour)])
 
-    yield say("method", study, rival=rival, mse=match.baseline.mse)
+    yield say("method", study, rival=rival, best=study.best, mse=match.baseline.mse)
     columns = [Column("Policy", numeric=False), Column("Replicas", numeric=False)]
     columns += [Column("Energy", "mJ/round"), Column("Saved"), Column("Life", "days")]
     yield Table(columns, [Group([row(*pair) for pair in plans.items()])])

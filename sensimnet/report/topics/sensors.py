@@ -42,10 +42,11 @@ def _blocks(study: Comparison) -> Iterator[Block]:
     first = (study.plan, study.best, study.rival)
     kept = sorted(study.shown, key=lambda entry: entry not in first)[:_MOST_PLANS]
     entries = [entry for entry in study.shown if entry in kept]
-    most = max(float(_readings(entry).max()) for entry in entries)
     yield say("why", study)
-    caption = say("caption", study, best=study.best, most=most, some=len(kept) < len(study.shown))
-    yield Chart("replicas", lambda: _figure(study, entries, most or 1.0), caption)
+    caption = say(
+        "caption", study, plan=study.plan, best=study.best, some=len(kept) < len(study.shown)
+    )
+    yield Chart("replicas", lambda: _figure(study, entries), caption)
     yield from _parts(study)
 
 
@@ -55,9 +56,10 @@ def _readings(entry: Entry) -> np.ndarray:
     return np.divide(entry.first.replicas or [], every)
 
 
-def _figure(study: Comparison, entries: list[Entry], most: float) -> Figure:
+def _figure(study: Comparison, entries: list[Entry]) -> Figure:
     """Draw a strip of bars for each plan, on one scale."""
     plans = np.array(list(map(_readings, entries)))
+    most = plans.max() or 1.0
     sensors = entries[0].first.sensors
     named = len(sensors) <= _MOST_NAMED
     order = np.arange(len(sensors)) if named else np.lexsort(-plans[::-1])
@@ -80,6 +82,8 @@ def _figure(study: Comparison, entries: list[Entry], most: float) -> Figure:
             axes.text(place, height - line + 0.06, text, ha="center", size=TEXT_PT, in_layout=False)
     axes.set_yticks(0.25 - np.arange(len(entries)), [wrapped(e.name, 13) for e in entries])
     axes.set(xlim=(0.4, len(sensors) + 0.6), ylim=(0.95 - len(entries), 0.95))
+    if not numbered:
+        axes.set_title(f"The tallest bar is {most:.4g}", size=TEXT_PT, weight="normal", loc="right")
     if named:
         axes.set_xticks(places, labels, rotation=90 * upright)
     else:

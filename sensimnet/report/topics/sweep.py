@@ -58,9 +58,9 @@ def _blocks(study: Comparison) -> Iterator[Block]:
     yield Chart(
         "sweep", power if study.best.seeks_energy else partial(draw, _error, heading), caption
     )
-    if not study.learning and not study.best.seeks_energy:
-        if _power_varies(study, _winners(study, study.focus)):
-            yield Chart("sweep-energy", power, say("power", study))
+    powers = [study.power_mw(entry) for entry in _winners(study, study.focus)]
+    if max(powers) > 1.25 * min(powers) and not (study.learning or study.best.seeks_energy):
+        yield Chart("sweep-energy", power, say("power", study))
 
 
 def _merit(contests: Sequence[Contest], key: str) -> tuple[bool, int]:
@@ -72,11 +72,6 @@ def _merit(contests: Sequence[Contest], key: str) -> tuple[bool, int]:
 
 def _winners(study: Comparison, contest: Contest) -> list[Entry]:
     return [entry for one in study.along_sweep(contest) if (entry := one.entry(study.winner))]
-
-
-def _power_varies(study: Comparison, entries: Sequence[Entry]) -> bool:
-    powers = list(map(study.power_mw, entries))
-    return max(powers) > 1.25 * min(powers)
 
 
 def _error(_: Comparison, x: float, entry: Entry) -> Point:
@@ -151,9 +146,11 @@ def _findings(study: Comparison) -> Iterator[Finding]:
 
     def ends(entries: Sequence[Entry]) -> tuple[Entry, Entry, bool]:
         by_error = sorted(entries, key=lambda entry: entry.mse)
-        real = difference(by_error[-1], by_error[0]).verdict == "worse"
+        least, most = by_error[0], by_error[-1]
+        real = difference(most, least).verdict == "worse"
+        real = real or most.forecast_mse > 1.02 * least.forecast_mse
         if study.learning or (real and not study.best.seeks_energy):
-            return by_error[0], by_error[-1], True
+            return least, most, True
         return min(entries, key=study.power_mw), max(entries, key=study.power_mw), False
 
     best, worst, by_error = ends(entries)

@@ -1,0 +1,397 @@
+"""The figures that each sentence may hold, worked out afresh from the plain JSON of the results.
+
+Nothing here comes from `sensimnet.report`. A page marks each sentence with its template and with
+the places of the rows that it speaks of. `CLAIMS` gives a template's figures in the order in which
+they are said, and a sentence may leave some out. Times are in days, and shares are fractions.
+"""
+
+import json
+import math
+import re
+from html.parser import HTMLParser
+from statistics import fmean, stdev
+from types import SimpleNamespace
+
+from scipy.stats import t as student
+
+DAYS = {"years": 365, "days": 1, "hours": 1 / 24, "minutes": 1 / 1440, "seconds": 1 / 86400}
+FIGURE = re.compile(
+    r"(?P<under>under )?(?<![\w.])(?P<digits>[−-]?\d+(?:,\d{3})*(?:\.(?P<decimals>\d+))?)"
+    rf"(?:e(?P<power>[+-]\d+))?(?!\w)(?P<unit>%| (?:{'|'.join(DAYS)}))?"
+)
+
+
+def root(mse):
+    return None if mse is None else math.sqrt(mse)
+
+
+def both(mse):
+    return [root(mse), mse]
+
+
+def margin(samples):
+    return student.ppf(0.975, len(samples) - 1) * stdev(samples) / math.sqrt(len(samples))
+
+
+def judged(row):
+    """Return a row's error, its interval and its blocks: of the life asked for, if it was less."""
+    if days := row.get("asked_days"):
+        history = row["history"]
+        blocks = [
+            mse for day, mse in zip(history["day"], history["mse"], strict=True) if day <= days
+        ]
+        mse, reach = row["asked_life_mse"], margin(blocks)
+        return mse, (mse - reach, mse + reach), blocks
+    figures = (row.get(field) for field in ("mse", "expected_mse", "predicted_mse"))
+    return next(x for x in figures if x is not None), row.get("mse_ci95"), row.get("mse_batches")
+
+
+class Case:
+    """The feasible rows of one cell."""
+
+    def __init__(self, results, places):
+        chosen = results.get("recommended") or {}
+        special = {"recommended": chosen, "baseline": chosen.get("baseline")}
+        rows = [special[n] if isinstance(n, str) else results["results"][n] for n in places]
+        self.places, self.rows = (
+            places,
+            [row for row in rows if row["feasible"] or "learner" in row],
+        )
+        self.row = row = self.rows[0]
+        self.name = row.get("policy") or row["learner"]
+        self.point = [x for x in row["sweep"].values() if isinstance(x, int | float)]
+        self.where = [row["budget"], *self.point]
+        self.period_s = row["sweep"].get("run.period_s", setting(results, "run.period_s") or 1)
+        self.mse = fmean(judged(row)[0] for row in self.rows)
+        self.forecast = self.mean("expected_mse") or self.mean("predicted_mse")
+        fields = ("total_energy_mj", "live_energy_mj", "energy_mj", "predicted_energy_mj")
+        self.energy_field = next(field for field in fields if self.mean(field) is not None)
+        self.mj = self.mean(self.energy_field)
+        self.mw = self.mj / self.period_s
+        self.days = self.mean("lifetime_days") or self.mean("predicted_lifetime_days")
+        self.by_energy = row["budget_kind"] == "target_mse" and "policy" in row
+        self.nodes = row.get("nodes") or {}
+
+    def mean(self, field):
+        values = [row.get(field) for row in self.rows]
+        return None if None in values else fmean(values)
+
+    @property
+    def sends(self):
+        replicas = self.row["replicas"]
+        awake = [count for count in replicas if count]
+        frames = self.mean("frames_per_round") or self.mean("predicted_frames_per_round")
+        timed = any(self.row.get(field) for field in ("every", "threshold", "smoothing"))
+        total = frames if timed else fmean(sum(row["replicas"]) for row in self.rows)
+        return [total, *(awake if len(awake) <= 8 else []), len(awake), len(replicas)]
+
+    def against(self, other):
+        """Return the figures of a comparison: the two scores, their difference and its margin."""
+        if other is None:
+            return [self.mj if self.by_energy else root(self.mse)]
+        pairs = [(a, b) for a in self.rows for b in other.rows if a["repeat"] == b["repeat"]]
+        score = (lambda row: row[self.energy_field]) if self.by_energy else lambda r: judged(r)[0]
+        gaps = [score(a) - score(b) for a, b in pairs]
+        reach = margin(gaps) if len(gaps) > 1 else None
+        (_, ours, our_blocks), (_, theirs, their_blocks) = map(judged, pairs[0])
+        if len(gaps) == 1 and ours and theirs:
+            paired = margin([a - b for a, b in zip(our_blocks, their_blocks, strict=True)])
+            reach = min(paired, (ours[1] - ours[0] + theirs[1] - theirs[0]) / 2)
+        scores = [self.mj, other.mj] if self.by_energy else [root(self.mse), root(other.mse)]
+        return [*scores, fmean(gaps), reach, self.mj, other.mj, len(other.rows)]
+
+
+def setting(results, key):
+    table, name = key.split(".")
+    return results["scenario"].get(table, {}).get(name)
+
+
+def contests(s):
+    """Return the (budget, sweep point) pairs that some policy met."""
+    rows = [row for row in s.rows if row["feasible"] and not row.get("given")]
+    return {(row["budget"] if "policy" in row else 0, json.dumps(row["sweep"])) for row in rows}
+
+
+def up_to(count):
+    """A tally of verdicts, which only its own tests can check: any whole number up to `count`."""
+    return range(count + 1)
+
+
+def saving(s):
+    chosen = s.all["recommended"]
+    if chosen["saving"] is None:
+        return [root(s.other.mse), s.other.mj]
+    return [abs(1 - s.plan.mj / s.other.mj), *(chosen["saving_ci95"] or []), s.other.mj]
+
+
+def assumes(s):
+    keys = ["nodes.battery_mah", "nodes.self_discharge_per_year", "run.period_s", "radio.sleep_ma"]
+    values = [s.plan.row["sweep"].get(k, setting(s.all, k)) for k in [*keys, "sensors.reading_mj"]]
+    values = [value if isinstance(value, int | float) else None for value in values]
+    return [*values[:3], values[3] and 1000 * values[3], values[4]]
+
+
+def rule(s):
+    row, sensor = s.plan.row, s.plan.row["sensors"].index(s.row_name)
+    fields = ("replicas", "every", "phase", "smoothing", "threshold", "heartbeat")
+    count, every, *rest = ((row.get(field) or None) and row[field][sensor] for field in fields)
+    return [count, every, every and every * s.plan.period_s / 86400, *rest]
+
+
+def idle(s):
+    absent = sum(not node.get("installed", True) for node in s.plan.nodes.values())
+    return [s.plan.row["replicas"].count(0) - 12, absent - 12]
+
+
+def agreement(s):
+    pairs = [(judged(row)[1], row["predicted_mse"]) for row in s.rows if row["feasible"]]
+    inside = [ends[0] <= predicted <= ends[1] for ends, predicted in pairs if ends]
+    return [sum(inside), len(inside)]
+
+
+def proof(s):
+    rows = [row for row in s.rows if row["feasible"] and row["policy"] == "optimal"]
+    score = "mse_lower_bound", "predicted_mse"
+    if rows[0]["budget_kind"] == "target_mse":
+        score = "energy_lower_bound_mj", "predicted_energy_mj"
+    gaps = [r[score[1]] / r[score[0]] - 1 for r in rows if r[score[0]] and not r["proved"]]
+    gap = max(gaps, default=0)
+    rounded_up = (gap, max(1.1 * gap, gap + 1e-4))
+    return [len(rows), sum(row["proved"] for row in rows), len(gaps), rounded_up]
+
+
+def largest(s):
+    states = [row["state_energy_mj"] for row in s.plan.rows]
+    spent = [sum(each[state] for each in states) for state in states[0]]
+    row = s.plan.row
+    frame_mj = (
+        row["state_energy_mj"].get("transmit", 0) * row["rounds"] / (row["transmissions"] or 1)
+    )
+    return [max(spent) / sum(spent), frame_mj, *s.best.where]
+
+
+def reached(s):
+    curve = s.best.row["curve"]
+    under = [p for n, p in enumerate(curve) if all(q["mse"] <= s.rival.mse for q in curve[n:])]
+    mj = under[0]["total_energy_mj"] if under else math.inf
+    return [root(s.rival.mse), s.rival.mj, mj, 1 - mj / s.rival.mj]
+
+
+def cold_start(s):
+    rows = [row for row in s.rows if row["plan_mse"] and row["clean_plan_mse"]]
+    ours, clean = max(
+        ((r["plan_mse"], r["clean_plan_mse"]) for r in rows), key=lambda p: p[0] / p[1]
+    )
+    return [ours, abs(ours / clean - 1), clean, len(rows)]
+
+
+def origin(s):
+    counts, data = [len(row["sensors"]) for row in s.rows], s.all["data"]
+    return [
+        len(data.get("targets", [])),
+        min(counts),
+        max(counts),
+        data["rows_used"],
+        data["test_rows"],
+    ]
+
+
+def errors_by_target(s):
+    by_target = [row["mse_by_target"] for row in s.plan.rows]
+    errors = [fmean(each[target] for each in by_target) for target in by_target[0]]
+    return [len(errors), root(min(errors)), root(max(errors))]
+
+
+def infeasible(s):
+    cells = s.all["summary"]
+    return [sum(cell["infeasible"] == cell["repeats"] for cell in cells), len(cells), up_to(99)]
+
+
+CLAIMS = {
+    "recommendation.answer": lambda s: [
+        *s.plan.sends,
+        len(s.all["data"]["targets"]),
+        root(s.plan.mean("expected_mse")),
+        root(s.plan.mse),
+        s.plan.days,
+    ],
+    "recommendation.no_better": lambda s: [root(s.plan.mse), root(s.plan.mean("mean_only_mse"))],
+    "recommendation.aim_missed": lambda s: both(s.plan.row["aim_mse"]),
+    "recommendation.plan": lambda s: [*s.plan.sends, *s.plan.where],
+    "recommendation.miss": lambda s: [
+        *both(s.plan.mean("expected_mse")),
+        *map(root, s.plan.row.get("expected_mse_range") or []),
+        *both(s.plan.mse),
+    ],
+    "recommendation.energy": lambda s: [
+        *(s.plan.mj, s.plan.mw),
+        *(sum(node.get("installed", True) for node in s.plan.nodes.values()), len(s.plan.nodes)),
+    ],
+    "recommendation.battery": lambda s: [s.plan.days],
+    "recommendation.saving": saving,
+    "recommendation.assumes": assumes,
+    "recommendation.rule": rule,
+    "recommendation.idle": idle,
+    "answer.caption": lambda s: [
+        *s.entry.sends,
+        s.entry.row["replay"]["rounds"],
+        len(s.entry.row["replay"]["round"]),
+    ],
+    "answer.screened": lambda s: [
+        len({spell["sensor"] for spell in s.plan.row["screened"]}) - 3,
+        len(s.plan.row["screened"]),
+        min(spell["from_round"] for spell in s.plan.row["screened"]),
+    ],
+    "frontier.caption": lambda s: [*s.best.point, s.plan.mean("sleep_mj")],
+    "targets.spread": errors_by_target,
+    "network.caption": lambda s: [sum(not n["position_m"] for n in s.plan.nodes.values()) - 6],
+    "standing.verdict": lambda s: [
+        *(up_to(len(contests(s))), len(contests(s))),
+        *s.entry.where,
+        *s.entry.against(s.other),
+    ],
+    "standing.own": lambda s: [
+        *s.entry.where,
+        *s.entry.against(s.other),
+        *[up_to(len(contests(s)))] * 3,
+    ],
+    "standing.elsewhere": lambda s: [*s.entry.where, up_to(len(contests(s)))],
+    "accuracy.scale": lambda s: [
+        *both(s.plan.mean("noiseless_mse") or s.plan.mean("mse_floor")),
+        *both(s.plan.mean("mean_only_mse")),
+    ],
+    "accuracy.agreement": agreement,
+    "accuracy.strays": lambda s: [
+        len(s.all["scenario"].get("faults", [])),
+        *(root(s.plan.mse), root(s.plan.forecast)),
+    ],
+    "accuracy.missed_target": lambda s: [s.plan.mse, s.plan.row.get("aim_mse", s.plan.where[0])],
+    "accuracy.over": lambda s: [s.entry.where[0], s.entry.mean("frames_per_round"), s.entry.mj],
+    "accuracy.overturned": lambda s: [
+        *s.other.where,
+        *(c.mean("predicted_energy_mj") if c.by_energy else c.forecast for c in (s.entry, s.other)),
+    ],
+    "accuracy.more_is_worse": lambda s: [
+        root(s.entry.mse),
+        s.entry.mj,
+        root(s.other.mse),
+        s.other.mj,
+    ],
+    "accuracy.proof": proof,
+    "sensors.caption": lambda s: s.best.where,
+    "sensors.parts": lambda s: [
+        s.plan.row["mse"],
+        *(sum(s.plan.row["sensor_mse"]), max(s.plan.row["sensor_mse"])),
+    ],
+    "sensors.capped": lambda s: [len(s.plan.row["at_max_replicas"]) - 6],
+    "energy.largest": largest,
+    "energy.sleep": lambda s: [min(1, s.plan.mean("sleep_mj") / s.plan.mj)],
+    "energy.uneven": lambda s: [s.plan.days, s.other.days],
+    "savings.method": lambda s: [s.rival.row["predicted_mse"], *s.best.where],
+    "life.caption": lambda s: s.best.where,
+    "life.judged": lambda s: [
+        s.plan.row.get("asked_days"),
+        s.plan.row["rounds"] * s.plan.period_s / 86400,
+        root(s.plan.mean("mse")),
+    ],
+    "life.died": lambda s: [min(row["lifetime_days"] for row in s.plan.rows)],
+    "timeline.caption": lambda s: s.entry.where,
+    "sweep.ends": lambda s: [
+        *(*s.best.where, root(s.best.mse), s.best.mw),
+        *(*s.worst.point, root(s.worst.mse), s.worst.mw),
+    ],
+    "learning.verdict": lambda s: [
+        *s.best.point,
+        *both(s.best.mse),
+        s.best.row["readings"],
+        s.best.mj,
+    ],
+    "learning.saved": reached,
+    "learning.scale": lambda s: (
+        both(s.best.row["mean_only_mse"]) + both(s.best.row["test_mse_floor"])
+    ),
+    "learning.waking_few": lambda s: [root(s.few.mse)],
+    "learning.ratio": lambda s: [s.best.row["rho_ridge" if "aerr" in s.text else "rho_lasso"]],
+    "learning.cold_start": cold_start,
+    "learning.settings": lambda s: [up_to(len(contests(s))), len(contests(s))],
+    "learning.energy_caption": lambda s: [*s.best.point, s.best.row["repeats"]],
+    "overview.infeasible": infeasible,
+    "record.origin": origin,
+    "record.extent": lambda s: [
+        max(row.get("rounds") or row.get("repeats") or 0 for row in s.rows),
+        max(row.get("repeat", 0) for row in s.rows) + 1,
+    ],
+}
+
+
+class Page(HTMLParser):
+    """The sentences of a page, and any other prose before its record of the data."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.sentences, self.loose, self._open, self._row_name = [], [], [], ""
+        self.feed(html[: html.index('<section id="about-all-results"')])
+        kept = len(self.loose)
+        self.feed(html[html.index('<section id="about-all-results"') :])
+        del self.loose[kept:]
+
+    def handle_starttag(self, tag, attributes):
+        self._open.append((tag, dict(attributes)))
+
+    def handle_endtag(self, tag):
+        while self._open and self._open.pop()[0] != tag:
+            pass
+
+    def handle_data(self, text):
+        tag, attributes = self._open[-1] if self._open else ("", {})
+        if "data-sentence" in attributes:
+            about = json.loads(attributes["data-about"])
+            self.sentences.append((attributes["data-sentence"], about, text, self._row_name))
+        elif attributes.get("scope") == "row":
+            self._row_name = text
+        elif tag in ("p", "li", "dd", "figcaption"):
+            self.loose.append(text)
+
+
+def figures_in(text):
+    """Yield each figure as it was written, with the least and greatest values that it can mean."""
+    for found in FIGURE.finditer(re.sub(r"“[^”]*”|95% (interval|margin)", "", text)):
+        unit = (found["unit"] or "").strip()
+        scale = 10.0 ** int(found["power"] or 0) * {"%": 0.01, **DAYS}.get(unit, 1)
+        value = float(found["digits"].replace(",", "").replace("−", "-")) * scale
+        half = 0.5001 * scale / 10 ** len(found["decimals"] or "") if value else 1e-9
+        floored = half if unit == "%" and value > 0.99 else 0
+        yield found[0], 0 if found["under"] else value - half, value + half + floored
+
+
+def fits(claim, low, high):
+    if isinstance(claim, range):
+        return round((low + high) / 2) in claim
+    least, most = claim if isinstance(claim, tuple) else (claim, claim)
+    return claim is not None and low <= most and least <= high
+
+
+def faults(html, results):
+    """Return what the page's sentences say that the results do not, and how many figures passed."""
+    page, passed = Page(html), 0
+    stored = [*results["warnings"], (results.get("recommended") or {}).get("why")]
+    found = [text for text in page.loose if list(figures_in(text)) and text not in stored]
+    for name, about, text, row_name in page.sentences:
+        cases = {"other": None} | {role: Case(results, places) for role, places in about.items()}
+        if "plan" in about and results.get("recommended") and about["plan"] != ["recommended"]:
+            found.append(f"{name} is not about the recommendation")
+        for role in {"other", "rival", "worst", "few"} & set(about):
+            if text and f"“{cases[role].name}”" not in text:
+                found.append(f"{name} does not name {cases[role].name}: {text}")
+        if not (said := list(figures_in(text))):
+            continue
+        seen = SimpleNamespace(all=results, rows=results["results"], text=text, **cases)
+        seen.row_name = row_name
+        claims = CLAIMS[name](seen) if name in CLAIMS else []
+        left = iter(claims)
+        for written, low, high in said:
+            if any(fits(claim, low, high) for claim in left):
+                passed += 1
+            else:
+                found.append(f"{name}: {written} is not in {claims}: {text}")
+    return found, passed

@@ -1,0 +1,216 @@
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sensimnet.report import draw_files, html_table
+from sensimnet.report.topics import (
+    accuracy,
+    answer,
+    energy,
+    life,
+    losses,
+    network,
+    recommendation,
+    record,
+    savings,
+    sensors,
+    standing,
+    targets,
+)
+from sensimnet.study.results import History, NodeRecord
+from tests.report.builders import (
+    LOGGED,
+    awkward,
+    blocks,
+    cells,
+    chosen,
+    deployment,
+    facts,
+    failed,
+    halved,
+    plan_of,
+    row,
+    run,
+)
+
+
+def test_each_sensors_rule_is_in_plain_words():
+    one = row(
+        "on-change",
+        10,
+        [3, 1, 2, 1, 0],
+        every=[1, 5, 1, 1, None],
+        phase=[0, 2, 0, 0, None],
+        smoothing=[None, None, 0.15, 0.5, None],
+        threshold=[None, None, 0.3, None, None],
+        heartbeat=[None, None, 40, None, None],
+    )
+    results = run(one, recommended=chosen(one), scenario={"run": {"period_s": 60}})
+    assert [line[1] for line in cells(recommendation, results)] == [
+        "Takes 3 readings every round.",
+        "Takes 1 reading every 5 rounds (5.00 minutes), from round 2.",
+        "Takes 2 readings every round, moves its level 15% of the way to each new mean, and sends "
+        "when the level is more than 0.300 from what it last sent, or after 40 silent rounds.",
+        "Takes 1 reading every round, moves its level 50% of the way to each new reading, and "
+        "sends the level each time.",
+    ]
+    assert "“E” is never read." in blocks(recommendation, results)
+
+
+def test_nodes_that_need_not_exist_are_named():
+    place = {"position_m": None, "next_hop": "fusion", "slot": 0, "lifetime_days": 9}
+    nodes = {
+        "n1": NodeRecord(sensors=["A"], **place),
+        "n2": NodeRecord(sensors=["B"], installed=False, **place),
+    }
+    one = row("optimal", 10, [8, 0], nodes=nodes, nodes_used=1)
+    results = run(one, recommended=chosen(one))
+    assert facts(recommendation, results)["Energy"].endswith("on 1 of 2 nodes")
+    assert "“B” is never read. Node “n2” need not be installed." in blocks(recommendation, results)
+
+
+@pytest.mark.parametrize(
+    ("saving", "said"),
+    [
+        (-0.2, "20% more energy than the cheapest “uniform” plan of the same error (1.00 mJ)"),
+        (0.0, "none against the cheapest"),
+        (None, "“uniform” cannot match it: 5.00 at best, for 1.00 mJ"),
+    ],
+)
+def test_no_saving_is_claimed_where_there_is_none(saving, said):
+    one = row("joint", 10)
+    results = run(one, recommended=chosen(one, row("uniform", 25), saving=saving))
+    assert facts(recommendation, results)["Saving"].startswith(said)
+
+
+def test_every_table_of_the_plan_shows_the_recommendation():
+    spent = {"state_energy_mj": {"sleep": 0.1, "transmit": 0.4}, "energy": 0.5}
+    best = chosen(row("optimal", 12, [2, 1], **spent))
+    results = run(row("optimal", 10, [7, 1]), recommended=best)
+    assert cells(energy, results)[0] == ["recommended", "20%", "80%", "0.500"]
+    assert cells(sensors, results) == [
+        ["B", "1", "2.00"],
+        ["A", "2", "1.00"],
+        ["The rest", "", "9.00"],
+        ["In all", "3", "12.0"],
+    ]
+
+
+def test_a_saving_is_not_against_a_wasteful_plan_nor_by_one_over_the_budget():
+    over = halved()["uniform"].model_copy(update={"least_energy": plan_of([8, 1], 19, 0.7)})
+    results = run(
+        row("uniform", 20, within_1_percent=plan_of([4, 2], 20.1, 0.8)),
+        row("mine", 30, [8, 0], matches=halved(energy_mj=None)),
+        row("greedy", 25, [8, 0], matches={"uniform": over}),
+        row("joint", 10, [7, 1], matches=halved()),
+    )
+    assert cells(savings, results) == [
+        ["uniform", "4, 2", "0.8000", "–", "1,000"],
+        ["mine", "cannot get there"],
+        ["greedy", "cannot within the budget"],
+        ["joint", "2, 1", "0.6000", "25%", "2,000"],
+    ]
+
+
+def test_each_policy_has_a_verdict_against_the_baseline_or_else_the_winner():
+    rows = (
+        row("uniform", 20, own=(1, -1, 1, -1)),
+        row("greedy", 11, [6, 2], own=(1, -1, 1, -1)),
+        row("joint", 10, [7, 1]),
+        row("optimal", 10, [7, 1], proved=True),
+        row("today", 12, [1, 1], budget=2, given=True),
+    )
+    assert cells(standing, run(*rows)) == [
+        ["today (given)", "+2.00", "±0", "worse"],
+        ["uniform", "+10.0", "±1.8", "worse"],
+        ["greedy", "+1.00", "±1.8", "within the noise"],
+        ["joint", "0", "–", "same plan"],
+    ]
+    assert cells(standing, run(*rows, scenario={"run": {"baseline": "today"}})) == [
+        ["uniform", "+8.00", "±1.8", "worse"],
+        ["greedy", "−1.00", "±1.8", "within the noise"],
+        ["joint", "−2.00", "±0", "better"],
+        ["optimal", "−2.00", "±0", "better"],
+    ]
+
+
+def test_lost_frames_are_shown_from_the_sweep_point_that_loses_most():
+    lost = {"lost_frames": {"collision": 150, "late": 50}, "delivery_ratio": 0.8, "latency_ms": 3}
+    results = run(row("a", 10, sweep={"mac": "tdma"}), row("a", 20, sweep={"mac": "csma"}, **lost))
+    assert cells(losses, results) == [
+        ["a", "15", "5.0", "80.00", "3.00"],
+        ["a", "0", "0", "100.0", "–"],
+    ]
+
+
+def test_a_small_loss_has_a_small_bar_in_its_causes_own_colour():
+    def last_loss(lost):
+        return blocks(losses, run(row("a", 10, lost_frames=lost)))[1].groups[0].rows[0].bar[-2]
+
+    alone, among = last_loss({"late": 1}), last_loss({"collision": 5, "late": 1})
+    assert (alone.length, alone.colour) == (0.001, among.colour)
+
+
+def test_a_prediction_that_misses_is_counted_and_explained():
+    results = run(row("a", 10), row("b", 20, [7, 1], predicted_mse=9, prediction_exact=False))
+    said = blocks(accuracy, results)[1]
+    assert "in 1 of 2 cases" in said
+    assert "a prediction that is only approximate" in said
+    assert cells(accuracy, results)[1][:3] == ["b", "~9.000", "20.00"]
+
+
+def test_a_fit_to_the_test_rows_never_passes_for_noiseless_readings():
+    known = run(row("a", 10, noiseless_mse=9, mean_only_mse=100), data=LOGGED)
+    assert (
+        "3.00 °C (MSE 9.000), and always answering the mean by 10.0" in blocks(accuracy, known)[0]
+    )
+    assert "noiseless" not in blocks(accuracy, run(row("a", 10), data=LOGGED))[0]
+
+
+def test_a_field_lists_its_targets_the_worst_first_and_screening_its_spells():
+    results = deployment(list("ABCD"), scenario={"run": {"period_s": 60}})
+    assert [line[::2] for line in cells(targets, results)][::3] == [["D", "2.00"], ["A", "1.00"]]
+    assert cells(answer, results) == [["A", "20", "50", "30.0 minutes"]]
+
+
+@pytest.mark.parametrize("topic", [answer, life, losses, network, savings, standing, targets])
+def test_a_topic_with_nothing_to_say_is_left_out(topic):
+    steady = History(day=[1, 2], mse=[9, 11], live_nodes=[2, 2])
+    assert blocks(topic, run(row("joint", 10, history=steady))) == []
+
+
+def test_every_row_of_the_data_is_accounted_for():
+    data = LOGGED.model_copy(update={"rows_dropped": {"a missing value": 200}})
+    assert {
+        "Rows read": "1,200",
+        "Dropped: a missing value": "200",
+        "Rows used": "1,000",
+        "Held out for testing": "250",
+    }.items() <= facts(record, run(row("a", 10), data=data)).items()
+
+
+VALUES = st.recursive(
+    st.text() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(st.dictionaries(st.text(), VALUES.filter(lambda value: value != {}), max_size=3))
+def test_the_scenario_on_the_page_reads_back_the_same(scenario):
+    assert tomllib.loads(record.as_toml(scenario)) == scenario
+
+
+def test_a_study_with_nothing_feasible_still_has_a_page_with_the_reason():
+    files = draw_files(run(failed("uniform")))
+    assert set(files) == {"report.html", "results.csv", "table.md", "table.tex"}
+    assert b"It takes 2 replicas." in files["report.html"]
+
+
+def test_a_notebook_gets_a_table_in_which_names_are_text():
+    html = html_table(awkward())
+    assert html.count("<tr") == 1 + 2 * (1 + 5)
+    assert "&lt;script&gt;" in html
+    assert "<script" not in html
