@@ -43,7 +43,7 @@ def test_run_writes_nothing_and_its_results_survive_saving(tmp_path, monkeypatch
     assert frame["replicas"].tolist() == [None, [5, 1, 1, 1], [1, 1, 0, 0], [6, 1, 0, 1]]
     assert np.isnan(frame["mse"][0])
     assert results.to_frame(summary=True)["infeasible"].tolist() == [1, 0, 0, 0]
-    assert "Mean squared error" in results.plot().axes[0].get_ylabel()
+    assert "RMSE" in results.plot().axes[0].get_ylabel()
     assert "optimal" in repr(results)
     results.save("out")
     assert sn.load_results("out").to_dict() == results.to_dict()

@@ -150,7 +150,7 @@ def gather(results: StoredResults) -> list[Entry]:
         if isinstance(row, PlanRow):
             key = row.policy, point_key(row.sweep), row.given, row.budget_kind, row.budget
             cells[key][place] = row
-        else:  # A cold start repeats a learner's row for each budget.
+        elif isinstance(row, LearnRow):  # A cold start repeats it for each budget.
             cells.setdefault((row.learner, point_key(row.sweep)), {place: row})
     return [Entry(key[0], stored) for key, stored in cells.items()]
 

@@ -34,7 +34,7 @@ def draw_files(results: StoredResults) -> dict[str, bytes]:
 
     study = Comparison(results)
     content = sections(study)
-    figures = {}
+    figures: dict[str, bytes] = {}
     for name, chart in charts(content).items():
         with figure_style():
             figure = chart.draw()

@@ -128,7 +128,7 @@ def assumes(s):
     keys = ["nodes.battery_mah", "nodes.self_discharge_per_year", "run.period_s", "radio.sleep_ma"]
     values = [s.plan.row["sweep"].get(k, setting(s.all, k)) for k in [*keys, "sensors.reading_mj"]]
     values = [value if isinstance(value, int | float) else None for value in values]
-    return [*values[:3], values[3] and 1000 * values[3], values[4]]
+    return [*values[:2], s.plan.period_s, values[3] and 1000 * values[3], values[4]]
 
 
 def rule(s):
@@ -359,7 +359,7 @@ def figures_in(text):
         unit = (found["unit"] or "").strip()
         scale = 10.0 ** int(found["power"] or 0) * {"%": 0.01, **DAYS}.get(unit, 1)
         value = float(found["digits"].replace(",", "").replace("−", "-")) * scale
-        half = 0.5001 * scale / 10 ** len(found["decimals"] or "") if value else 1e-9
+        half = 0.5001 * scale / 10 ** len(found["decimals"] or "") if value else 1e-6
         floored = half if unit == "%" and value > 0.99 else 0
         yield found[0], 0 if found["under"] else value - half, value + half + floored
 

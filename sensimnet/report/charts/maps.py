@@ -76,9 +76,9 @@ def map_figure(row: PlanRow, fusion_node: str, shading: Shading) -> Figure:
     for role, (marker, share) in _ROLES.items():
         if group := [name for name in nodes if roles[name] == role]:
             x, y = np.transpose([places[name] for name in group])
-            faces = [colours.to_rgba(shading.values.get(name, np.nan)) for name in group]
+            faces = colours.to_rgba(np.array([shading.values.get(name, np.nan) for name in group]))
             style = {"marker": marker, "edgecolors": INK, "linewidths": 0.05 * size_pt}
-            axes.scatter(x, y, s=(share * size_pt) ** 2, c=np.array(faces), zorder=3, **style)
+            axes.scatter(x, y, s=(share * size_pt) ** 2, c=faces, zorder=3, **style)
             keys[role] = Line2D([], [], marker=marker, ms=9 * share, ls="", mfc="w", mec=INK)
     hops = [
         [places[name].tolist(), places[node.next_hop].tolist()]

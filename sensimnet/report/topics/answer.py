@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sensimnet.core.arrays import FloatArray
 from sensimnet.report.blocks import Block, Chart, Column, Finding, Rank, Row, Topic, listing
 from sensimnet.report.charts.axes import finished, new_figure, set_axis, with_unit, wrapped
 from sensimnet.report.comparison import Comparison
@@ -68,12 +69,16 @@ def _chart(study: Comparison, name: str, entry: Entry) -> Chart:
     return Chart(name, lambda: _against_truth(study, replay, targets), caption)
 
 
+def _values(side: Mapping[str, Sequence[float | None]], targets: list[str]) -> FloatArray:
+    return np.array([value for target in targets for value in side[target]], dtype=np.float64)
+
+
 def _against_truth(study: Comparison, replay: ReplayRecord, targets: list[str]) -> Figure:
     figure = new_figure(2.5)
     axes = figure.subplots()
-    truth, answer = ([side[t] for t in targets] for side in (replay.truth, replay.answer))
-    axes.plot(np.ravel(truth), np.ravel(answer), ".", color=_COLOUR, ms=3, mew=0, alpha=0.7)
-    ends = [np.min(truth), np.max(truth)]
+    truth, answer = (_values(side, targets) for side in (replay.truth, replay.answer))
+    axes.plot(truth, answer, ".", color=_COLOUR, ms=3, mew=0, alpha=0.7)
+    ends = [np.nanmin(truth), np.nanmax(truth)]
     axes.plot(ends, ends, color=INK, lw=0.7)
     name = wrapped(targets[0], 24, lines=1) if len(targets) == 1 else "value"
     set_axis(axes, "x", with_unit(f"True {name}", study.unit))
@@ -93,8 +98,12 @@ def _over_time(study: Comparison, entry: Entry, replay: ReplayRecord, targets: l
     times = scale * np.array(replay.round)
     keys: dict[str, Artist] = {}
     for axes, target in zip(panels, targets, strict=False):
-        (keys["truth"],) = axes.plot(times, replay.truth[target], color="#9aa3ad", lw=1.5)
-        (keys["answer"],) = axes.plot(times, replay.answer[target], color=_COLOUR, lw=0.55)
+        (keys["truth"],) = axes.plot(
+            times, _values(replay.truth, [target]), color="#9aa3ad", lw=1.5
+        )
+        (keys["answer"],) = axes.plot(
+            times, _values(replay.answer, [target]), color=_COLOUR, lw=0.55
+        )
         set_axis(axes, "y", with_unit(wrapped(target, 12), study.unit))
     if senders:
         keys |= _draw_frames(panels[-1], replay, senders, _spells(entry), scale)
@@ -124,7 +133,9 @@ def _draw_frames(
     for spell in (one for one in spells if one.sensor in senders):
         if spell.from_round < replay.rounds:
             ends = scale * np.array([spell.from_round, spell.to_round or replay.rounds])
-            keys["set aside"] = axes.hlines(senders.index(spell.sensor), *ends, "#e69f00", lw=5)
+            keys["set aside"] = axes.hlines(
+                senders.index(spell.sensor), *ends, color="#e69f00", lw=5
+            )
     return keys
 
 

@@ -61,7 +61,7 @@ def _figure(
     figure = new_figure(2.7 if len(views) == 1 else 3.9)
     panels = figure.subplots(len(views), squeeze=False, sharex=True)[:, 0]
     keys: dict[str, Artist] = {}
-    marked = list(filter(None, [study.recommendation and study.plan, study.saved_against]))
+    marked = list(filter(None, [study.plan, study.saved_against])) if study.recommendation else []
     for axes, view in zip(panels, views, strict=True):
         series = defaultdict(list)
         for entry in entries:

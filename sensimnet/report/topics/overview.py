@@ -51,7 +51,7 @@ def _table(study: Comparison, contests: Sequence[Contest], brief: bool = False) 
     ]
     plans = [row.cells[1] for group in groups for row in group.rows]
     marks = {"listed": any(", " in cell for cell in plans), "summed": " on " in "".join(plans)}
-    notes = [say("notes", study, brief=brief, some=contests != study.contests, **marks)]
+    notes: list[str] = [say("notes", study, brief=brief, some=contests != study.contests, **marks)]
     failures = ((entry.name, one.where, entry.reason) for one in contests for entry in one.entries)
     notes += _reasons(failures, most=2 if brief else _MOST_REASONS)
     return Table(columns, groups, list(filter(None, notes)), say("leads", study, brief=brief))

@@ -77,7 +77,9 @@ def _figure(study: Comparison, entries: list[Entry]) -> Figure:
         tops = np.column_stack([heights, 0 * heights]).ravel() - line
         colour = study.looks[entry.name].colour
         axes.fill_between(edges, tops, -line, step="post", color=colour, linewidth=0.4)
-        for place, count, height in zip(places, plan, heights, strict=True) if numbered else ():
+        for place, count, height in (
+            zip(places.tolist(), plan, heights, strict=True) if numbered else ()
+        ):
             text = f"{count:.0f}" if count >= 10 else f"{count:.2g}"
             axes.text(place, height - line + 0.06, text, ha="center", size=TEXT_PT, in_layout=False)
     axes.set_yticks(0.25 - np.arange(len(entries)), [wrapped(e.name, 13) for e in entries])
