@@ -10,6 +10,8 @@ BENCHMARKS = (
     "peers",
     "engines",
     "optimal",
+    "planning",
+    "nodes",
     "reader",
     "studies",
     "validation",

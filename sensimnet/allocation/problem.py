@@ -50,6 +50,7 @@ class Problem:
     rows: Series | None = None  # The training rows, where they are in the order of time.
     fusion: FusionSettings = field(default_factory=FusionSettings)
     _tables: list[Curves] = field(default_factory=list, init=False)
+    shared: dict[object, Any] = field(default_factory=dict, init=False)  # What planners keep.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "moments", _protected(self.moments))

@@ -6,7 +6,7 @@ from functools import cache, cached_property, lru_cache, partial
 
 import numpy as np
 
-from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.costs import Costs
 from sensimnet.core.curves import Curves, Noise
 from sensimnet.core.streams import Streams
@@ -107,6 +107,19 @@ class Deployment(Topology):
         gone = frozenset(dead)
         routes = find_routes(self.spec, self.channel, gone)
         return Deployment(self.spec, self.channel, *routes, gone, self.mac, self.supply)
+
+    def installed_for(self, awake: BoolArray) -> "Deployment":
+        """Return the network as it is built for these sensors: no node of it is optional.
+
+        The routes stay, and a node that is left out is as one that is dead from the start.
+        """
+        if not np.any(self.costs.optional):
+            return self
+        installed = self.costs.installed(awake)
+        gone = self.dead | frozenset(np.flatnonzero(~installed).tolist())
+        nodes = tuple(replace(node, optional=False) for node in self.spec.nodes)
+        spec, routed = replace(self.spec, nodes=nodes), self.routed & installed
+        return Deployment(spec, self.channel, self.next_hop, routed, gone, self.mac, self.supply)
 
     def node_slots(self, replicas: IntArray) -> list[int | None]:
         """Return the first slot in which each node sends, if it does and the MAC has slots."""

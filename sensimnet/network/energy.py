@@ -50,4 +50,5 @@ def route_costs(topology: Topology, hops: Hops, supply: Battery) -> Costs:
         period_s=spec.period_us / 1e6,
         battery_mj=battery_mj,
         self_discharge_mj=self_discharge_mj,
+        optional=np.array([node.optional for node in nodes]),
     )

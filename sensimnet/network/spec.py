@@ -51,6 +51,7 @@ class Node:
     loss: float = 0.0
     snr_db: float | None = None
     bit_error_rate: float | None = None
+    optional: bool = False  # With no reading and nothing to relay, it is not installed.
 
 
 @dataclass(frozen=True)

@@ -246,4 +246,7 @@ def _nodes(scenario: Scenario, names: list[str]) -> tuple[Node, ...]:
     snr_db = spread(link.snr_db, names, "link.snr_db", None, "node")
     given_rate = None if uses_path_loss(scenario) else link.bit_error_rate
     error_rate = spread(given_rate, names, "link.bit_error_rate", None, "node")
-    return tuple(map(Node, names, battery_mah, leak, loss, snr_db, error_rate))
+    optional = spread(given.optional, names, "nodes.optional", False, "node")
+    if scenario.budget.nodes is not None:
+        optional = [True] * len(names)
+    return tuple(map(Node, names, battery_mah, leak, loss, snr_db, error_rate, optional))

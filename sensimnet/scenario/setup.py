@@ -10,6 +10,7 @@ import numpy as np
 from sensimnet.core.arrays import IntArray
 from sensimnet.core.errors import InputError, listed
 from sensimnet.core.model import LinearModel
+from sensimnet.core.moments import Moments
 from sensimnet.core.streams import Streams
 from sensimnet.data import Rows
 from sensimnet.data.world import World
@@ -114,7 +115,7 @@ def set_up(loaded: Loaded, timed: bool) -> Iterator[Setup]:
             built,
             timed,
             site,
-            _model(scenario, names) or built.model,
+            _model(scenario, built.world.moments) or built.model,
             *_replica_range(scenario, names, one_reading=timed and scenario.data.noise_included),
             Run(
                 rounds=run_rounds(scenario.run),
@@ -134,10 +135,15 @@ def _blocks(places: IntArray, count: int) -> list[IntArray]:
     return np.array_split(places, count) if len(places) >= count * LEAST_BLOCK_ROWS else []
 
 
-def _model(scenario: Scenario, names: tuple[str, ...]) -> LinearModel | None:
+def _model(scenario: Scenario, moments: Moments) -> LinearModel | None:
     if scenario.model is None:
         return None
-    coefficients = spread_all(scenario.model.coefficients, names, "model.coefficients")
+    if len(moments.target_names) > 1:
+        raise InputError(
+            f"[model] gives the coefficients of one target, and data.targets has "
+            f"{len(moments.target_names)}. Remove [model], or name one target in data.target."
+        )
+    coefficients = spread_all(scenario.model.coefficients, moments.names, "model.coefficients")
     return LinearModel(np.array(coefficients), scenario.model.intercept or 0.0)
 
 

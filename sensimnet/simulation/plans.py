@@ -50,6 +50,7 @@ def simulate(
         if run.engine == "batch":
             raise InputError('The batch engine has no events to trace. Set run.engine to "events".')
         run = replace(run, engine="events")
+    deployment = deployment.installed_for(plan.replicas > 0)
     return _Simulation(plan, world, deployment, run, streams, replan, trace, replay).outcome()
 
 

@@ -58,6 +58,10 @@ def learner_names(experiment: Experiment) -> list[str]:
 
 def learning_jobs(experiment: Experiment, name: str, engine: str) -> list[Job[Attempt | str]]:
     """Return a job for each repeat of a learner, having checked that it can start."""
+    if (targets := len(experiment.world.moments.target_names)) > 1:
+        raise InputError(
+            f"A learner learns one target, and data.targets has {targets}. Name one in data.target."
+        )
     _learner(experiment, experiment.deployment(0), name, repeat=0)
     learning = experiment.scenario.learning
     guess_s = (learning_readings(learning) or 20_000) * (5e-5 if engine == "events" else 2e-5)

@@ -1,6 +1,7 @@
 """Simulating the planned cells of a study."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 
 from sensimnet.allocation import allocate
 from sensimnet.core.errors import Infeasible
@@ -55,7 +56,8 @@ def simulate_cell(
     def replan(healed: Deployment) -> Plan | None:
         problem = experiment.problem(deployment).without(healed.cut_off, healed)
         try:
-            return allocate(problem, cell.budget, experiment.policy(cell.policy), streams)
+            budget = replace(cell.budget, nodes=None)  # Only those that were installed are left.
+            return allocate(problem, budget, experiment.policy(cell.policy), streams)
         except Infeasible:
             return None
 

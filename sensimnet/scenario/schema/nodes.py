@@ -23,6 +23,8 @@ class NodeKeys(Keys):
     """The capacity of each node's battery."""
     self_discharge_per_year: Each[Probability] = 0.02
     """The share of a full battery that leaks away in a year."""
+    optional: Each[bool] = False
+    """With no reading and nothing to relay, the node is not installed and costs nothing."""
 
 
 class RadioKeys(Keys):

@@ -1,0 +1,48 @@
+"""Choosing 5, 10 and 20 of the Intel Lab's motes to stand for all 52, beside PySensors."""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import sensimnet as sn
+from sensimnet.allocation import mse_on
+
+NODES = (5, 10, 20)
+# Recorded once and not run here, one seed each. Their random split is not this one.
+SWAPS = "best additions, then swaps", (0.39773, 0.22233, 0.13605)
+RIVALS = {
+    "all rows": SWAPS,
+    "random quarter": ("PySensors 0.4.3, tuned", (0.628, 0.264, 0.155)),
+    "last quarter": ("PySensors 0.4.3, tuned", (0.621, 0.416, 0.222)),
+}
+
+
+def table(data_dir: Path | None) -> str:
+    """Plan one reading a mote on the training rows, and score the plan on the test rows."""
+    if data_dir is None or not (data_dir / "intel-lab").is_dir():
+        return "Skipped: it needs intel-lab/ in --data-dir."
+    lab = np.loadtxt(data_dir / "intel-lab" / "subsfin.txt.gz")
+    shuffled, cut = np.random.default_rng(0).permutation(lab), len(lab) * 3 // 4
+    splits = [(lab, lab), (shuffled[:cut], shuffled[cut:]), (lab[:cut], lab[cut:])]
+    lines = [
+        "| tested on | nodes | `optimal` | training bound | CPU time | rival | its MSE |",
+        "|---|--:|--:|--:|--:|---|--:|",
+    ]
+    for (name, (rival, figures)), (train, test) in zip(RIVALS.items(), splits, strict=True):
+        problem = sn.Problem.from_data(train, train, noise_variance=0.25, max_replicas=1)
+        for nodes, figure in zip(NODES, figures, strict=True):
+            start = time.process_time()
+            plan = sn.allocate(problem, nodes=nodes)
+            seconds = time.process_time() - start
+            mse = mse_on(problem, plan, problem.moments.of_rows(test, test))
+            lines.append(
+                f"| {name} | {nodes} | {mse:.5f} | {plan.mse_lower_bound:.5f} | {seconds:.1f} s "
+                f"| {rival} | {figure} |"
+            )
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(table(Path(sys.argv[1]) if sys.argv[1:] else None))
