@@ -63,12 +63,16 @@ class Posterior:
     """
 
     def __init__(self, moments: Standardised, precision: FloatArray) -> None:
-        count = len(precision)
+        self._moments = moments
+        self.precision = precision.copy()
+        self._solve()
+
+    def _solve(self) -> None:
+        moments, precision, count = self._moments, self.precision, len(self.precision)
         # Solved for, since a product with R loses every digit where noiseless sensors are alike.
         sides = np.column_stack([np.eye(count), moments.covariance, moments.cross.T])
         solved = np.linalg.solve(np.eye(count) + moments.covariance * precision, sides)
         inverse, unknown, missed = np.split(solved, [count, 2 * count], axis=1)
-        self.precision = precision.copy()
         self.missed: FloatArray = missed.T.copy()
         self.unknown: FloatArray = unknown.copy()
         # R_jj = 1 − p_j C_jj, kept apart because that difference cancels for a precise sensor.
@@ -121,6 +125,8 @@ class Posterior:
         self._rest[sensor], self.missed[:, sensor] = own_rest / damping, own_missed / damping
         self.unknown[sensor] = self.unknown[:, sensor] = column / damping
         self.precision[sensor] = precision
+        if self.unknown.diagonal().min() < -LEAST_VARIANCE / 10:  # Rounding has built up.
+            self._solve()
         return float(step * (own_missed @ own_missed))
 
 
