@@ -5,14 +5,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from sensimnet.core.errors import InputError, listed
-
-_TIME_WORDS = frozenset(
-    {
-        *("time", "timestamp", "stamp", "date", "datetime", "epoch", "unix", "unixtime", "utc"),
-        *("millis", "micros", "elapsed", "uptime", "ts", "created", "changed", "updated"),
-        *("zeit", "uhrzeit", "zeitstempel", "datum", "fecha", "hora", "heure", "temps", "tijd"),
-    }
+_TIME_WORDS = re.compile(
+    "time|timestamp|stamp|date|datetime|epoch|unix|unixtime|utc|millis|micros|elapsed|uptime|ts"
+    "|created|changed|updated|zeit|uhrzeit|zeitstempel|datum|fecha|hora|heure|temps|tijd"
+)
+_NODE_WORDS = re.compile(
+    "(?:sensor|node|mote|device)(?:id)?|entity|channel|variable|parameter|metric|tag|field"
+    "|station|topic|name|id|probe|addr|address|mac|dev|eui|deveui"
 )
 
 
@@ -32,33 +31,35 @@ def words_of(name: str) -> list[str]:
 
 def is_time_name(name: str) -> bool:
     """Tell whether a name has a word for a date or a time in it."""
-    return not _TIME_WORDS.isdisjoint(words_of(name))
+    return any(map(_TIME_WORDS.fullmatch, words_of(name)))
+
+
+def node_words(name: str) -> float:
+    """Return the share of a name's words that stand for a sensor or a node.
+
+    >>> [node_words(name) for name in ("ids.device_id", "device status", "sensor 2", "wind")]
+    [1.0, 0.5, 0.5, 0.0]
+    """
+    words = set(words_of(name.rstrip(".").rpartition(".")[2])) - {"no", "number"}
+    return sum(map(bool, map(_NODE_WORDS.fullmatch, words))) / max(
+        len(words) + name[-1].isdigit(), 1
+    )
 
 
 def matches(name: str, names: Sequence[str]) -> list[int]:
     """Return the places of the columns that `name` may mean, by the strictest rule that finds any.
 
-    >>> [matches(name, ["MM", "mm", "RH (S/N 7)"]) for name in ("mm", "Mm", " rh")]
-    [[1], [0, 1], [2]]
+    >>> [matches(name, ["MM", "mm", "RH (S/N 7)", "air.t"]) for name in ("mm", "Mm", " rh", "t")]
+    [[1], [0, 1], [2], [3]]
     """
     if name.strip() in names:
         return [names.index(name.strip())]
     wanted = folded(name)
     known = [folded(other) for other in names]
     shortened = [re.sub(r"^#| ?[(\[][^(\[]*[)\]]$", "", other) for other in known]
-    for spellings in (known, shortened):
-        if places := [at for at, other in enumerate(spellings) if other == wanted]:
-            return places
-    return []
-
-
-def only_match(source: str, name: str, names: Sequence[str]) -> int | None:
-    """Return the place of the column that `name` means, None for none, and refuse a choice."""
-    places = matches(name, names)
-    if len(places) > 1:
-        options = listed(f'"{names[at]}"' for at in places)
-        raise InputError(f'In {source}, "{name}" could be any of {options}. Write one exactly.')
-    return places[0] if places else None
+    places = [at for at, other in enumerate(known) if other == wanted]
+    places = places or [at for at, other in enumerate(shortened) if other == wanted]
+    return places or [at for at, other in enumerate(known) if other.endswith(f".{wanted}")]
 
 
 def distinct(names: Sequence[str]) -> list[str]:

@@ -1,18 +1,14 @@
-"""Numbers as people and loggers spell them, and the words that stand for none."""
+"""Numbers as people and loggers spell them, their units, and the words for none."""
 
 import re
+from functools import lru_cache
 
 # In lower case. Any other word in a column of numbers also drops its row, but with a warning.
-MISSING_WORDS = frozenset(
-    {
-        *("", "-", "--", "---", "----", "–", "—", "?", ".", "*", "**", "***", "--.-", "--,-"),
-        *("na", "n/a", "n.a.", "nan", "-nan", "nat", "<na>", "null", "none", "nil", "\\n", "nd"),
-        *("missing", "unknown", "unavailable", "undefined", "invalid", "no data", "offline"),
-        *("err", "error", "ovf", "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#num!", "#null!"),
-        "#name?",
-    }
+_MISSING_WORDS = re.compile(
+    r"-{0,4}|[–—?.]|\*{1,3}|--[.,]-|n/?a|n\.a\.|-?nan|nat|<na>|null|none|nil|\\n|nd|missing|unknown"
+    r"|unavailable|undefined|invalid|no data|offline|err|error|ovf"
+    r"|#(?:n/?a|name\?|(?:div/0|value|ref|num|null)!)"
 )
-
 _PLAIN_CHARACTERS = str.maketrans(
     "０１２３４５６７８９．，＋－−–\u00a0\u202f\u2009’", "0123456789.,+---   '"
 )
@@ -36,10 +32,17 @@ _LABELLED = re.compile(
     r"(?P<unit>\s?(?:[%°]|[^\W\d_])(?:[%°/]|[^\W\d_]){0,7}(?:(?<=m)[23])?)?"
 )
 
+UNIT = (
+    r"[°º%]\S{0,4}|\S{1,6}/\S{1,6}|deg\w*|[mkµuhnc]?(?:[vawsmglcfkjn]|pa|bar|wh|hz|ohms?)[²³23]?"
+    r"|pp[mbt]|lu?x|dbm?|rpm|psi|inhg|mmhg|mph|kts?|ft|mi|in|sec|volts?|percent|celsius|kelvin"
+)
+_PREFIXES = dict(zip("nµμumchkMG", [-9, -6, -6, -6, -3, -2, 2, 3, 6, 9], strict=True))
+_PREFIXED = re.compile(r"([nµμumchkMG]?)((?:Wh?|VA?|Ah?|var|Pa|bar|Hz|lx|[gmlLJsSΩN])(?:/.+)?)")
+
 
 def is_missing(cell: str) -> bool:
     """Tell whether a cell is empty or says that it has no value."""
-    return cell.strip().casefold() in MISSING_WORDS
+    return bool(_MISSING_WORDS.fullmatch(cell.strip().casefold()))
 
 
 def read_number(cell: str, decimal: str = ".") -> float | None:
@@ -87,12 +90,25 @@ def label_and_unit(cell: str) -> tuple[str, str] | None:
     """Return what stands before and after a number that is not alone in its cell.
 
     >>> label_and_unit("21.5 °C"), label_and_unit("rh=40"), label_and_unit("node7")
-    (('', ' °C'), ('rh=', ''), None)
+    (('', '°C'), ('rh=', ''), None)
     """
     parts = _LABELLED.fullmatch(cell)
     if parts and (parts["label"] or parts["unit"]) and read_number(parts["number"]) is not None:
-        return parts["label"] or "", parts["unit"] or ""
+        return (parts["label"] or "").strip(), (parts["unit"] or "").strip()
     return None
+
+
+@lru_cache(maxsize=1024)
+def unit_factor(unit: str, into: str) -> float | None:
+    """Return how many of `into` make one `unit`, if they differ by no more than a prefix.
+
+    >>> unit_factor("kW", "W"), unit_factor("mm", "m"), unit_factor("°F", "°C")
+    (1000.0, 0.001, None)
+    """
+    one, other = _PREFIXED.fullmatch(unit), _PREFIXED.fullmatch(into)
+    if one and other and one[2] == other[2]:
+        return 10.0 ** (_PREFIXES.get(one[1], 0) - _PREFIXES.get(other[1], 0))
+    return 1.0 if unit == into else None
 
 
 def _sign_and_digits(cell: str) -> tuple[int, str]:

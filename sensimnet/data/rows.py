@@ -1,20 +1,21 @@
-"""The complete rows of a target and its sensors, with an account of the rest."""
+"""A log's rows for a target and its sensors, with an account of the rest."""
 
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from sensimnet.core.arrays import BoolArray, FloatArray
 from sensimnet.core.errors import InputError, listed
-from sensimnet.data.alignment import Alignment, align
-from sensimnet.data.codes import LARGEST_READING, Missing, has_impossible, oddities, without_missing
+from sensimnet.data import limits
+from sensimnet.data.formats.reading import Files
 from sensimnet.data.layout import Layout
-from sensimnet.data.log import Log, read_log
-from sensimnet.data.signals import Signal, counts_rows
+from sensimnet.data.log import read_log
+from sensimnet.data.tables.alignment import Alignment, align, usual_step_s
+from sensimnet.data.tables.angles import unwrapped, wraps_round
+from sensimnet.data.tables.missing import Missing, value_warnings, without_missing
+from sensimnet.data.tables.signals import SensorLog, Signal, counts_rows
 
 _LEAST_ROWS = 3
 _BLOCK_ROWS = 4096
@@ -25,6 +26,9 @@ class Targets:
     """Columns to predict, each on its own, which may be sensors too. None is every sensor."""
 
     names: tuple[str, ...] | None = None
+
+
+Target = str | tuple[str, ...] | Targets  # a column, the mean of some, or several
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +49,9 @@ class Rows:
     layout: str  # what was found, in words
     dropped: dict[str, int]  # rows, by cause
     warnings: tuple[str, ...]
+    step_s: float | None = None  # the log's own, which dropped rows do not lengthen
+    units: dict[str, str] = field(default_factory=dict)  # by name, where the log gives one
+    wrap_deg: float | None = None  # angles lie in the 360° below it
 
     @property
     def target(self) -> str:
@@ -52,35 +59,78 @@ class Rows:
         return listed(self.targets, 3)
 
 
+@dataclass(frozen=True, eq=False)
+class LogReadings:
+    """Some columns of a log in time order, with NaN for each missing reading."""
+
+    names: tuple[str, ...]
+    values: FloatArray  # (rows, names)
+    times_s: FloatArray | None
+    dated: bool  # the times count from 1970
+    step_s: float | None
+    units: dict[str, str]
+    warnings: tuple[str, ...]
+
+
 def load_rows(
-    path: Path,
+    files: Files,
     layout: Layout,
     *,
-    target: str | tuple[str, ...] | Targets,
+    target: Target,
     sensors: tuple[str, ...] | None,
     missing: Missing,
     keep_gaps: bool = False,
 ) -> Rows:
-    """Read a file's complete rows or, with `keep_gaps`, all that have a target.
+    """Read a log's complete rows or, with `keep_gaps`, all that have a target.
 
-    A tuple for `target` means the mean of those columns. With `sensors` as None, they are the
-    file's other columns of numbers, less times, record numbers and columns with no values.
+    With `sensors` as None, they are the log's other columns of numbers, less times, record numbers
+    and columns with no values.
     """
-    log = without_missing(read_log(path, layout, [*_named(target), *(sensors or ())]), missing)
-    return complete_rows(log, target, sensors, keep_gaps)
+    log = without_missing(read_log(files, layout, [*_named(target), *(sensors or ())]), missing)
+    return select_rows(unwrapped(log, layout.angles or ()), target, sensors, keep_gaps)
 
 
-def _named(target: str | tuple[str, ...] | Targets) -> tuple[str, ...]:
-    if isinstance(target, Targets):
-        return target.names or ()
-    return (target,) if isinstance(target, str) else target
+def read_readings(
+    files: Files,
+    layout: Layout,
+    sensors: Sequence[str],
+    optional: Sequence[str] = (),
+    missing: Missing = (),
+    round_s: float | None = None,
+    wrap_deg: float | None = None,
+) -> LogReadings:
+    """Read the `sensors`, and those of the `optional` columns that the log has.
+
+    With `round_s`, a row is a round of that length from the first time on, and holds each
+    sensor's last reading in it.
+    """
+    log = read_log(files, layout, sensors)
+    if isinstance(missing, dict):
+        missing = {name: own for name, own in missing.items() if name == "default" or log.has(name)}
+    log = unwrapped(
+        without_missing(log, missing), [*filter(log.has, layout.angles or ())], wrap_deg
+    )
+    names = tuple(dict.fromkeys([*sensors, *filter(log.has, optional)]))
+    signals = [_chosen(log, [name], "the plan")[0] for name in names]
+    warnings = value_warnings(log, signals)
+    if round_s and log.times_s is not None:
+        aligned = _in_rounds(log.source, log.times_s, signals, round_s)
+    else:
+        aligned = align(log, signals, len(signals))
+    order = slice(None) if aligned.times_s is None else np.argsort(aligned.times_s, kind="stable")
+    return LogReadings(
+        names,
+        np.column_stack(aligned.columns)[order],
+        None if aligned.times_s is None else aligned.times_s[order],
+        log.basis == "dates",
+        _step_s(log, aligned),
+        {name: one.unit for name, one in zip(names, signals, strict=True) if one.unit},
+        (*log.warnings, *aligned.warnings, *warnings),
+    )
 
 
-def complete_rows(
-    log: Log,
-    target: str | tuple[str, ...] | Targets,
-    sensors: tuple[str, ...] | None,
-    keep_gaps: bool = False,
+def select_rows(
+    log: SensorLog, target: Target, sensors: tuple[str, ...] | None, keep_gaps: bool = False
 ) -> Rows:
     """Choose from a log whose missing codes have been taken out; see `load_rows`."""
     key = "data.targets" if isinstance(target, Targets) else "data.target"
@@ -100,41 +150,86 @@ def complete_rows(
             "a sensor's own value, name it in data.targets."
         )
     names = sensors or tuple(signal.name for signal in inputs)
-    targets = targets or inputs
+    targets, labels = targets or inputs, _named(target) or names
+    units = {
+        name: one.unit
+        for name, one in zip(names + labels, inputs + targets, strict=True)
+        if one.unit
+    }
     signals = list(dict.fromkeys(targets + inputs))
-    for signal in signals:
-        _check_finite(log.source, signal)
-    aligned = align(log, signals)
+    warnings += value_warnings(log, signals)
+    if log.wrap_deg is None and (
+        angles := [f'"{one.name}"' for one in signals if wraps_round(one)]
+    ):
+        warnings.append(
+            f"{listed(angles, 4)} of {log.source}: the angle jumps where it crosses north. Name such columns in data.angles."
+        )
+    aligned = align(log, signals, len(targets) * keep_gaps)
     columns = dict(zip(signals, aligned.columns, strict=True))
-    outputs, labels = [columns[signal] for signal in targets], _named(target) or names
+    outputs = [columns[signal] for signal in targets]
     if isinstance(target, tuple):
         outputs, labels = [np.mean(outputs, axis=0)], (f"mean of {listed(target, 3)}",)
     kept = ~np.isnan(outputs).all(axis=0) if keep_gaps else aligned.complete
     count = int(kept.sum())
-    dropped = _dropped(log, signals[: len(targets) if keep_gaps else None], aligned, kept)
+    dropped = log.left_out | _dropped(
+        log, {one.name: columns[one] for one in (targets if keep_gaps else signals)}, kept
+    )
     if count < _LEAST_ROWS:
-        raise _too_few(log, count, dropped)
-    with ThreadPoolExecutor(1) as pool:
-        x = pool.submit(_stacked, [columns[signal] for signal in inputs], kept)
-        warnings += [*aligned.warnings, *_value_warnings(log, signals)]
+        causes = "; ".join(f"{rows:,} with {cause}" for cause, rows in dropped.items())
+        cure = 'Leave the emptiest columns out of sensors.names, or set data.gaps = "keep".'
+        raise InputError(
+            f"{log.source} has {count} complete row{'s' * (count != 1)}, and at least {_LEAST_ROWS} "
+            f"are needed{f' (dropped: {causes}). {cure}' if dropped else '. Log more rows.'}"
+        )
     return Rows(
         names=names,
         targets=labels,
-        x=x.result(),
-        y=_stacked(outputs, kept) if len(outputs) > 1 else outputs[0][kept],
-        times_s=None if log.times_s is None else log.times_s[aligned.rows[kept]],
+        x=_side_by_side([columns[signal] for signal in inputs], kept),
+        y=_side_by_side(outputs, kept) if len(outputs) > 1 else outputs[0][kept],
+        times_s=None if aligned.times_s is None else aligned.times_s[kept],
         sha256=log.sha256,
         rows_read=count + sum(dropped.values()),
         layout=log.found,
         dropped=dropped,
-        warnings=(*log.warnings, *warnings),
+        warnings=(*log.warnings, *aligned.warnings, *warnings),
+        step_s=_step_s(log, aligned),
+        units=units,
+        wrap_deg=log.wrap_deg,
     )
 
 
-def _stacked(columns: list[FloatArray], kept: BoolArray) -> FloatArray:
-    """Put columns side by side, a few rows at a time, which keeps the work in the cache."""
-    x = np.empty((np.count_nonzero(kept), len(columns)))
-    done = 0
+def _named(target: Target) -> tuple[str, ...]:
+    if isinstance(target, Targets):
+        return target.names or ()
+    return (target,) if isinstance(target, str) else target
+
+
+def _step_s(log: SensorLog, aligned: Alignment) -> float | None:
+    times_s = (
+        aligned.times_s
+        if log.one_node is None or log.times_s is None
+        else log.times_s[log.one_node]
+    )
+    return None if times_s is None else usual_step_s(times_s)
+
+
+def _in_rounds(
+    source: str, times_s: FloatArray, signals: list[Signal], round_s: float
+) -> Alignment:
+    rounds = ((times_s - times_s.min()) / round_s + 1e-6).astype(np.int64)
+    limits.check_shape(f"{source}, in rounds of {round_s:g} s,", rounds.max() + 1, len(signals))
+    columns = np.full((len(signals), rounds.max() + 1), np.nan)
+    for column, signal in zip(columns, signals, strict=True):
+        rows = np.arange(len(times_s)) if signal.rows is None else signal.rows
+        order = np.argsort(times_s[rows], kind="stable")
+        order = order[~np.isnan(signal.values[order])]
+        column[rounds[rows[order]]] = signal.values[order]
+    return Alignment(times_s.min() + round_s * np.arange(columns.shape[1]), list(columns), [])
+
+
+def _side_by_side(columns: list[FloatArray], kept: BoolArray) -> FloatArray:
+    """Copy a few rows at a time, which keeps the work in the cache."""
+    x, done = np.empty((np.count_nonzero(kept), len(columns))), 0
     for start in range(0, len(kept), _BLOCK_ROWS):
         rows = slice(start, start + _BLOCK_ROWS)
         block = np.array([column[rows] for column in columns]).T
@@ -144,9 +239,7 @@ def _stacked(columns: list[FloatArray], kept: BoolArray) -> FloatArray:
     return x
 
 
-def _chosen(log: Log, names: Sequence[str], key: str) -> list[Signal]:
-    if not names:
-        raise InputError(f"{key} names no column. Name at least one.")
+def _chosen(log: SensorLog, names: Sequence[str], key: str) -> list[Signal]:
     signals = [log.signal(name) for name in names]
     for signal, count in Counter(signals).items():
         if count > 1:
@@ -160,12 +253,12 @@ def _chosen(log: Log, names: Sequence[str], key: str) -> list[Signal]:
     return signals
 
 
-def _others(log: Log, taken: list[Signal]) -> tuple[list[Signal], list[str]]:
+def _others(log: SensorLog, taken: list[Signal]) -> tuple[list[Signal], list[str]]:
     """Return the default sensors, and a warning for each choice that a user may not expect."""
     chosen, warnings = [], []
     for signal in log.signals:
-        numbers = np.count_nonzero(~np.isnan(signal.values))
-        if signal in taken or signal.other == "a time" or not numbers:
+        is_empty = np.isnan(signal.values[0]) and np.isnan(signal.values).all()
+        if signal in taken or signal.other in ("a time", "true or false") or is_empty:
             continue
         start = f'The column "{signal.name}" of {log.source}'
         if signal.other:
@@ -178,68 +271,15 @@ def _others(log: Log, taken: list[Signal]) -> tuple[list[Signal], list[str]]:
     return chosen, warnings
 
 
-def _check_finite(source: str, signal: Signal) -> None:
-    if has_impossible(signal.values) and signal.lines is not None:
-        beyond = np.abs(signal.values) >= LARGEST_READING
-        value = float(signal.values[beyond][0])
-        what, code = ("an infinite value", f'"{value}"') if np.isinf(value) else (value, value)
-        raise InputError(
-            f'Line {signal.lines[beyond][0]} of {source} has {what} for "{signal.name}", which '
-            f"cannot be a reading. Correct it, or add {code} to data.missing to drop such rows."
-        )
-
-
-def _dropped(
-    log: Log, signals: list[Signal], aligned: Alignment, kept: BoolArray
-) -> dict[str, int]:
+def _dropped(log: SensorLog, columns: dict[str, FloatArray], kept: BoolArray) -> dict[str, int]:
     """Count the rows that are not used, each under the emptiest column that it lacks."""
-    dropped = dict(log.left_out)
-    gaps = [np.isnan(column) for column in aligned.columns[: len(signals)]]
-    counted = kept.copy()
-    causes: dict[str, int] = {}
-    for at in sorted(range(len(gaps)), key=lambda at: -np.count_nonzero(gaps[at])):
-        if count := np.count_nonzero(gaps[at] & ~counted):
-            cause = f'no value for "{signals[at].name}"' if len(causes) < 3 else "other gaps"
-            causes[cause] = causes.get(cause, 0) + int(count)
-            counted |= gaps[at]
-    if unmatched := log.size - len(aligned.rows):
+    rest = np.flatnonzero(~kept)
+    gaps = {name: np.isnan(column[rest]) for name, column in columns.items()}
+    counted, causes = np.zeros(len(rest), dtype=bool), Counter[str]()
+    for name in sorted(gaps, key=lambda name: -np.count_nonzero(gaps[name])):
+        if count := int(np.count_nonzero(gaps[name] & ~counted)):
+            causes[f'no value for "{name}"' if len(causes) < 3 else "other gaps"] += count
+            counted |= gaps[name]
+    if (unmatched := log.size - len(kept)) > 0:
         causes["a moment at which only some sensors report"] = unmatched
-    return dropped | causes
-
-
-def _too_few(log: Log, count: int, dropped: dict[str, int]) -> InputError:
-    causes = "; ".join(f"{rows:,} with {cause}" for cause, rows in dropped.items())
-    cure = "Leave the emptiest columns out of sensors.names." if dropped else "Log more rows."
-    return InputError(
-        f"{log.source} has {count} complete row{'s' * (count != 1)}, and at least {_LEAST_ROWS} "
-        f"are needed{f' (dropped: {causes})' * bool(dropped)}. {cure}"
-    )
-
-
-def _value_warnings(log: Log, signals: list[Signal]) -> list[str]:
-    """Warn of words in place of numbers, of undeclared missing codes, and of wild values."""
-    warnings = []
-    coded: dict[float, list[str]] = {}
-    for signal in signals:
-        if signal.words:
-            line, word = next(iter(signal.words.items()))
-            more = f", nor are {len(signal.words) - 1:,} more cells" * (len(signal.words) > 1)
-            warnings.append(
-                f'Line {line} of {log.source} has "{word[:40]}" for "{signal.name}", which is not '
-                f"a number{more}. Such rows are dropped. Correct it, or add it to data.missing."
-            )
-        for odd in oddities(signal.values):
-            if odd.is_code:
-                coded.setdefault(odd.value, []).append(f'"{signal.name}" ({odd.count:,} rows)')
-            elif signal.lines is not None:
-                warnings.append(
-                    f"Line {signal.lines[signal.values == odd.value][0]} of {log.source} has "
-                    f'{odd.value:.10g} for "{signal.name}", far from its other values. It was '
-                    "kept; if it is no reading, add it to data.missing."
-                )
-    warnings = warnings[:5] + [f"{len(warnings) - 5} more such warnings."] * (len(warnings) > 5)
-    return warnings + [
-        f"{code:.10g} looks like a code for a missing value in {listed(names, 4)} of {log.source}, "
-        f"but was used as a reading. If it is a code, add {code:.10g} to data.missing."
-        for code, names in coded.items()
-    ]
+    return dict(causes)

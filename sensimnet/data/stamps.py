@@ -1,17 +1,18 @@
 """Dates and times in their usual spellings.
 
-A column has a million stamps but few shapes ("99/99/9999 99:99"). Each shape is matched once, and
-its digits are then read from all its rows at a time.
+Arrow reads ISO 8601. For the rest, a column has a million stamps but few shapes ("99/99/99 99:99"):
+each shape is matched once, and its digits are then read from all its rows at a time.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.arrays import FloatArray
 from sensimnet.core.costs import SECONDS_PER_DAY
 
 # How each month's name starts in English, German, French, Spanish, Italian and Dutch.
@@ -23,7 +24,8 @@ _NAME = rf"(?P<name>(?:{'|'.join(_MONTHS)})[^\W\d]{{0,7}})\.?"
 _YEAR = r"(?P<year>9999|99)"
 _DAY = r"(?P<day>99?)(?:st|nd|rd|th)?"
 _ZONE = (
-    r"(?: ?(?:z|[a-z]{2,3}[tz]|utc|uhr))?(?: ?(?P<sign>[+-])(?P<zone_h>99?):?(?P<zone_min>99)?)?"
+    r"(?: ?(?P<zone>z|[a-z]{2,3}[tz]|utc|uhr))?"
+    r"(?: ?(?P<sign>[+-])(?P<zone_h>99?):?(?P<zone_min>99)?)?"
     r"(?: [a-z]{3,4}| ?[(\[][^9()\[\]]+[)\]])??"  # The zone's name, after its offset.
 )
 _CLOCK = (
@@ -52,11 +54,17 @@ _SPELLINGS = (
     rf"(?:(?P<days>9+) days?,? )?{_CLOCK}{_HALF}{_ZONE}",
     r"(?P<minute>99?):(?P<second>99)[.,](?P<fraction>9{1,9})",
     r"(?P<hour>9)\.(?P<minute>99)\.(?P<second>99)",
-    r"(?P<year>(?:9999))-(?P<month>99)",
+    r"(?P<year>9999)-(?P<month>99)",
+    r"pt(?P<hour>9+)h(?P<minute>99?)m(?P<second>99?)(?:\.(?P<fraction>9+))?s",
 )
-_SHAPES = str.maketrans("012345678\u202f\u00a0", "999999999  ")
+# Hours east of Greenwich, for the zones that have a summer time. "CST" is the American one.
+_ZONES = {
+    **{"cet": 1, "mez": 1, "eet": 2, "west": 1, "bst": 1, "cest": 2, "mesz": 2, "eest": 3},
+    **{"est": -5, "cst": -6, "mst": -7, "pst": -8, "akst": -9, "ast": -4, "nst": -3.5},
+    **{"aest": 10, "acst": 9.5, "nzst": 12},
+}
+_SHAPES = bytes.maketrans(b"012345678", b"9" * 9)
 _LONGEST = 80
-_BLOCK_ROWS = 50_000
 _FIELDS = (
     *("year", "month", "day", "first", "middle", "last"),
     *("days", "hour", "minute", "second", "fraction", "zone_h", "zone_min"),
@@ -75,7 +83,7 @@ class Stamps:
     seconds: FloatArray  # from 1970, or from midnight; NaN where the cell is no time
     dated: bool
     order: str | None = None  # how a date such as 01/02/24 was read
-    doubtful: bool = False  # another order would change the rows' order or spacing
+    ambiguous: bool = False  # another order would change the rows' order or spacing
 
 
 def is_stamp(cell: str) -> bool:
@@ -84,11 +92,18 @@ def is_stamp(cell: str) -> bool:
     >>> [is_stamp(cell) for cell in ("20170409_000001", "5 Mar 2024 1:05 PM", "18.00.00", "18.5")]
     [True, True, True, False]
     """
-    return len(cell) <= _LONGEST and _spelling(cell.translate(_SHAPES)) is not None
+    return len(cell) <= _LONGEST and _spelling(cell.encode().translate(_SHAPES)) is not None
 
 
-def read_stamps(cells: Sequence[str], day_first: bool | None) -> Stamps:
-    """Read a column of stamps. A stamp with no zone is taken as it stands, as if in UTC."""
+def read_stamps(cells: Any, day_first: bool | None) -> Stamps:
+    """Read an Arrow array of stamps. One with no zone is taken as it stands, as if in UTC."""
+    import pyarrow as pa
+
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            cells[:1].cast(pa.timestamp("ns", zone))  # Failing on every row takes long.
+            nanoseconds = cells.cast(pa.timestamp("ns", zone)).cast(pa.int64())
+            return Stamps(np.round(nanoseconds.to_numpy(zero_copy_only=False) / 1e3) / 1e6, True)
     fields, dotted = _read_fields(cells)
     if dotted and _is_dotted_clock(fields):
         return Stamps(3600 * fields["first"] + 60 * fields["middle"] + fields["last"], dated=False)
@@ -126,71 +141,61 @@ def calendar_seconds(year: FloatArray, month: FloatArray, day: FloatArray) -> Fl
 
 
 @lru_cache(maxsize=4096)
-def _spelling(shape: str) -> re.Match[str] | None:
-    if shape.count("9") < 3 or re.fullmatch(r"-?9*[.,]?9*", shape):
+def _spelling(shaped: bytes) -> re.Match[str] | None:
+    shape = shaped.decode().replace("\u202f", " ").replace("\u00a0", " ")
+    if len(shape) > _LONGEST or shape.count("9") < 3 or re.fullmatch(r"-?9*[.,]?9*", shape):
         return None
     matches = (re.fullmatch(rf"[\s\['#]*{form}[\s\]']*", shape, re.I) for form in _SPELLINGS)
     return next(filter(None, matches), None)
 
 
-def _read_fields(cells: Sequence[str]) -> tuple[dict[str, FloatArray], bool]:
+def _read_fields(cells: Any) -> tuple[dict[str, FloatArray], bool]:
     """Return each field that some cell has, and whether dates such as 1.2.24 are among them."""
-    fields = {"clock_s": np.full(len(cells), np.nan)}
-    dotted = False
-    for shape, rows, joined in _by_shape(cells):
-        if len(shape) <= _LONGEST and (match := _spelling(shape)):
+    import pyarrow as pa
+
+    cells = cells.cast(pa.string()).fill_null("").cast(pa.binary())
+    _, offsets, digits = cells.buffers()
+    shaped = [None, offsets, pa.py_buffer(digits.to_pybytes().translate(_SHAPES))]
+    shapes = pa.Array.from_buffers(cells.type, len(cells), shaped, 0, cells.offset)
+    shapes = shapes.dictionary_encode()
+    codes = shapes.indices.to_numpy()
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    fields, dotted = {"clock_s": np.full(len(cells), np.nan)}, False
+    for shape, rows in zip(shapes.dictionary.to_pylist(), groups, strict=True):
+        if match := _spelling(shape):
             dotted |= match.groupdict().get("mark") == "."
-            for key, values in _read_shape(match, joined).items():
+            own = np.frombuffer(cells.take(rows).buffers()[2], np.uint8, len(rows) * len(shape))
+            starts = np.frombuffer(shape, np.uint8) >> 6 != 2  # The first byte of each character.
+            for key, values in _read_shape(match, own.reshape(len(rows), -1)[:, starts]).items():
                 if key not in fields:
                     fields[key] = np.full(len(cells), np.nan)
                 fields[key][rows] = values
     return fields, dotted
 
 
-def _by_shape(cells: Sequence[str]) -> Iterator[tuple[str, slice | IntArray, str]]:
-    """Yield each block's shapes, each with its rows and with their stamps on a line each."""
-    import pandas as pd
-
-    for start in range(0, len(cells), _BLOCK_ROWS):
-        block = cells[start : start + _BLOCK_ROWS]
-        joined = "\n".join(block) + "\n"
-        shaped = joined.translate(_SHAPES)
-        first = shaped[: len(block[0])]
-        if shaped == f"{first}\n" * len(block):
-            yield first, slice(start, start + len(block)), joined
-            continue
-        column = np.asarray(block, dtype=object)
-        codes, shapes = pd.factorize(np.array(shaped.split("\n")[:-1], dtype=object))
-        groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-        for shape, rows in zip(shapes, groups, strict=True):
-            yield shape, start + rows, "\n".join(column[rows]) + "\n"
-
-
-def _read_shape(match: re.Match[str], joined: str) -> dict[str, FloatArray]:
-    """Read the date's fields and the time of day from stamps of one shape, on a line each."""
-    characters = np.frombuffer(joined.encode("ascii", "replace"), np.uint8)
-    characters = characters.reshape(-1, len(match.string) + 1)
+def _read_shape(match: re.Match[str], characters: Any) -> dict[str, FloatArray]:
+    """Read the date's fields and the time of day from stamps of one shape, a row of bytes each."""
     parts = {key: text for key, text in match.groupdict().items() if text}
     zero = np.zeros(len(characters))
     read = {}
     for key in parts.keys() & _FIELDS:
         digits = characters[:, slice(*match.span(key))] - ord("0")
-        read[key] = sum((digit * 10.0**at for at, digit in enumerate(digits.T[::-1])), zero)
+        read[key] = digits @ 10.0 ** np.arange(digits.shape[1])[::-1]
     days, hour, minute, second, fraction, zone_h, zone_min = (
         read.pop(key, zero) for key in _FIELDS[6:]
     )
     if "half" in parts:
         hour = hour % 12 + 12 * (parts["half"].lower() == "p")
     if "name" in parts:
-        month = next(
-            at for at, name in enumerate(_MONTHS, 1) if re.match(name, parts["name"], re.I)
-        )
-        read["month"] = zero + month
+        named = [bool(re.match(name, parts["name"], re.I)) for name in _MONTHS]
+        read["month"] = zero + named.index(True) + 1
     if "month" in read:
         read = {"year": zero + 2000, "day": zero + 1} | read
     elif "first" in read:
         read = {"last": zero + 2000} | read
     east_s = (3600 * zone_h + 60 * zone_min) * (-1 if parts.get("sign") == "-" else 1)
+    if "sign" not in parts and (zone := parts.get("zone", "").lower()):
+        east_s += 3600 * (_ZONES.get(re.sub("dt$", "st", zone), 0) + zone.endswith("dt"))
     second = second + fraction / 10 ** len(parts.get("fraction", ""))
     return read | {"clock_s": SECONDS_PER_DAY * days + 3600 * hour + 60 * minute + second - east_s}
 
@@ -217,9 +222,9 @@ def _likeliest(readings: dict[str, FloatArray]) -> Stamps:
     }
     best = min(steps, key=lambda order: np.abs(steps[order]).sum())
     rivals = [step for order, step in steps.items() if order not in (best, "year first")]
-    doubtful = best != "year first" and any(
+    ambiguous = best != "year first" and any(
         len(step) > 0
         and (np.median(step) != np.median(steps[best]) or ((step < 0) != (steps[best] < 0)).any())
         for step in rivals
     )
-    return Stamps(readings[best], True, best, doubtful)
+    return Stamps(readings[best], True, best, ambiguous)

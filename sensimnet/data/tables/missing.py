@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray
-from sensimnet.data.log import Log
+from sensimnet.core.errors import InputError, listed
 from sensimnet.data.names import folded
 from sensimnet.data.numbers import read_number
-from sensimnet.data.signals import Signal
+from sensimnet.data.tables.signals import SensorLog, Signal, few
 
 Codes = Sequence[float | str]
 Missing = Codes | Mapping[str, Codes]
 
-LARGEST_READING = 1e30  # Instruments write 9.9e37 and the like for "out of range".
+_LARGEST_READING = 1e30  # Instruments write 9.9e37 and the like for "out of range".
 
 # Runs of nines, and what the ends of integer types and some common loggers give.
 _USUAL_CODE = re.compile(
@@ -27,22 +27,12 @@ _POSSIBLE_CODES = (99, 85, 255, -1, -9, -100, -128, -1000)
 _SORTED_VALUES = 20_000
 
 
-@dataclass(frozen=True)
-class Oddity:
-    """A value that does not belong with the rest of its column."""
-
-    value: float
-    count: int
-    is_code: bool  # False where it is only far from the rest
-
-
-def without_missing(log: Log, missing: Missing) -> Log:
+def without_missing(log: SensorLog, missing: Missing) -> SensorLog:
     """Return the log with each declared code, a number or a word, counted as no value."""
-    if not isinstance(missing, Mapping):
-        return replace(log, signals=[without_codes(signal, missing) for signal in log.signals])
-    by_name = dict(missing)
+    by_name = dict(missing) if isinstance(missing, Mapping) else {}
     is_column = any(signal.name == "default" for signal in log.signals)
     default = () if is_column else by_name.pop("default", ())
+    default = default if isinstance(missing, Mapping) else missing
     own = {log.signal(name).name: codes for name, codes in by_name.items()}
     signals = [without_codes(signal, own.get(signal.name, default)) for signal in log.signals]
     return replace(log, signals=signals)
@@ -50,56 +40,84 @@ def without_missing(log: Log, missing: Missing) -> Log:
 
 def without_codes(signal: Signal, codes: Codes) -> Signal:
     """Return the signal with these codes counted as no value."""
+    if not codes:
+        return signal
     numbers = [read_number(code) if isinstance(code, str) else code for code in codes]
     coded = np.isin(signal.values, [number for number in numbers if number is not None])
     for number in filter(None, numbers):
         if number % 1 or abs(number) > 2**53:  # Parsers differ in the last bit of such a code.
             coded |= np.isclose(signal.values, number, rtol=1e-14, atol=0)
     declared = {folded(code) for code in codes if isinstance(code, str)}
-    words = signal.words
-    if declared:
-        words = {line: word for line, word in words.items() if folded(word) not in declared}
+    words = {word: lines for word, lines in signal.words.items() if folded(word) not in declared}
     values = np.where(coded, np.nan, signal.values) if coded.any() else signal.values
-    return replace(signal, values=values, words=words)
+    other = None if signal.other == "text" and signal.words and not words else signal.other
+    return replace(signal, values=values, words=words, other=other)
 
 
-def has_impossible(values: FloatArray) -> bool:
-    """Tell whether any value is infinite, or too large for a reading."""
-    largest = max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
-    return bool(largest >= LARGEST_READING)
+def value_warnings(log: SensorLog, signals: list[Signal]) -> list[str]:
+    """Warn of undeclared missing codes, of words in place of numbers, and of wild values."""
+    warnings = []
+    coded: dict[float, list[str]] = {}
+    for signal in signals:
+        name, values = f'"{signal.name}"', signal.values
+        if signal.words:
+            word, lines = next(iter(signal.words.items()))
+            more = sum(map(len, signal.words.values())) - 1
+            warnings.append(
+                f'{log.line(lines[0])} has "{word[:40]}" for {name}, which is not a number'
+                f"{f', nor are {more:,} more cells' * bool(more)}. It counts as no value. "
+                "Correct it, or add it to data.missing."
+            )
+        codes, far = odd_values(values)
+        for value in codes + far:
+            start = f"{log.line(signal.lines[values == value][0])} has"
+            if abs(value) >= _LARGEST_READING:
+                what, code = (
+                    ("an infinite value", f'"{value}"') if np.isinf(value) else (value, value)
+                )
+                raise InputError(
+                    f"{start} {what} for {name}, which cannot be a reading. "
+                    f"Correct it, or add {code} to data.missing to drop such rows."
+                )
+            if value in codes:
+                coded.setdefault(value, []).append(f"{name} ({(values == value).sum():,} rows)")
+            else:
+                warnings.append(
+                    f"{start} {value:.10g} for {name}, far from its other values. It was kept; "
+                    "if it is no reading, add it to data.missing."
+                )
+    return few(warnings) + [
+        f"{code:.10g} looks like a code for a missing value in {listed(names, 4)} of {log.source}, "
+        f"but was used as a reading. If it is a code, add {code:.10g} to data.missing."
+        for code, names in coded.items()
+    ]
 
 
-def oddities(values: FloatArray) -> list[Oddity]:
-    """Return a column's likely missing codes, and then any value far from all the others.
+def odd_values(values: FloatArray) -> tuple[list[float], list[float]]:
+    """Return a column's likely missing codes, and any value far from all the others.
 
     A code is judged by its distance from the other readings, never by its digits alone: 999 is
     a code among temperatures and a reading among air pressures.
 
-    >>> oddities(np.array([20.0, 21, 999, 22]))
-    [Oddity(value=999.0, count=1, is_code=True)]
-    >>> oddities(np.array([1003.0, 1012, 999, 1020]))
-    []
+    >>> odd_values(np.array([20.0, 21, 999, 22])), odd_values(np.array([1003.0, 1012, 999, 1020]))
+    (([999.0], []), ([], []))
     """
-    gaps = np.isnan(values)
-    known = values[~gaps] if gaps.any() else values
-    codes = []
-    if has_impossible(known):
-        impossible = np.abs(known) >= LARGEST_READING
-        codes, known = np.unique(known[impossible])[:5].tolist(), known[~impossible]
-    far: list[float] = []
+    known, codes = values[~np.isnan(values)] if np.isnan(values.max()) else values, []
     while len(known) and len(codes) < 8:
-        # Most of the values are enough to show the bulk, but the extremes must be among them.
-        sample = known[:: 1 + len(known) // _SORTED_VALUES]
-        if len(sample) < len(known):
-            sample = np.append(sample, [known.min(), known.max()])
-        levels, counts = np.unique(sample, return_counts=True)
-        code = _next_code(levels, counts.astype(float))
+        ends = [known.min(), known.max()]
+        if max(map(abs, ends)) >= _LARGEST_READING:
+            code: float | None = float(max(ends, key=abs))
+        else:
+            # Most of the values are enough to show the bulk, but the extremes must be among them.
+            sample = known[:: 1 + len(known) // _SORTED_VALUES]
+            sample = np.append(sample, ends) if len(sample) < len(known) else sample
+            levels, counts = np.unique(sample, return_counts=True)
+            code = _next_code(levels, counts.astype(float))
         if code is None:
-            far = _far_values(sample, levels)
-            break
+            return codes, _far_values(sample, levels)
         codes.append(code)
         known = known[known != code]
-    return [Oddity(value, int((values == value).sum()), value in codes) for value in (*codes, *far)]
+    return codes, []
 
 
 def _is_usual(value: float) -> bool:
@@ -144,8 +162,5 @@ def _far_values(sample: FloatArray, levels: FloatArray) -> list[float]:
     reach = 10 * (high - low)
     near = levels[(levels >= low - reach) & (levels <= high + reach)]
     # A long tail runs on without a break; a glitch leaves a gap as wide as all the rest.
-    span = near[-1] - near[0]
-    lowest, highest = float(levels[0]), float(levels[-1])
-    return [lowest] * bool(near[0] - lowest > 3 * span) + [highest] * bool(
-        highest - near[-1] > 3 * span
-    )
+    gaps = {float(levels[0]): near[0] - levels[0], float(levels[-1]): levels[-1] - near[-1]}
+    return [value for value, gap in gaps.items() if gap > 3 * (near[-1] - near[0])]

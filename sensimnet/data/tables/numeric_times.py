@@ -7,32 +7,26 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.costs import SECONDS_PER_DAY
-from sensimnet.data.body import Column
 from sensimnet.data.names import is_time_name, words_of
 from sensimnet.data.stamps import calendar_seconds
+from sensimnet.data.tables.columns import ParsedColumn
 
-_UNITS_S = {
-    **dict.fromkeys(("ns", "nanos", "nanoseconds"), 1e-9),
-    **dict.fromkeys(("us", "µs", "μs", "micros", "microseconds"), 1e-6),
-    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
-    **dict.fromkeys(("min", "mins", "minute", "minutes"), 60.0),
-    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
-    **dict.fromkeys(("d", "day", "days"), float(SECONDS_PER_DAY)),
+_UNIT_NAMES = {
+    **{"ns nanos nanoseconds": 1e-9, "us µs μs micros microseconds": 1e-6},
+    **{"ms msec millis milliseconds": 1e-3, "s sec secs second seconds": 1},
+    **{"min mins minute minutes": 60, "h hr hrs hour hours": 3600, "d day days": SECONDS_PER_DAY},
 }
-_PART_NAMES = {
-    "year": "year|yr|yy|yyyy|jahr",
-    "month": "month|mon|mo|mm|monat",
-    "day": "day|dy|dd|tag",
-    "day of year": "doy|dayofyear|yday|julianday|jday",
-    "hour": "hour|hr|hh|stunde",
-    "minute": "minute|min|mn|mi|mm",
-    "second": "second|sec|ss|sekunde",
-    "weekday": "weekday|dayofweek|week",
-}
-_PART_RANGES = {
-    **{"year": (0, 2200), "month": (1, 12), "day": (1, 31), "day of year": (1, 366)},
-    **{"hour": (0, 24), "minute": (0, 59), "second": (0, 60), "weekday": (0, 53)},
+_UNITS_S = {name: float(unit_s) for names, unit_s in _UNIT_NAMES.items() for name in names.split()}
+# Each part of a date: its names, and its least and greatest value.
+_PARTS = {
+    "year": ("year|yr|yy|yyyy|jahr", 0, 2200),
+    "month": ("month|mon|mo|mm|monat", 1, 12),
+    "day": ("day|dy|dd|tag", 1, 31),
+    "day of year": ("doy|dayofyear|yday|julianday|jday", 1, 366),
+    "hour": ("hour|hr|hh|stunde", 0, 24),
+    "minute": ("minute|min|mn|mi|mm", 0, 59),
+    "second": ("second|sec|ss|sekunde", 0, 60),
+    "weekday": ("weekday|dayofweek|week", 0, 53),
 }
 _UNIX_S = (6e8, 4.2e9)  # 1989 to 2103
 _TICKS = (6.3e17, 6.6e17)  # .NET's 100 ns from the year 1: 1997 to 2092
@@ -41,30 +35,27 @@ _SERIAL_DAYS = (32_874, 62_094)  # 1990 to 2070
 _SERIAL_OF_1970 = 25_569
 
 
-def named_time(
-    name: str, unit: str, values: FloatArray, *, first: bool
-) -> tuple[FloatArray, str] | None:
+def named_time(name: str, column: ParsedColumn, first: bool) -> tuple[FloatArray, str] | None:
     """Return a column's seconds and what they count, or None if it is no time.
 
     A name alone is not enough: "Ts" may be a temperature, and "response time" a reading.
-    `unit` is what stands under the name.
     """
-    words = words_of(name)
+    words, values = words_of(name), column.values
     spelt_out = [word for word in words if word not in _UNITS_S and word not in ("utc", "unix")]
     certain = spelt_out in (["time"], ["timestamp"], ["date"], ["datetime"], ["date", "time"])
     certain |= "yymmdd" in name.lower()
     hinted = is_time_name(name) or bool(re.match(r"t(?![^\W_])(?!_\D{3})", name))
     hinted |= len(words) == 1 and len(words[0]) > 2 and words[0] in _UNITS_S
     hinted |= first and words == ["x", "value"]  # A waveform's axis.
-    unnamed = bool(re.fullmatch(r"c\d+", name))
-    if not (certain or hinted or unnamed or first):
+    unnamed = bool(re.fullmatch(r"c\d+|dt", name))
+    if not (certain or hinted or unnamed or first) or not (certain or _runs_one_way(values)):
         return None
     known = values[np.isfinite(values)]
-    if len(known) < max(len(values) / 2, 3) or not (certain or _runs_one_way(known)):
+    if len(known) < max(len(values) / 2, 3):
         return None
-    if (absolute := _absolute(values, known)) is not None:
+    if (absolute := _absolute(_finite(values), known)) is not None:
         return absolute, "dates"
-    units = [*reversed(words), unit.strip("()[]")]
+    units = [*reversed(words), column.unit]
     unit_s = next((_UNITS_S[word] for word in units if word in _UNITS_S), None)
     if unit_s is None and (certain or hinted or unnamed) and _is_serial(known, words):
         return np.round((values - _SERIAL_OF_1970) * SECONDS_PER_DAY), "dates"
@@ -80,30 +71,32 @@ def time_of_day(values: FloatArray) -> FloatArray | None:
         return None
     if known.max() <= 24:
         return np.round(values * (SECONDS_PER_DAY if known.max() < 1 else 3600))
-    digits = np.where(np.isfinite(values), values, np.nan) * (100 if known.max() <= 2400 else 1)
+    digits = _finite(values) * (100 if known.max() <= 2400 else 1)
     return _clock_seconds(digits) if (known % 100 < 60).all() else None
 
 
-def date_parts(columns: Sequence[Column], *, named: bool) -> dict[str, int]:
+def date_parts(columns: Sequence[ParsedColumn], *, named: bool) -> dict[str, int]:
     """Return the places of columns that hold a year, a month, a day and so on."""
     parts: dict[str, int] = {}
     if named:
         for at, column in enumerate(columns):
             name = "".join(words_of(re.sub(r"\(.*\)", "", column.name)))
-            for part, pattern in _PART_NAMES.items():
+            for part, (pattern, _, _) in _PARTS.items():
                 after = {"minute": "hour", "second": "minute"}.get(part)
                 in_place = after is None or parts.get(after) == at - 1
                 if name == "mm" and part == "month":  # It may be millimetres.
                     in_place = at - 1 in (parts.get("year"), parts.get("day"))
-                if part not in parts and in_place and re.fullmatch(pattern, name):  # noqa: SIM102
-                    if _holds(column.values, part):
-                        parts[part] = at
-                        break
-    elif len(columns) > 3 and (columns[0].values > 1900).all():
+                fits = in_place and re.fullmatch(pattern, name) and _holds(column.values, part)
+                if fits and part not in parts:
+                    parts[part] = at
+                    break
+    elif len(columns) > 3 and (columns[0].values > 1900).sum() == len(columns[0].values) > 1:
         order = ("year", "month", "day", "hour", "minute", "second")
         for at, (part, column) in enumerate(zip(order, columns, strict=False)):
             longer = parts | {part: at}
-            if not _holds(column.values, part) or (at >= 2 and not _rises(columns, longer)):
+            if not _holds(column.values, part):
+                break
+            if at >= 2 and (np.diff(parts_seconds(columns, longer)) >= 0).mean() <= 0.98:
                 break
             settled = at > 2 and (np.diff(parts_seconds(columns, parts)) > 0).all()
             if settled and np.ptp(column.values) > 0:  # The rows are told apart: it is a reading.
@@ -113,12 +106,9 @@ def date_parts(columns: Sequence[Column], *, named: bool) -> dict[str, int]:
     return parts
 
 
-def parts_seconds(columns: Sequence[Column], parts: dict[str, int]) -> FloatArray:
+def parts_seconds(columns: Sequence[ParsedColumn], parts: dict[str, int]) -> FloatArray:
     """Return the seconds that the parts add up to: from 1970 if they make a date."""
-    values = {
-        part: np.where(np.isfinite(columns[at].values), columns[at].values, np.nan)
-        for part, at in parts.items()
-    }
+    values = {part: _finite(columns[at].values) for part, at in parts.items()}
     one = np.ones(len(columns[0].values))
     seconds = 0 * one
     for part in {"hour", "minute", "second"} & values.keys():
@@ -131,28 +121,25 @@ def parts_seconds(columns: Sequence[Column], parts: dict[str, int]) -> FloatArra
     return seconds
 
 
-def _runs_one_way(known: FloatArray) -> bool:
-    steps = np.diff(known[:50_000])
-    one_way = max((steps >= 0).mean(), (steps <= 0).mean())
-    return bool(one_way > 0.95 and (steps != 0).mean() > 0.005 and len(known) > 4)
+def _runs_one_way(values: FloatArray) -> bool:
+    steps = np.diff(values[:50_000][np.isfinite(values[:50_000])])
+    one_way = max((steps >= 0).sum(), (steps <= 0).sum()) > 0.95 * len(steps)
+    return bool(len(steps) > 3 and one_way and (steps != 0).mean() > 0.005)
 
 
-def _rises(columns: Sequence[Column], parts: dict[str, int]) -> bool:
-    return bool(
-        (np.diff(parts_seconds(columns, parts)) >= 0).sum() > 0.98 * (len(columns[0].values) - 1)
-    )
+def _finite(values: FloatArray) -> FloatArray:
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _holds(values: FloatArray, part: str) -> bool:
     known = values[np.isfinite(values)]
-    low, high = _PART_RANGES[part]
+    _, low, high = _PARTS[part]
     whole = part == "second" or (known == np.round(known)).all()
     return bool(len(known) and whole and low <= known.min() and known.max() <= high)
 
 
 def _absolute(values: FloatArray, known: FloatArray) -> FloatArray | None:
     """Read 20240305 with or without its time of day, or Unix time in any usual unit."""
-    values = np.where(np.isfinite(values), values, np.nan)
     for clock_digits in (0, 2, 4, 6):
         scale = 10.0**clock_digits
         if known.min() >= 19_700_101 * scale and known.max() < 21_000_000 * scale:

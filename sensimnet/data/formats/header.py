@@ -4,28 +4,29 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sensimnet.data.fields import SPACES, Kind, is_comment, kind_of, split_fields
+from sensimnet.core.errors import InputError
+from sensimnet.data.cells import Kind, Notation, kind_of
+from sensimnet.data.formats.fields import SPACES, is_comment, split_fields
+from sensimnet.data.layout import Layout
 from sensimnet.data.names import folded, is_time_name
-from sensimnet.data.styles import Style
+from sensimnet.data.numbers import UNIT
 
 _VALUES = (Kind.NUMBER, Kind.STAMP)
 _COMMENT_MARK = re.compile(r"^\s*(?:#+|//|%+)\s+(?=\S)")
 _UNIT = re.compile(
-    r"[\[(].*[\])]|[°º%].{0,4}|\S{1,6}/\S{1,6}|deg\w*|units?|[-–]+|[ymdhs:/. -]{5,}"
-    r"|[mkµuhnc]?(?:[vawsmglcfkjn]|pa|bar|wh|hz|ohms?)[²³23]?|pp[mbt]|lu?x|dbm?|rpm|psi|inhg|mmhg"
-    r"|mph|kts?|ft|mi|in|sec|min|max|avg|smp|tot|ts|rn|utc|volts?|percent|celsius|kelvin"
-    r"|yr|mo|dy|hr|mn|float\d*|double|int\d*|long|string",
+    rf"{UNIT}|[\[(].*[\])]|[°º%].{{0,4}}|units?|[-–]+|[ymdhs:/. -]{{5,}}|min|max|avg|smp|tot|ts|rn"
+    r"|utc|yr|mo|dy|hr|mn|float\d*|double|int\d*|long|string",
     re.IGNORECASE,
 )
 
 
 @dataclass(frozen=True)
 class Head:
-    """The first lines of a text, beside the style of the columns below them."""
+    """The first lines of a text, beside the notation of the columns below them."""
 
     lines: list[str]
     delimiter: str
-    styles: list[Style]
+    notations: list[Notation]
     usual_values: int  # how many dates and numbers most rows have
     nodes: bool  # a line with any number in it is a row: "hub 5 6" among "1 2 3"
 
@@ -36,11 +37,19 @@ class Head:
         if _COMMENT_MARK.match(line) and cells[0] != "#":
             return split_fields(_COMMENT_MARK.sub("", line), self.delimiter)
         if self.delimiter == SPACES:
-            return _spaced_names(line, cells, len(self.styles))
+            return _spaced_names(line, cells, len(self.notations))
         return cells
 
-    def find_header(self, wanted: Collection[str]) -> int | None:
+    def find_header(self, source: str, layout: Layout, wanted: Collection[str]) -> int | None:
         """Return the index of the line that names the columns; `wanted` are names to expect."""
+        if (line := layout.header_line) is not None:
+            if line and not (0 < line <= len(self.lines) and any(self.cells(line - 1))):
+                raise InputError(
+                    f"data.header_line is {line}, but {source} has no names on that line. "
+                    "Count from 1, blank lines too, or leave the key out."
+                )
+            return line - 1 if line else None
+        wanted = () if layout.columns else set(map(folded, wanted))
         start = self._first_full_row(wanted)
         if start is None:  # No numbers at all: the caller will say so.
             return None
@@ -65,16 +74,16 @@ class Head:
         """Count a line's numbers, its stamps, and its other words where those are due."""
         cells = split_fields(self.lines[at], self.delimiter)
         pairs = [
-            (style.kind, style.kind_of(cell))
-            for style, cell in zip(self.styles, cells, strict=False)
-            if style.kind in _VALUES
+            (one.kind, one.kind_of(cell))
+            for one, cell in zip(self.notations, cells, strict=False)
+            if one.kind in _VALUES
         ]
         numbers, stamps = (pairs.count((kind, kind)) for kind in _VALUES)
         return numbers, stamps, sum(found not in (due, Kind.EMPTY) for due, found in pairs)
 
     def _is_data(self, at: int) -> bool:
         numbers, stamps, words = self._tally(at)
-        if is_comment(self.lines[at]) and self.styles[0].kind is not Kind.TEXT:
+        if is_comment(self.lines[at]) and self.notations[0].kind is not Kind.TEXT:
             return False
         return stamps > 0 or numbers >= (1 if self.nodes else max(words, 1))
 
@@ -85,13 +94,9 @@ class Head:
         if first is None:
             return next(filter(self._is_data, range(len(self.lines))), None)
         above = {line.strip() for line in self.lines[:first]}
-        best_above = max(
-            (self._score(at, wanted) for at in range(max(first - 40, 0), first)), default=0
-        )
+        least = max([1.8, *(self._score(at, wanted) for at in range(max(first - 40, 0), first))])
         for at in range(first + 1, min(first + 6, len(self.lines))):
-            if self.lines[at].strip() not in above and self._score(at, wanted) > max(
-                best_above, 1.8
-            ):
+            if self.lines[at].strip() not in above and self._score(at, wanted) > least:
                 return next((row for row in rows if row > at), first)
         return first
 
@@ -103,7 +108,7 @@ class Head:
         """Score a line as the header: about 2 for a different word over each column, 0 for none."""
         numbers, stamps, words = self._tally(at)
         cells = self.cells(at)
-        used = [at for at, style in enumerate(self.styles) if style.kind is not Kind.EMPTY]
+        used = [at for at, one in enumerate(self.notations) if one.kind is not Kind.EMPTY]
         names = [cells[at] for at in used if at < len(cells) and cells[at]]
         expected = any(folded(name) in wanted for name in names)
         if stamps or not (words or expected) or len(names) < min(len(used), max(len(used) / 2, 2)):
@@ -114,54 +119,45 @@ class Head:
             return 0.0
         share = (len(names) + len(set(names))) / len(used)
         odd = sum(bool(_UNIT.fullmatch(name)) or kind_of(name) in _VALUES for name in names)
-        beyond = any(cells[len(self.styles) :]) or any(name.endswith(":") for name in names)
+        beyond = any(cells[len(self.notations) :]) or any(name.endswith(":") for name in names)
         timed = any(map(is_time_name, names))
         score = share - 0.9 * odd / len(used) - 0.5 * beyond + 0.2 * timed + 0.6 * expected
-        return max(score - 0.05 * is_comment(self.lines[at]), 0.01)
+        return max(score - 0.05 * bool(is_comment(self.lines[at])), 0.01)
 
     def _is_title(self, at: int, wanted: Collection[str]) -> bool:
         """Tell whether a few words over a table with no header are only its title."""
         cells = [cell for cell in self.cells(at) if cell]
-        used = sum(style.kind is not Kind.EMPTY for style in self.styles)
-        by_place = bool(wanted) and all(re.fullmatch(r"c\d+", name) for name in wanted)
-        if by_place and not any(folded(cell) in wanted for cell in cells):
+        used = sum(one.kind is not Kind.EMPTY for one in self.notations)
+        if any(folded(cell) in wanted for cell in cells):
+            return False
+        if wanted and all(re.fullmatch(r"c\d+", name) for name in wanted):
             return len(cells) != used or self.delimiter == SPACES
-        set_apart = at + 1 < len(self.lines) and not self.lines[at + 1].strip()
+        set_apart = not "".join(self.lines[at + 1 : at + 2]).strip() or is_comment(self.lines[at])
         spaced = self.delimiter == SPACES and len(cells) != used
-        return (
-            spaced
-            and (set_apart or is_comment(self.lines[at]))
-            and not is_time_name(cells[0])
-            and not any(folded(cell) in wanted for cell in cells)
-        )
+        return spaced and bool(set_apart) and not is_time_name(cells[0])
 
     def _has_names_for_numbers(self, cells: list[str]) -> bool:
         """Tell "time,1,2,3" from a row of data with a word in it, and from export details."""
         filled = [cell for cell in cells if cell]
         numbers = [cell for cell in filled if kind_of(cell) is Kind.NUMBER]
-        if len(set(filled)) < len(filled) or len(cells) < len(self.styles) or filled[0][-1] == ":":
+        if (
+            len(set(filled)) < len(filled)
+            or len(cells) < len(self.notations)
+            or filled[0][-1] == ":"
+        ):
             return False
-        if len(filled) == 2:
-            return is_time_name(filled[0])
-        return (
-            2 * len(numbers) < len(filled)
-            or all(map(str.isdecimal, numbers))
-            or is_time_name(filled[0])
-        )
+        plausible = 2 * len(numbers) < len(filled) or all(map(str.isdecimal, numbers))
+        return is_time_name(filled[0]) or (plausible and len(filled) != 2)
 
     def _numbers_the_columns(self, at: int) -> bool:
         """Tell whether a first row such as 0,1,2 stands over columns that hold fractions."""
         cells = [cell for cell in self.cells(at) if cell]
-        if (
-            self.nodes
-            or len(cells) < 3
-            or not all(re.fullmatch(r"\d{1,8}", cell) for cell in cells)
-        ):
+        if self.nodes or len(cells) < 3 or not all(re.fullmatch(r"\d{1,8}", one) for one in cells):
             return False
         numbers = list(map(int, cells))
         if numbers != sorted(set(numbers)):
             return False
-        if self.styles[0].kind is Kind.STAMP:  # Its cell is empty, where every row has a time.
+        if self.notations[0].kind is Kind.STAMP:  # Its cell is empty, where every row has a time.
             return True
         rows = [split_fields(line, self.delimiter) for line in self.lines[at + 1 : at + 21]]
         fractions = [bool(re.search("[.,]", cell)) for row in rows for cell in row]

@@ -1,0 +1,142 @@
+"""JSON and JSON Lines: flat or nested, in batches, or after a prefix on each line."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from sensimnet.core.errors import InputError
+from sensimnet.data import limits
+from sensimnet.data.cells import Cells
+from sensimnet.data.formats.frames import record_cells
+from sensimnet.data.formats.labelled import fields_in
+from sensimnet.data.formats.text import Text
+from sensimnet.data.names import is_time_name
+
+Record = dict[str, Any]
+
+_START = re.compile(r'(?:\[\s*)?\{\s*"[^"]')
+_OPENING = re.compile(r'\s*(?:\[\s*)*(?:\{\s*"|\[\s*\[)')
+_NEXT = re.compile(r"[^\s,]")
+_GATEWAYS = re.compile("rx_?(?:metadata|info)|gateways|gws|hotspots", re.IGNORECASE)
+_SHORT_LIST = 16  # Up to this long, a list of numbers is one reading with parts, such as x, y, z.
+_DECODER = json.JSONDecoder(strict=False)
+
+
+def json_cells(text: Text) -> Cells | None:
+    """Read the text, if it is one document or if its numbers are mostly in objects on lines."""
+    lines = [line for line in text.sample if _START.search(line)]
+    inside = sum(len(line.partition("{")[2]) for line in lines)
+    is_lines = inside > 0.3 * sum(map(len, text.sample))
+    first = text.data[:100_000].decode(errors="ignore").lstrip()
+    is_document = bool(_OPENING.match(first)) and not first.partition("\n")[0].rstrip(
+        ", "
+    ).endswith(("}", "]"))
+    if not (is_lines or is_document or re.match(r"\[\s*\[", first)):
+        return None
+    others: list[int] = []
+    values = _documents(text) if is_document else _lines(text, others)
+    try:
+        rows = ((line, row) for line, value in values for row in _rows(value, "", 0))
+        cells = record_cells(text.source, "JSON", rows)
+    except RecursionError:
+        limit = f"{limits.MAX_JSON_DEPTH} levels of nesting"
+        raise InputError(f"{text.source} is over the limit of {limit}. Save it flatter.") from None
+    if others and not cells.names:
+        raise InputError(f"Line {others[0]} of {text.source} is damaged JSON. Save it again.")
+    cells.left_out["not JSON"] = others
+    return cells
+
+
+def _documents(text: Text) -> Iterator[tuple[int, Any]]:
+    """Yield values that spread over lines, each with the line on which it starts."""
+    whole, line, start, end = text.data.decode(), 1, 0, 0
+    while found := _NEXT.search(whole, end):
+        line, start = line + whole.count("\n", start, found.start()), found.start()
+        try:
+            value, end = _DECODER.raw_decode(whole, start)
+        except ValueError as error:
+            raise InputError(
+                f"{text.source} is JSON that is damaged or cut short ({error}). Save it again."
+            ) from error
+        yield line, value
+
+
+def _lines(text: Text, others: list[int]) -> Iterator[tuple[int, Any]]:
+    """Yield each line's value, with the stamp and the words that stand before it."""
+    for number, line in enumerate(map(bytes.decode, io.BytesIO(text.data)), 1):
+        start = _START.search(line)
+        at, value = start.start() if start else 0, None
+        with suppress(ValueError):
+            value, end = _DECODER.raw_decode(line, at)
+            while more := _START.search(line, end):  # Objects with no line end between them.
+                yield number, value
+                value, end = _DECODER.raw_decode(line, more.start())
+        if at and isinstance(value, dict):
+            stamp, fields = fields_in(line[:at])
+            topic = line[:at].replace(stamp, "").strip(" \t[]|,;:>-")
+            before = {"line stamp": stamp} | (fields or {"topic": topic})
+            value = {key: cell for key, cell in before.items() if cell} | value
+        if isinstance(value, dict | list):
+            yield number, value
+        elif line.strip():
+            others.append(number)
+
+
+def _rows(value: Any, path: str, depth: int) -> Iterator[Record]:
+    """Yield one flat row, or one for each entry of the batches that the value holds."""
+    if type(value) is dict and not {dict, list} & set(map(type, value.values())):
+        yield value
+        return
+    shared: Record = {}
+    batches: dict[str, list[Any]] = {}
+    _flatten(value, "", depth, shared, batches)
+    if not batches:
+        yield shared
+    for name, entries in batches.items():
+        label = {f"name of {path}list": name} if len(batches) > 1 else {}
+        for entry in entries:
+            for row in _rows(entry, f"{path}inner ", depth + name.count(".") + 2):
+                yield shared | label | row
+
+
+def _flatten(value: Any, path: str, depth: int, row: Record, batches: dict[str, list[Any]]) -> None:
+    if not isinstance(value, dict | list):
+        row[path] = value
+    elif depth >= limits.MAX_JSON_DEPTH:
+        raise RecursionError
+    elif not _GATEWAYS.fullmatch(path.rpartition(".")[2]) and (entries := _entries(value)):
+        batches[path] = entries
+    else:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            name = f"{path}.{key}" if path else key if isinstance(key, str) else f"c{key + 1}"
+            _flatten(item, name, depth + 1, row, batches)
+
+
+def _entries(value: Record | list[Any]) -> list[Any]:
+    """Return the rows of a list or an object that is a table, in any of the usual forms."""
+    if isinstance(value, list):
+        return value if all(isinstance(item, dict | list) for item in value) else []
+    lists = {key: item for key, item in value.items() if isinstance(item, list) and item}
+    grid = lists.get("data") or lists.get("values") or lists.get("rows") or [None]
+    if "columns" in lists and all(isinstance(row, list) for row in grid):
+        rows = [dict(zip(map(str, lists["columns"]), row, strict=False)) for row in grid]
+        index = lists.get("index", [None] * len(rows))
+        return [{"index": key} | row for key, row in zip(index, rows, strict=False)]
+    columns = {key: item for key, item in lists.items() if not isinstance(item[0], dict | list)}
+    sizes = set(map(len, columns.values()))
+    if len(columns) > 1 == len(sizes) and (
+        max(sizes) > _SHORT_LIST or any(map(is_time_name, columns))
+    ):
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    items = list(value.values())
+    if len(items) < 2 or not all(isinstance(item, dict) and item for item in items):
+        return []
+    if all(re.match(r"[-\d]", key) for key in value):  # Rows by their number, time or id.
+        return [{"index": key} | item for key, item in value.items()]
+    if len(items[0]) > 2 and all(re.match(r"\d", key) for key in items[0]):  # Columns of those.
+        limits.check_shape("A table in the JSON", len(items[0]), len(items))
+        return [{"index": key} | {name: value[name].get(key) for name in value} for key in items[0]]
+    return []

@@ -1,0 +1,1 @@
+"""From cells to numbers in time order: one path, whatever the format."""

@@ -1,0 +1,45 @@
+"""Directions in degrees, in which 359 is next to 0."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sensimnet.core.errors import InputError
+from sensimnet.data.tables.signals import SensorLog, Signal
+
+_ANGLE_NAME = re.compile(
+    r"dir|richtung|heading|bearing|azimuth|yaw|angle|vane|\bm?wd\b|\(°\)", re.I
+)
+
+
+def wraps_round(signal: Signal) -> bool:
+    """Tell whether a column is named as a direction, and jumps across the end of its scale."""
+    if not (_ANGLE_NAME.search(signal.name) or re.fullmatch(r"°|deg(?:rees|T)?", signal.unit)):
+        return False
+    known = signal.values[np.isfinite(signal.values)]
+    in_range = len(known) > 2 and known.min() >= -180 and known.max() <= 360
+    return bool(in_range and np.ptp(known) <= 360 and (np.abs(np.diff(known)) > 300).any())
+
+
+def unwrapped(log: SensorLog, names: Sequence[str], wrap_deg: float | None = None) -> SensorLog:
+    """Move the end of the scale for these columns to where the first half has fewest readings."""
+    signals = [log.signal(name) for name in names]
+    for signal in signals:
+        if (beyond := np.abs(signal.values) > 720).any():
+            raise InputError(
+                f'{log.line(signal.lines[beyond][0])} has {signal.values[beyond][0]:g} for "{signal.name}", '
+                "which is no angle. Add it to data.missing, or take the column out of data.angles."
+            )
+    if not signals:
+        return log
+    if wrap_deg is None:
+        early = np.concatenate([one.values[: len(one.values) // 2 + 1] for one in signals])
+        counts = np.histogram(early[np.isfinite(early)] % 360, 36, (0, 360))[0]
+        distances = np.abs((np.arange(36)[:, None] - np.arange(36) - 0.5 + 18) % 36 - 18)
+        wrap_deg = 10.0 * int((counts / distances**2).sum(axis=1).argmin()) or 360.0
+    moved = {
+        one: replace(one, values=(one.values - wrap_deg) % 360 + wrap_deg - 360) for one in signals
+    }
+    return replace(log, signals=[moved.get(one, one) for one in log.signals], wrap_deg=wrap_deg)

@@ -1,0 +1,157 @@
+"""From a column's cells to its numbers, times or words."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.data.cells import Cells, Kind, Notation, column_notations, spread_places
+from sensimnet.data.layout import Ambiguity
+from sensimnet.data.numbers import is_missing
+from sensimnet.data.stamps import is_stamp
+from sensimnet.data.tables.decimals import with_decimals
+
+_BLOCK_ROWS = 2**16
+_SWAPPED_MARKS = bytes.maketrans(b".,", b",.")
+
+
+@dataclass(frozen=True, eq=False)
+class ParsedColumn:
+    """One column of a table."""
+
+    name: str
+    notation: Notation
+    values: FloatArray  # NaN where there is no number
+    words: NDArray[Any] | None = None  # each row's text, or what stood for its number; else None
+    stamps: Any = None  # dates or times, as an Arrow array
+    unit: str = ""  # from its cells, or from under its name
+
+    def at(self, rows: IntArray) -> "ParsedColumn":
+        """Return the column with only these rows."""
+        words = None if self.words is None else self.words[rows]
+        stamps = None if self.stamps is None else self.stamps.take(rows)
+        return replace(self, values=self.values[rows], words=words, stamps=stamps)
+
+    @cached_property
+    def labels(self) -> tuple[IntArray, list[str]]:
+        """Each row's place among the column's different cells (-1 for none), and those cells."""
+        import pandas as pd
+
+        if self.notation.kind is Kind.TEXT and self.words is not None:
+            codes, names = pd.factorize(self.words)
+            return codes, list(names)
+        codes, numbers = pd.factorize(self.values)
+        return codes, [f"{self.notation.label}{one:.15g}{self.notation.unit}" for one in numbers]
+
+
+def parse_columns(
+    cells: Cells, decimal: str | None, as_text: bool
+) -> tuple[list[ParsedColumn], list[Ambiguity]]:
+    """Parse every column, using the cells up. With `as_text`, numbers keep their spelling too."""
+    width, size = len(cells.names), len(cells.lines)
+    arrays = cells.columns = [_simplified(array, as_text) for array in cells.columns]
+    places = spread_places(size, min(max(8_000 // width, 30), 500))
+    # A number that is stored as one shows nothing of how the others are written.
+    shown = [
+        [cell or "" for cell in _take(one, places)] if one.type == "string" else ["0"] * len(places)
+        for one in arrays
+    ]
+    rows = [[cell.strip() for cell in row] for row in zip(*shown, strict=True)]
+    notations, warnings = with_decimals(
+        cells.source, column_notations(rows, width), rows, cells.delimiter or ",", decimal
+    )
+    columns = []
+    for name, notation, unit in zip(
+        cells.names, notations, cells.units + [""] * width, strict=False
+    ):
+        column = _parsed(name, notation, arrays.pop(0), as_text)
+        columns.append(replace(column, unit=notation.unit or unit.strip("()[]")))
+    return columns, warnings
+
+
+def _take(array: Any, places: IntArray) -> list[str | None]:
+    """Pick cells one by one, as `take` would first copy all the chunks into one."""
+    return [array[at].as_py() for at in places.tolist()]
+
+
+def _simplified(array: Any, as_text: bool) -> Any:
+    """Leave three types: numbers, timestamps and text. What is none of them is no reading."""
+    import pyarrow as pa
+
+    kind = pa.types
+    if kind.is_duration(array.type):
+        microseconds = array.cast(pa.duration("us"), safe=False).cast(pa.int64())
+        return microseconds.cast(pa.timestamp("us"))
+    is_number = kind.is_integer(array.type) or kind.is_floating(array.type)
+    if kind.is_timestamp(array.type) or (is_number and not as_text):
+        return array.cast(pa.float64(), safe=False) if is_number else array
+    with suppress(pa.ArrowException):
+        return array.cast(pa.string())
+    return pa.chunked_array([pa.nulls(len(array), pa.string())])
+
+
+def _parsed(name: str, notation: Notation, array: Any, as_text: bool) -> ParsedColumn:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if array.type == "double":
+        return ParsedColumn(name, Notation(Kind.NUMBER), array.to_numpy())
+    values, words = np.full(len(array), np.nan), None
+    if array.type != "string":
+        return ParsedColumn(name, Notation(Kind.STAMP), values, None, array.combine_chunks())
+    for start in range(0, len(array), _BLOCK_ROWS):
+        block = pa.concat_arrays(array.slice(start, _BLOCK_ROWS).chunks)
+        rest = np.arange(len(block))
+        keeps_all = as_text or notation.kind is Kind.TEXT
+        if notation.kind is Kind.STAMP and not as_text:
+            rest = _failing(pc.ascii_is_decimal(pc.utf8_slice_codeunits(block, 0, 1)))
+        elif not keeps_all:
+            values[start : start + len(block)], rest = _plain_numbers(block, notation.decimal)
+        if not len(rest):
+            continue
+        spellings = pc.utf8_trim_whitespace(block.take(rest)).fill_null("").dictionary_encode()
+        cells, codes = spellings.dictionary.to_pylist(), spellings.indices.to_numpy()
+        numbers = np.array([notation.number(cell) for cell in cells], dtype=float)
+        kept = [
+            cell
+            if cell and (keeps_all or (np.isnan(number) and _is_word(cell, notation)))
+            else None
+            for cell, number in zip(cells, numbers, strict=True)
+        ]
+        values[start + rest] = np.nan if notation.kind is Kind.STAMP else numbers[codes]
+        if any(kept) or as_text:
+            words = np.full(len(array), None) if words is None else words
+            words[start + rest] = np.array(kept, dtype=object)[codes]
+    stamps = array.combine_chunks() if notation.kind is Kind.STAMP else None
+    return ParsedColumn(name, notation, values, words, stamps)
+
+
+def _plain_numbers(block: Any, decimal: str) -> tuple[FloatArray, IntArray]:
+    """Let Arrow read what it can be trusted with. Return the places of the other cells too."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if decimal == ",":
+        valid, offsets, text = block.buffers()
+        swapped = pa.py_buffer(text.to_pybytes().translate(_SWAPPED_MARKS))
+        block = pa.Array.from_buffers(block.type, len(block), [valid, offsets, swapped])
+    with suppress(pa.ArrowInvalid):
+        block[:50].cast(pa.float64())  # Failing on every row takes long.
+        return block.cast(pa.float64()).to_numpy(zero_copy_only=False), np.arange(0)
+    block = pc.ascii_trim_whitespace(block)
+    plain = pc.match_substring_regex(block, r"^-?\d+(\.\d*)?([eE][-+]?\d{1,2})?$")
+    numbers = pc.if_else(plain, block, None).cast(pa.float64())
+    return numbers.to_numpy(zero_copy_only=False), _failing(plain)
+
+
+def _failing(passed: Any) -> IntArray:
+    return np.flatnonzero(~passed.fill_null(True).to_numpy(zero_copy_only=False))
+
+
+def _is_word(cell: str, notation: Notation) -> bool:
+    is_time = notation.kind is Kind.STAMP and (cell[0].isdigit() or is_stamp(cell))
+    return not (is_time or is_missing(notation.bare(cell)))

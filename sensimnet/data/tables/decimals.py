@@ -1,0 +1,79 @@
+"""Each column's decimal mark, judged from a sample of the rows."""
+
+import re
+from collections import Counter
+from itertools import islice
+
+from sensimnet.data.cells import Kind, Notation, kind_of
+from sensimnet.data.layout import Ambiguity
+from sensimnet.data.numbers import decimal_shown, is_ambiguous, read_number
+
+_PROOFS = 40  # So many numbers that show their mark settle a column.
+_SET_DECIMAL = 'Set data.decimal to "." or ",".'
+
+
+def with_decimals(
+    source: str, notations: list[Notation], rows: list[list[str]], delimiter: str, given: str | None
+) -> tuple[list[Notation], list[Ambiguity]]:
+    """Give each column its decimal mark: the one that it shows, or else the one the file shows."""
+    mixed = [row for start in range(10) for row in rows[start::10]]  # From all over the file.
+    bare = (
+        [one.bare(row[at]) for row in mixed] * (one.kind is not Kind.STAMP)
+        for at, one in enumerate(notations)
+    )
+    columns = [[cell for cell in cells if kind_of(cell) is Kind.NUMBER] for cells in bare]
+    shown = [Counter(islice(filter(None, map(decimal_shown, cells)), _PROOFS)) for cells in columns]
+    overall = sum(shown, Counter())
+    if given:
+        if overall and given not in overall:
+            example = next(cell for cells in columns for cell in cells if decimal_shown(cell))
+            raise Ambiguity(
+                f'{source} has numbers such as {example}, but data.decimal is "{given}".',
+                "Correct the key, or leave it out.",
+            )
+        return [notation._replace(decimal=given) for notation in notations], []
+    warnings: dict[str, Ambiguity] = {}
+    decided = []
+    for notation, cells, marks in zip(notations, columns, shown, strict=True):
+        unclear = next(filter(is_ambiguous, cells), None)
+        votes = marks or overall  # All but a few slips of the hand must agree.
+        mark = next((one for one, count in votes.items() if count >= 0.9 * votes.total()), None)
+        # If every cell has the file's thousands mark once, it may have three decimals instead.
+        if (
+            unclear
+            and not marks
+            and (not mark or all(is_ambiguous(one) and mark not in one for one in cells))
+        ):
+            mark, warning = _customary(source, unclear, cells, delimiter, mark)
+            warnings |= {mark: warning} if warning and mark not in warnings else {}
+        elif unclear and mark is None:
+            raise Ambiguity(f"{_either(source, unclear)} Both marks occur.", _SET_DECIMAL)
+        decided.append(notation._replace(decimal=mark or ("," if delimiter == ";" else ".")))
+    return decided, list(warnings.values())
+
+
+def _customary(
+    source: str, example: str, cells: list[str], delimiter: str, file_mark: str | None
+) -> tuple[str, Ambiguity | None]:
+    """Settle a column in which no number shows its mark, or refuse where custom does not."""
+    written = "." if "." in example else ","
+    if any(re.fullmatch(r"-?\d{4,}", cell) for cell in cells):  # Thousands go unmarked here.
+        return written, None
+    beside_hundreds = any(re.fullmatch(r"-?\d{3}", cell) for cell in cells)
+    if file_mark:
+        mark = file_mark
+    elif written == "." and delimiter != ";" and (delimiter == "," or not beside_hundreds):
+        return ".", None
+    elif delimiter == ";" and not beside_hundreds:
+        mark = written
+    elif delimiter == "," and beside_hundreds:
+        mark = "."
+    else:
+        raise Ambiguity(_either(source, example), _SET_DECIMAL)
+    cause = f"{_either(source, example)} It was read as {read_number(example, mark):g}."
+    return mark, Ambiguity(cause, _SET_DECIMAL)
+
+
+def _either(source: str, cell: str) -> str:
+    readings = sorted((read_number(cell, mark) or 0 for mark in ".,"), key=abs)
+    return f'In {source}, "{cell}" could mean {readings[0]:g} or {readings[1]:g}.'
