@@ -13,11 +13,14 @@ from sensimnet.core.files import write_atomically
 
 
 def init(
-    file: Annotated[Path | None, Argument(metavar="[FILE]", help="A logger's file.")] = None,
+    files: Annotated[
+        list[Path] | None,
+        Argument(metavar="[FILE]...", help="A log: files, folders, zips or patterns."),
+    ] = None,
     target: Annotated[
         str | None,
         Option(
-            "--target", metavar="COLUMN", help="What to predict. Leave out to list the columns."
+            "--target", metavar="COLUMN", help='What to predict, or "all". Leave out to list the columns.'
         ),
     ] = None,
     shipped_name: Annotated[
@@ -25,7 +28,7 @@ def init(
     ] = None,
     settings: Annotated[
         list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Settle the layout, as in data.decimal=,"),
+        Option("--set", metavar="KEY=VALUE", help="Give any key, as in data.missing=-99"),
     ] = None,
     out: Annotated[
         Path | None, Option("--out", metavar="FILE", help="Write it here, and do not print it.")
@@ -34,13 +37,13 @@ def init(
 ) -> None:
     """Write a scenario for a data file, or copy a shipped one."""
     if out and os.path.lexists(out):
-        if file and file.exists() and out.exists() and out.samefile(file):
+        if out.exists() and any(file.exists() and out.samefile(file) for file in files or ()):
             raise InputError(f"--out {out} is the data file itself. Choose another name.")
         if not force:
             raise InputError(f"{out} already exists. Choose another name, or add --force.")
-    if file and not shipped_name:
-        text = _for_file(file, target, settings or [], out.parent if out else Path())
-    elif shipped_name and not (file or target or settings):
+    if files and not shipped_name:
+        text = _for_log(files, target, settings or [], out.parent if out else Path())
+    elif shipped_name and not (files or target or settings):
         text = _shipped_text(shipped_name)
     else:
         raise InputError("Give either a data file with --target COLUMN, or --from NAME alone.")
@@ -51,13 +54,11 @@ def init(
         say(f"Wrote {out}." + (f" Next: sensimnet run {out}" if out.suffix == ".toml" else ""))
 
 
-def _for_file(file: Path, target: str | None, settings: list[str], folder: Path) -> str:
-    from sensimnet.scenario.loading import layout_from
+def _for_log(files: list[Path], target: str | None, settings: list[str], folder: Path) -> str:
     from sensimnet.scenario.overrides import parse_setting
     from sensimnet.scenario.starter import starter_scenario
 
-    layout = layout_from(dict(map(parse_setting, settings)))
-    starter = starter_scenario(file, target, folder, layout)
+    starter = starter_scenario(files, target, folder, dict(map(parse_setting, settings)))
     for note in starter.notes:
         say(note)
     return starter.text

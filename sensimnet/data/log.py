@@ -38,5 +38,4 @@ def read_log(files: Files, layout: Layout, wanted: Collection[str] = ()) -> Sens
         sha256=reading.sha256,
         parts=[part.source for part in parts],
         left_out=dict(left_out),
-        other_sheets=reading.other_sheets,
     )

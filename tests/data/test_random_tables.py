@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sensimnet.core.errors import InputError
-from sensimnet.data import Layout, load_rows, read_links, read_positions, source
+from sensimnet.data import Layout, load_rows, read_links, read_positions
+from sensimnet.data.tables import columns
 from tests.data.files import write
 
 NAMES = ["T", "RH", "Temp (°C)", "p, hPa", "CO2", "wind speed", "Böen", 'pipe 5"', "x;1", "V"]
@@ -96,10 +97,10 @@ def folder(tmp_path_factory):
 
 
 @settings(max_examples=80)
-@given(written=TABLES, block=st.sampled_from([400, source.BLOCK_CHARACTERS]))
+@given(written=TABLES, block=st.sampled_from([4, 2**16]))
 def test_a_table_reads_back_as_written(folder, written, block):
     path = write(folder, written.content)
-    with mock.patch.object(source, "BLOCK_CHARACTERS", block):
+    with mock.patch.object(columns, "_BLOCK_ROWS", block):
         rows = load_rows(path, Layout(), target=written.names[-1], sensors=None, missing=[])
     complete = ~np.isnan(written.values).any(axis=1)
     assert list(rows.names) == written.names[:-1]

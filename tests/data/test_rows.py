@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from sensimnet.core.errors import InputError
-from sensimnet.data import Layout, Targets, limits, load_rows, oddities
+from sensimnet.data import Layout, Targets, limits, load_rows
+from sensimnet.data.tables.missing import odd_values
 from tests.data.files import read, table, write
 
 LOG = """time,RECORD,T,RH,site,y
@@ -130,7 +131,7 @@ def test_a_wrong_path_is_explained(tmp_path):
 )
 def test_a_code_is_told_from_a_reading_by_the_rest_of_its_column(low, high, odd, codes):
     values = np.append(np.random.default_rng(3).uniform(low, high, 500).round(1), odd)
-    assert sorted(one.value for one in oddities(values) if one.is_code) == codes
+    assert sorted(odd_values(values)[0]) == codes
 
 
 def test_a_wild_value_is_kept_and_pointed_out(tmp_path):

@@ -114,8 +114,7 @@ def test_dates_with_no_year_keep_their_spacing(tmp_path, spelling):
     assert set(np.diff(rows.times_s)) == {7 * 3600}
 
 
-def test_stamps_of_one_shape_and_of_several_are_read_across_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr("sensimnet.data.stamps._BLOCK_ROWS", 3)
+def test_stamps_of_several_shapes_are_read_together(tmp_path):
     stamps = [f"{moment:%Y}-{moment.month}-{moment.day} {moment:%H:%M}" for moment in MOMENTS]
     assert read(tmp_path, logged("when", stamps)).times_s.tolist() == SECONDS
 

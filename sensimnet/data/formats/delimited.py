@@ -209,7 +209,7 @@ def _read_csv(
         return arrow_csv.read_csv(
             pa.py_buffer(data),
             arrow_csv.ReadOptions(column_names=list(types), use_threads=False, block_size=2**23),
-            arrow_csv.ParseOptions(mark, quote, invalid_row_handler=set_aside),
+            arrow_csv.ParseOptions(delimiter=mark, quote_char=quote, invalid_row_handler=set_aside),
             arrow_csv.ConvertOptions(
                 check_utf8=False, column_types=types, null_values=gaps, strings_can_be_null=True
             ),

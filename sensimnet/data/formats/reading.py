@@ -1,6 +1,5 @@
 """Choosing each file's format, and which of a file's tables to read."""
 
-import hashlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,22 +32,12 @@ class Reading:
     source: str = "the DataFrame"
     sha256: str = ""
     warnings: list[str] = field(default_factory=list)
-    other_sheets: bool = False  # some fit as well as the one that was read
     _keys_used: set[str] = field(default_factory=set)
 
     def cells(self, files: Files) -> list[Cells]:
         """Return every part of the log. Of several files, one that is no table gets a warning."""
         if not isinstance(files, Path | Sequence):
-            from pandas.util import hash_pandas_object
-
-            parts = [frame_cells(self.source, files)]
-            hashed = hash_pandas_object(
-                files.astype(dict.fromkeys(files.select_dtypes(object, "str"), str))
-            )
-            self.sha256 = hashlib.sha256(
-                f"{parts[0].names}".encode() + hashed.to_numpy().tobytes()
-            ).hexdigest()
-            return parts
+            return [frame_cells(self.source, files)]
         paths = [files] if isinstance(files, Path) else files
         self.source = listed(map(str, paths), 3)
         contents, self.sha256, self.warnings = read_files(paths)
@@ -135,7 +124,6 @@ class Reading:
         if takes_all and (unread := [name for name in names if name not in fitting]):
             self.warnings.append(f"Left unread in {source}, as hidden or no log: {listed(unread)}.")
         if not takes_all and len(fitting) > 1:
-            self.other_sheets |= key == "sheet"
             others = listed((f'"{name}"' for name in fitting if name != best), 4)
             self.warnings.append(
                 f'Only the {key} "{best}" of {source} was read, and not {others}. '

@@ -53,7 +53,6 @@ class SensorLog:
     sha256: str = ""
     parts: Sequence[str] = ()  # how messages name each file or sheet
     left_out: dict[str, int] = field(default_factory=dict)  # lines that are not rows, by cause
-    other_sheets: bool = False  # some were not read, though they fit
     wrap_deg: float | None = None  # where angles wrap round: they lie in the 360° below it
 
     def signal(self, name: str) -> Signal:

@@ -35,7 +35,7 @@ class Method(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Noise:
+class NoiseEstimate:
     """A variance for each sensor, and what the rows say about it."""
 
     variance: FloatArray
@@ -44,18 +44,21 @@ class Noise:
     is_series: bool  # neighbouring rows are alike, as in a log in time order
 
 
-def estimate_noise(rows: Rows) -> Noise:
+def estimate_noise(rows: Rows) -> NoiseEstimate:
     """Estimate the noise in each sensor's column, or guess it where the rows cannot show it."""
     order = np.arange(len(rows.y))
     if rows.times_s is not None:
         order = np.argsort(rows.times_s, kind="stable")
     x, y = rows.x[order[:_MOST_ROWS]], rows.y[order[:_MOST_ROWS]]
+    # A target that is a sensor, or one of several, says nothing more about the noise.
+    has_target = y.ndim == 1 and rows.targets[0] not in rows.names
+    y = y if has_target else np.zeros(len(y))
     moments = Moments.from_rows(rows.names, x, y)
     spread = np.diag(moments.covariance)
     rough, white = np.array([roughness(column) for column in x.T]).T
     # Unrelated rows have differences as large as the column's spread, give or take chance.
     smooth = rough < spread * min(0.8, 1 - 3 / math.sqrt(len(y)))
-    smooth &= len(y) >= _LEAST_ROWS and (rows.times_s is not None or not _is_sorted(y))
+    smooth &= len(y) >= _LEAST_ROWS and (rows.times_s is not None or not (has_target and _is_sorted(y)))
     rounding = np.array([_rounding_variance(column) for column in x.T])
     first = np.where(smooth, np.maximum(rough, rounding), GUESSED_SHARE * spread)
 
@@ -63,7 +66,7 @@ def estimate_noise(rows: Rows) -> Noise:
         return _crowding(first * smooth, _precision(covariance))[0] <= _chance(*x.shape)
 
     # Where the target repeats even the finest changes, they cannot be taken off the rows.
-    is_exact = moments.floor() < 1e-6 * moments.target_variance
+    is_exact = has_target and moments.floor() < 1e-6 * moments.target_variance
     is_noise = bool((smooth & (white > 0)).all()) and fits(moments.covariance)
     included = not is_exact and (fits(moments.joint_covariance) or not is_noise)
     covariance = moments.joint_covariance if included else moments.covariance
@@ -76,7 +79,7 @@ def estimate_noise(rows: Rows) -> Noise:
             held_out = Moments.from_rows(rows.names, x[-latest:], y[-latest:])
             variance = _lowered(variance, held_out.joint_covariance, _SHARE_IF_ROUGH)
     methods = list(map(_method, smooth, variance < 0.9 * first, rounding > rough))
-    return Noise(variance, methods, included, bool(smooth.mean() >= 0.5))
+    return NoiseEstimate(variance, methods, included, bool(smooth.mean() >= 0.5))
 
 
 def roughness(values: FloatArray) -> tuple[float, bool]:
@@ -90,15 +93,17 @@ def roughness(values: FloatArray) -> tuple[float, bool]:
     >>> round(roughness(wave)[0], 3)
     0.01
     """
+    if np.isfinite(np.diff(values, 5)).sum() < len(values) / 10:  # Gaps leave too few neighbours.
+        values = values[np.isfinite(values)]
     if len(values) < 8:
-        return float(values.var()), False
+        return float(values.var()) if len(values) else 0.0, False
     estimates = [_mean_square(np.diff(values, k)) / math.comb(2 * k, k) for k in range(1, 6)]
     at = next((at for at in range(1, 4) if estimates[at + 1] > 0.97 * estimates[at]), 4)
     return estimates[at], estimates[-1] >= (0.97 - 1 / math.sqrt(len(values))) * estimates[2]
 
 
 def _mean_square(differences: FloatArray) -> float:
-    squares = differences**2
+    squares = (differences := differences[np.isfinite(differences)]) ** 2
     for _ in range(5):
         ordinary = squares[squares <= _JUMP_DEVIATIONS**2 * squares.mean()]
         if ordinary.any() and len(ordinary) > 0.9 * len(differences):
@@ -108,7 +113,7 @@ def _mean_square(differences: FloatArray) -> float:
 
 def _rounding_variance(values: FloatArray) -> float:
     """Return step² / 12, where the smallest step between readings recurs as a grid's would."""
-    steps = np.diff(np.unique(values))
+    steps = np.diff(np.unique(values[np.isfinite(values)]))
     if len(steps) < 5 or (steps < 1.5 * steps.min()).mean() < 0.3:
         return 0.0
     return float(steps.min() ** 2 / 12)

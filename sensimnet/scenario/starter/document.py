@@ -1,0 +1,87 @@
+"""A scenario's tables as TOML, with the reason for each choice beside it."""
+
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import tomlkit
+
+from sensimnet.core.text import printable
+from sensimnet.scenario.messages import Key
+from sensimnet.scenario.overrides import with_changes
+
+_WIDTH = 100
+
+
+@dataclass
+class Draft:
+    """Tables of keys, a remark for some keys, and comments that end some tables."""
+
+    tables: dict[str, Any] = field(default_factory=dict)
+    remarks: dict[Key, str] = field(default_factory=dict)
+    comments: dict[Key, list[str]] = field(default_factory=dict)
+
+    def put(self, key: str | Key, value: Any, remark: str = "") -> None:
+        """Set a key, which is dotted or in parts."""
+        parts = tuple(key.split(".")) if isinstance(key, str) else key
+        self.tables = with_changes(self.tables, {parts: value})
+        self.remarks[parts] = remark
+
+    def comment(self, table: str, text: str) -> None:
+        """Add a comment to a table."""
+        self.comments.setdefault(tuple(table.split(".")), []).append(text)
+
+    def text(self) -> str:
+        """Return the TOML, in which a user's text can only ever be text.
+
+        >>> draft = Draft()
+        >>> draft.put(("sensors", "Temp, °C"), [0.5, 2.0], "why\\n")
+        >>> print(draft.text().strip())
+        [sensors]
+        "Temp, °C" = [0.5, 2] # why\\n
+        """
+        text = tomlkit.dumps(self._filled(tomlkit.document(), self.tables, ()))
+        # TOML 1.0 has no \e, and a line separator within a name must not act on a terminal.
+        text = text.replace("\\\\", "\0").replace("\\e", "\x1b")
+        spelt = (c if c in "\n\0" or printable(c) == c else f"\\u{ord(c):04x}" for c in text)
+        return "".join(spelt).replace("\0", "\\\\")
+
+    def _filled(self, table: Any, entries: Mapping[str, Any], within: Key) -> Any:
+        inner = {
+            name: value
+            for name, value in entries.items()
+            if isinstance(value, dict) and (not within or (*within, name) not in self.remarks)
+        }
+        for name, value in entries.items():
+            if name not in inner:
+                item = _item(value)
+                if remark := self.remarks.get((*within, name)):
+                    item.comment(printable(remark))
+                table.add(name, item)
+        for comment in self.comments.get(within, ()):
+            for line in textwrap.wrap(printable(comment), _WIDTH - 2, break_on_hyphens=False):
+                table.add(tomlkit.comment(line))
+        for name, value in inner.items():
+            table.add(name, self._filled(tomlkit.table(), value, (*within, name)))
+        return table
+
+
+def _item(value: Any) -> Any:
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update({name: _item(entry) for name, entry in value.items()})
+        return table
+    if not isinstance(value, list):
+        is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
+        return tomlkit.item(int(value) if is_whole else value)
+    array, items = tomlkit.array(), [_item(entry) for entry in value]
+    widths = [len(item.as_string()) + 2 for item in items]
+    if sum(widths) < _WIDTH - 20:
+        array.extend(items)
+        return array
+    each = max((_WIDTH - 4) // max(widths), 1)
+    for start in range(0, len(items), each):
+        array.add_line(*items[start : start + each])
+    array.add_line(indent="")
+    return array

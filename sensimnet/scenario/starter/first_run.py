@@ -1,0 +1,59 @@
+"""The period, the budgets and the length of a first run."""
+
+import math
+from dataclasses import dataclass
+
+from sensimnet.core.costs import DAYS_PER_YEAR, SECONDS_PER_DAY
+from sensimnet.network import PRESETS
+from sensimnet.network.radios.ieee802154 import TURNAROUND_US
+
+from sensimnet.data import Rows
+from sensimnet.scenario.schema import Scenario
+from sensimnet.scenario.starter.document import Draft
+
+_RADIO = PRESETS["cc2420"].radio  # A scenario's default.
+_SLOT_US = _RADIO.frame_us + TURNAROUND_US
+_REPLICAS_EACH = (1, 2, 4, 8)  # From 1, which is the least that the fixed policies can plan.
+_ASSUMED_PERIOD_S = 60
+_ROUNDS = 10_000
+_LONGEST_RUN_S = 5 * DAYS_PER_YEAR * SECONDS_PER_DAY  # Well within a sleeping node's battery.
+
+
+@dataclass(frozen=True)
+class Period:
+    """The time from one round to the next, and the reason for it."""
+
+    seconds: float
+    reason: str
+
+
+def choose_period(step_s: float | None, sensors: int, in_seconds: bool = True) -> Period:
+    """Take the log's own step, unless two frames a sensor do not fit in it.
+
+    >>> choose_period(0.0200001, sensors=4)
+    Period(seconds=0.02, reason='from the timestamps')
+    """
+    if step_s is None:
+        why = "assumed, as the file does not say: set it, since battery life depends on it"
+        return Period(_ASSUMED_PERIOD_S, why)
+    step_s = round(step_s) if step_s >= 100 else float(f"{step_s:.3g}")
+    if _frames(step_s) < 2 * sensors:
+        why = f"lengthened: the log's {step_s:g} s is too short for {2 * sensors} frames"
+        return Period(math.ceil((_RADIO.wake_us + 4 * sensors * _SLOT_US) / 1e4) / 100, why)
+    doubt = ", assumed to count seconds: check it, since battery life depends on it"
+    return Period(step_s, "from the timestamps" + doubt * (not in_seconds))
+
+
+def put_run(draft: Draft, rows: Rows, period: Period, given: Scenario, *, in_order: bool) -> None:
+    """Write what the first run compares: replicas, with budgets whose frames fit in the period."""
+    sensors = len(rows.names)
+    if not given.budget.model_dump(exclude_none=True):
+        budgets = [n * sensors for n in _REPLICAS_EACH if n * sensors <= _frames(period.seconds)]
+        draft.put("budget.replicas", budgets, "readings a round, by all sensors together")
+        draft.comment("budget", "Or ask in your own terms, with energy_mj, target_mse or lifetime_days.")
+    draft.put("run.period_s", period.seconds, period.reason)
+    draft.put("run.rounds", min(_ROUNDS, max(int(_LONGEST_RUN_S / period.seconds), 1)))
+
+
+def _frames(period_s: float) -> int:
+    return (round(period_s * 1e6) - _RADIO.wake_us) // _SLOT_US
