@@ -20,7 +20,9 @@ def init(
     target: Annotated[
         str | None,
         Option(
-            "--target", metavar="COLUMN", help='What to predict, or "all". Leave out to list the columns.'
+            "--target",
+            metavar="COLUMN",
+            help='What to predict, or "all". Leave out to list the columns.',
         ),
     ] = None,
     shipped_name: Annotated[

@@ -76,12 +76,12 @@ def read_positions(path: Path) -> Positions:
     )
     if is_fine and 0 < np.ptp(places, axis=0).max() < 1 < np.abs(places).max() / 3 <= 60:
         raise InputError(
-            f"The positions in {path} look like degrees of latitude and longitude. Give x and y in metres."
+            f"The positions in {path} look like latitude and longitude. Give x and y in metres."
         )
     rest = [one for one in table.columns if one not in (name, x, y) and np.ptp(one.values) > 0]
     if heights := [one for one in rest if _HEIGHTS & {*words_of(one.name)} or not table.has_header]:
         warnings.append(
-            f'{path}: the heights in "{heights[0].name}" (z) are ignored, so distances are too short.'
+            f'{path}: the heights (z) in "{heights[0].name}" are ignored. Links may be longer.'
         )
     return Positions(xy_m, tuple(warnings), sha256)
 
@@ -129,12 +129,12 @@ def read_links(path: Path) -> MeasuredLinks:
 
 def _read(path: Path, header: str) -> tuple[ParsedTable, Cells, list[str], str]:
     """Read a table, giving each ambiguity a cure that needs no key."""
-    cure = f"Save it as one CSV file with decimal points, under the header {header}."
+    cure = f"Save it as CSV with decimal points, under the header {header}."
     try:
         reading = Reading(Layout(), nodes=True)
         cells, *more = reading.cells(path)
         if more:
-            raise Ambiguity(f"{path} holds several tables.", "")
+            raise InputError(f"{path} holds several tables. Name one file.")
         table = parse_table(cells, None, as_text=True)
     except Ambiguity as error:
         raise InputError(f"{error.cause} {cure}") from error

@@ -162,7 +162,7 @@ def select_rows(
         angles := [f'"{one.name}"' for one in signals if wraps_round(one)]
     ):
         warnings.append(
-            f"{listed(angles, 4)} of {log.source}: the angle jumps where it crosses north. Name such columns in data.angles."
+            f"{listed(angles, 4)} jumps where it crosses north. Name it in data.angles."
         )
     aligned = align(log, signals, len(targets) * keep_gaps)
     columns = dict(zip(signals, aligned.columns, strict=True))
@@ -178,7 +178,7 @@ def select_rows(
         causes = "; ".join(f"{rows:,} with {cause}" for cause, rows in dropped.items())
         cure = 'Leave the emptiest columns out of sensors.names, or set data.gaps = "keep".'
         raise InputError(
-            f"{log.source} has {count} complete row{'s' * (count != 1)}, and at least {_LEAST_ROWS} "
+            f"{log.source} has {count} complete row{'s' * (count != 1)}, and {_LEAST_ROWS} "
             f"are needed{f' (dropped: {causes}). {cure}' if dropped else '. Log more rows.'}"
         )
     return Rows(

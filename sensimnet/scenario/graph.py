@@ -7,11 +7,11 @@ from statistics import fmean
 
 from sensimnet.core.errors import InputError
 from sensimnet.data import read_links
-from sensimnet.data.network_files import Links
+from sensimnet.data.network_files import MeasuredLinks
 from sensimnet.scenario.objects import ScenarioObject
 
 
-def links_of(source: str) -> Links:
+def links_of(source: str) -> MeasuredLinks:
     """Return the links of `network.links`. An undirected edge is a link each way."""
     if not isinstance(source, ScenarioObject):
         return read_links(Path(source))
@@ -28,4 +28,6 @@ def links_of(source: str) -> Links:
             )
         if sender != receiver:
             measured[str(sender), str(receiver)].append(float(chance))
-    return Links({pair: fmean(chances) for pair, chances in measured.items()}, (), source.sha256)
+    return MeasuredLinks(
+        {pair: fmean(chances) for pair, chances in measured.items()}, (), source.sha256
+    )

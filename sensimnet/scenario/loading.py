@@ -5,21 +5,19 @@ import itertools
 import math
 import os
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from sensimnet.core.errors import InputError, listed, suggestion
-from sensimnet.data import Layout
+from sensimnet.core.errors import InputError, listed
 from sensimnet.scenario import limits
 from sensimnet.scenario.messages import Key, dotted, explain
 from sensimnet.scenario.objects import ScenarioObject, as_text, objects_in, plain
 from sensimnet.scenario.overrides import RIVALS, parse_key, with_changes
 from sensimnet.scenario.schema import FORMAT, Scenario
 from sensimnet.scenario.source import SHIPPED_FOLDER, locate, read_toml
-from sensimnet.scenario.world import file_layout
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 _PATH_KEYS = (("data", "file"), ("network", "positions"), ("network", "links"))
@@ -78,14 +76,10 @@ def load(scenario: Source, overrides: Mapping[str, Any] | None = None) -> Loaded
         return Loaded(path.stem, origin, base, _points(base, tables), dict(objects_in(tables)))
 
 
-def layout_from(overrides: Mapping[str, Any]) -> Layout:
-    """Return the layout that these keys describe, for a file that has no scenario yet."""
+def checked_keys(overrides: Mapping[str, Any]) -> Scenario:
+    """Return a scenario of these keys alone, for a log that has no scenario yet."""
     changes = {parse_key(key): value for key, value in overrides.items()}
-    known = [f"data.{field.name}" for field in fields(Layout)]
-    for key in changes:
-        if (name := dotted(key[:2])) not in known:
-            raise InputError(f"{name} is no key of a file's layout. {suggestion(name, known)}")
-    return file_layout(_validate(with_changes({}, changes), changes).data)
+    return _validate(with_changes({}, changes), changes)
 
 
 def _check_files(scenario: Scenario, name: str, changed: Collection[Key]) -> None:
@@ -127,6 +121,8 @@ def _anchor_paths(tables: dict[str, Any], folder: Path) -> None:
     """Make the file's paths good from the shell's folder."""
 
     def anchored(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(anchored, value))
         if not isinstance(value, str) or isinstance(value, ScenarioObject) or not value:
             return value
         return str(folder / os.path.expanduser(value.replace("\\", "/")))  # noqa: PTH111
@@ -136,7 +132,7 @@ def _anchor_paths(tables: dict[str, Any], folder: Path) -> None:
         if isinstance(tables.get(table), dict) and name in tables[table]:
             tables[table][name] = anchored(tables[table][name])
         if isinstance(sweep, dict) and isinstance(sweep.get(f"{table}.{name}"), list):
-            sweep[f"{table}.{name}"] = [anchored(value) for value in sweep[f"{table}.{name}"]]
+            sweep[f"{table}.{name}"] = anchored(sweep[f"{table}.{name}"])
 
 
 def _override(tables: dict[str, Any], changes: dict[Key, Any]) -> dict[str, Any]:

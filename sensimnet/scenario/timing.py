@@ -16,15 +16,9 @@ _LEAST_PERSISTENCE = 0.2
 _PERIOD_TOLERANCE = 0.05
 
 
-def step_s(rows: Rows) -> float | None:
-    """Return the usual time from one row to the next, if the file has times."""
-    steps = np.diff(np.unique(rows.times_s)) if rows.times_s is not None else np.zeros(0)
-    return float(np.median(steps)) if len(steps) else None
-
-
 def row_clock(rows: Rows) -> FloatArray:
     """Return each row's time, in the log's own steps."""
-    step = step_s(rows)
+    step = rows.step_s
     if rows.times_s is None or step is None:
         return np.arange(len(rows.y), dtype=np.float64)
     return rows.times_s / step
@@ -59,7 +53,7 @@ def time_warnings(scenario: Scenario, rows: Rows | None, world: World) -> Iterat
             f"Each row is nearly unrelated to the one before, {lost}. If the rows were shuffled, "
             "use the log in its own order."
         )
-    step, period_s = step_s(rows), scenario.run.period_s
+    step, period_s = rows.step_s, scenario.run.period_s
     if step and abs(period_s - step) > _PERIOD_TOLERANCE * step:
         yield (
             f"run.period_s is {period_s:g}, but the log has a row every {step:g} s. A round is one "

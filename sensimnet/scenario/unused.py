@@ -10,7 +10,9 @@ from sensimnet.scenario.network import uses_path_loss
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.run import LearningKeys
 
-_LAYOUT_KEYS = "columns sheet delimiter decimal encoding header_line day_first long"
+_LAYOUT_KEYS = (
+    "columns sheet table parts angles delimiter decimal encoding header_line day_first long"
+)
 _FILE_KEYS = f"gaps missing split noise_included {_LAYOUT_KEYS}"
 _PATH_LOSS_KEYS = "path_loss_exponent reference_loss_db shadowing_db noise_floor_dbm"
 _FAULT_KEYS = {

@@ -19,7 +19,7 @@ from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.data import DataKeys, MeanTargetKeys, SyntheticKeys
 from sensimnet.scenario.schema.sensors import SensorKeys
 from sensimnet.scenario.timing import row_clock, series_of
-from sensimnet.scenario.values import find_name, spread, spread_all
+from sensimnet.scenario.values import as_list, find_name, spread, spread_all
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ def read_rows(scenario: Scenario) -> Rows | None:
             "Name the column to predict."
         )
     rows = load_rows(
-        data.file.value if isinstance(data.file, ScenarioObject) else Path(data.file),
+        data.file.value if isinstance(data.file, ScenarioObject) else log_paths(data),
         file_layout(data),
         target=_file_target(data),
         sensors=tuple(names) if names else None,
@@ -54,7 +54,12 @@ def read_rows(scenario: Scenario) -> Rows | None:
         keep_gaps=data.gaps == "keep",
     )
     _check_names(list(rows.names))
-    return rows
+    return replace(rows, sha256=data.file.sha256) if isinstance(data.file, ScenarioObject) else rows
+
+
+def log_paths(data: DataKeys) -> list[Path]:
+    """Return the files, folders and patterns of `data.file`."""
+    return [Path(name) for name in as_list(data.file or [])]
 
 
 def targets_all_sensors(data: DataKeys) -> bool:
@@ -83,7 +88,10 @@ def file_layout(data: DataKeys) -> Layout:
     """Return what the scenario says of its file's layout."""
     return Layout(
         columns=tuple(data.columns) if data.columns else None,
-        sheet=data.sheet,
+        sheet=tuple(data.sheet) if isinstance(data.sheet, list) else data.sheet,
+        table=data.table,
+        parts=data.parts,
+        angles=tuple(data.angles) if data.angles else None,
         delimiter=data.delimiter,
         decimal=data.decimal,
         encoding=data.encoding,

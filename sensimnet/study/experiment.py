@@ -88,7 +88,7 @@ class Experiment(Setup):
                 drawn=True,
             )
         return DataRecord(
-            source=str(data.file),
+            source=", ".join(data.file) if isinstance(data.file, list) else str(data.file),
             sha256=rows.sha256,
             rows_read=rows.rows_read,
             rows_used=len(rows.y),

@@ -12,7 +12,8 @@ from sensimnet.data.formats.text import Text
 _NAME = r"(?:\\.|[^\\ ,=])++"
 _VALUE = r'"(?:\\.|[^"\\])*+"|[-+.\deE]++[iu]?|(?i:t(?:rue)?|f(?:alse)?)\b'
 _LINE = re.compile(
-    rf"([^\W\d](?:\\.|[^\\ ,=:])*+)((?:,{_NAME}={_NAME})*+) ((?:,?{_NAME}=(?:{_VALUE}))++)(?: (\d+))?\s*"
+    rf"([^\W\d](?:\\.|[^\\ ,=:])*+)((?:,{_NAME}={_NAME})*+) ((?:,?{_NAME}=(?:{_VALUE}))++)"
+    r"(?: (\d+))?\s*"
 )
 _PAIR = re.compile(rf"({_NAME})=((?:{_VALUE})(?![^,])|{_NAME})")
 _ESCAPE = re.compile(r'\\([ ,="\\])')

@@ -29,8 +29,8 @@ def unwrapped(log: SensorLog, names: Sequence[str], wrap_deg: float | None = Non
     for signal in signals:
         if (beyond := np.abs(signal.values) > 720).any():
             raise InputError(
-                f'{log.line(signal.lines[beyond][0])} has {signal.values[beyond][0]:g} for "{signal.name}", '
-                "which is no angle. Add it to data.missing, or take the column out of data.angles."
+                f'{log.line(signal.lines[beyond][0])} has no angle for "{signal.name}". '
+                "Add the value to data.missing, or take the column out of data.angles."
             )
     if not signals:
         return log

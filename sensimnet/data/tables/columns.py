@@ -106,8 +106,8 @@ def _parsed(name: str, notation: Notation, array: Any, as_text: bool) -> ParsedC
     for start in range(0, len(array), _BLOCK_ROWS):
         block = pa.concat_arrays(array.slice(start, _BLOCK_ROWS).chunks)
         rest = np.arange(len(block))
-        keeps_all = as_text or notation.kind is Kind.TEXT
-        if notation.kind is Kind.STAMP and not as_text:
+        keeps_all = notation.kind is Kind.TEXT or (as_text and notation.kind is not Kind.STAMP)
+        if notation.kind is Kind.STAMP:
             rest = _failing(pc.ascii_is_decimal(pc.utf8_slice_codeunits(block, 0, 1)))
         elif not keeps_all:
             values[start : start + len(block)], rest = _plain_numbers(block, notation.decimal)
@@ -123,7 +123,7 @@ def _parsed(name: str, notation: Notation, array: Any, as_text: bool) -> ParsedC
             for cell, number in zip(cells, numbers, strict=True)
         ]
         values[start + rest] = np.nan if notation.kind is Kind.STAMP else numbers[codes]
-        if any(kept) or as_text:
+        if any(kept):
             words = np.full(len(array), None) if words is None else words
             words[start + rest] = np.array(kept, dtype=object)[codes]
     stamps = array.combine_chunks() if notation.kind is Kind.STAMP else None

@@ -168,7 +168,8 @@ def _long(
     sensor, value = (
         " and ".join(f'"{table.names[at]}"' for at in own[:4]) for own in (keys, values)
     )
-    found = f"{table.found}, {timeline.found}, a long table of {len(rows):,} rows with sensors in {sensor} and values in {value}"
+    found = f"{table.found}, {timeline.found}, a long table of {len(rows):,} rows with sensors in "
+    found += f"{sensor} and values in {value}"
     return SensorLog(
         table.source, found, True, signals, len(moments), moments, timeline.basis, warnings
     )

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import pairwise
 
@@ -125,9 +125,7 @@ def _series(
         series = {"": tables}
     else:
         patterns = _NOT_SHARED[bool(layout.parts) :] if is_dated else _NOT_SHARED[-1:]
-        options = (
-            _grouped(tables, lambda one: re.sub(pattern, "", family[one])) for pattern in patterns
-        )
+        options = (_grouped(tables, family, pattern) for pattern in patterns)
         series = min(
             (
                 one
@@ -141,7 +139,8 @@ def _series(
             ("one after another", "joined") if len(series) == 1 else ("side by side", "stacked")
         )
         warnings.append(
-            f'The parts of {source} have no dates, and were put {how}. If that is wrong, set data.parts = "{key}".'
+            f"The parts of {source} have no dates, and were put {how}. "
+            f'If that is wrong, set data.parts = "{key}".'
         )
     repeats = 0
     for own in series.values() if is_dated else ():  # Exports may overlap.
@@ -161,11 +160,11 @@ def _series(
 
 
 def _grouped(
-    tables: list[ParsedTable], key: Callable[[ParsedTable], str]
+    tables: list[ParsedTable], labels: dict[ParsedTable, str], unshared: str
 ) -> dict[str, list[ParsedTable]]:
     groups: dict[str, list[ParsedTable]] = {}
     for table in tables:
-        groups.setdefault(key(table).strip("/"), []).append(table)
+        groups.setdefault(re.sub(unshared, "", labels[table]).strip("/"), []).append(table)
     return groups
 
 
@@ -210,9 +209,7 @@ def _joined(source: str, logs: list[tuple[str, SensorLog]]) -> SensorLog:
                 )
             )
     if len(names := [signal.name for signal in signals]) > len(set(names)):
-        raise InputError(
-            f'The parts of {source} would give two columns the name "{Counter(names).most_common(1)[0][0]}". Rename one part.'
-        )
+        raise InputError(f"The parts of {source} would give two columns one name. Rename a part.")
     found = f"{len(logs)} parts side by side; the first is {first.found}"
     warnings = [warning for _, log in logs for warning in log.warnings]
     times_s = None if first.times_s is None else moments

@@ -85,7 +85,8 @@ def place_of(name: str, names: list[str], read: SensorLog | ParsedTable) -> int:
         return places[0]
     advice = suggestion(name, names)
     if not read.has_header:
-        advice += " The file has no header: data.columns names its columns, and data.delimiter says what separates them."
+        advice += " The file has no header: data.columns names its columns."
+        advice += " If the rows were split wrongly, set data.delimiter."
     elif not advice.startswith("Did"):
         key = (
             "parts" if " parts" in read.found else "sheet" if "sheet" in read.found else "encoding"

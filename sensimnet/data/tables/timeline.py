@@ -136,7 +136,7 @@ def _clock(table: ParsedTable, at: int, day_first: bool | None, known: bool) -> 
     ] * stamps.ambiguous
     if unread := int(np.isnan(seconds).sum()) - cells.null_count:
         warnings.append(
-            f'{unread:,} times in "{column.name}" of {table.source} cannot be read, so each row got '
+            f'{unread:,} times in "{column.name}" of {table.source} cannot be read, so each got '
             "that of the row before. Write them all as 2024-03-05 14:30:00."
         )
     return Timeline((at, at + 1)[: 1 + apart], seconds, basis, stamps.order, warnings)

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from sensimnet.scenario.schema.keys import Keys, table_or_not
 from sensimnet.scenario.values import (
+    LIST,
     ONE,
     TABLE,
     Count,
@@ -14,12 +15,17 @@ from sensimnet.scenario.values import (
     NotNegative,
     Number,
     Several,
+    T,
     Word,
     as_list,
 )
 
 Code = Annotated[float | str, Field(union_mode="left_to_right")]
 Codes = Annotated[list[Code], BeforeValidator(as_list)]
+OneOrMore = Annotated[
+    Annotated[T, Tag(ONE)] | Annotated[list[T], Field(min_length=1), Tag(LIST)],
+    Discriminator(lambda value: LIST if isinstance(value, list) else ONE),
+]
 MATRIX = "<matrix>"
 
 
@@ -61,8 +67,8 @@ class SyntheticKeys(Keys):
 
 
 class DataKeys(Keys):
-    file: Name | None = None
-    """The rows to replay."""
+    file: OneOrMore[Name] | None = None
+    """The log to replay: a file, a folder, a zip, a pattern, or a list of them."""
     target: (
         Annotated[
             Annotated[Name, Tag(ONE)] | Annotated[MeanTargetKeys, Tag(TABLE)],
@@ -92,8 +98,14 @@ class DataKeys(Keys):
     """The rows already hold the sensors' noise: take it off their moments, and draw rows."""
     columns: Several[Name] | None = None
     """Names for a file with no header. By default c1, c2, ..."""
-    sheet: Annotated[int | str, Field(union_mode="left_to_right")] | None = None
-    """A workbook's sheet, by name or by number from 1."""
+    sheet: OneOrMore[Annotated[int | str, Field(union_mode="left_to_right")]] | None = None
+    """A workbook's sheet, by name or by number from 1; a list of them; or `"all"`."""
+    table: Name | None = None
+    """A table or view of a SQLite file, or `"all"` its tables."""
+    parts: Word[Literal["stacked", "joined"]] | None = None
+    """Whether files or sheets follow each other (`stacked`) or run side by side (`joined`)."""
+    angles: Several[Name] | None = None
+    """Columns in degrees that wrap round, such as wind directions."""
     delimiter: Name | None = None
     """What separates the fields. Detected."""
     decimal: Literal[".", ","] | None = None

@@ -60,7 +60,9 @@ def starter_scenario(
     _put_targets(draft, start)
     _put_layout(draft, start, given.data)
     _put_split(draft, rows, noise, in_order or noise.is_series)
-    left_out = [f"Left out ({why}): {listed(names)}" for why, names in start.chosen.left_out.items()]
+    left_out = [
+        f"Left out ({why}): {listed(names)}" for why, names in start.chosen.left_out.items()
+    ]
     _put_sensors(draft, start, noise, left_out)
     put_run(draft, rows, period, given, in_order=in_order and log.one_node is None)
     for key, value in (settings or {}).items():
@@ -102,7 +104,10 @@ def _put_targets(draft: Draft, start: StartingLog) -> None:
     spreads = np.nanstd(rows.y[: len(rows.y) * 3 // 4 + 1].reshape(-1, len(rows.targets)), axis=0)
     are_mixed = len(units - {""}) > 1 or spreads.max() > _ALIKE_SPREADS * np.median(spreads)
     if are_mixed and (spreads > 0).all():
-        draft.comment("data.target_weights", "The targets are of different kinds, so each counts by 1 / its variance.")
+        draft.comment(
+            "data.target_weights",
+            "The targets are of different kinds, so each counts by 1 / its variance.",
+        )
         for name, spread in zip(rows.targets, spreads.tolist(), strict=True):
             draft.put(("data", "target_weights", name), float(f"{spread**-2:.3g}"))
     elif len(units) == 1 and any(units):
@@ -163,13 +168,17 @@ def _put_split(draft: Draft, rows: Rows, noise: NoiseEstimate, in_order: bool) -
         draft.put("data.split", "auto", f"policies are tested on {held_out} of the rows")
 
 
-def _put_sensors(draft: Draft, start: StartingLog, noise: NoiseEstimate, left_out: list[str]) -> None:
+def _put_sensors(
+    draft: Draft, start: StartingLog, noise: NoiseEstimate, left_out: list[str]
+) -> None:
     names, sensors = start.rows.names, start.chosen.sensors
     draft.put("sensors.names", names)
     for line in left_out:
         draft.comment("sensors", line)
     nodes = shared_nodes(sensors)
-    draft.comment("sensors.node", "These seem to share a device, and so its battery and its wake-up.")
+    draft.comment(
+        "sensors.node", "These seem to share a device, and so its battery and its wake-up."
+    )
     for name, signal in zip(names, sensors, strict=True):
         if signal.name in nodes:
             draft.put(("sensors", "node", name), nodes[signal.name])

@@ -4,16 +4,19 @@ import math
 from dataclasses import dataclass
 
 from sensimnet.core.costs import DAYS_PER_YEAR, SECONDS_PER_DAY
+from sensimnet.data import Rows
 from sensimnet.network import PRESETS
 from sensimnet.network.radios.ieee802154 import TURNAROUND_US
-
-from sensimnet.data import Rows
 from sensimnet.scenario.schema import Scenario
+from sensimnet.scenario.schema.run import TIMED_POLICIES
 from sensimnet.scenario.starter.document import Draft
 
 _RADIO = PRESETS["cc2420"].radio  # A scenario's default.
 _SLOT_US = _RADIO.frame_us + TURNAROUND_US
 _REPLICAS_EACH = (1, 2, 4, 8)  # From 1, which is the least that the fixed policies can plan.
+_SHARES_OF_FRAMES = (0.05, 0.25)
+_LEAST_TIMED_ROWS = 100  # Fewer cannot show how the readings move.
+_MOST_REPLAYED = 100_000
 _ASSUMED_PERIOD_S = 60
 _ROUNDS = 10_000
 _LONGEST_RUN_S = 5 * DAYS_PER_YEAR * SECONDS_PER_DAY  # Well within a sleeping node's battery.
@@ -45,14 +48,26 @@ def choose_period(step_s: float | None, sensors: int, in_seconds: bool = True) -
 
 
 def put_run(draft: Draft, rows: Rows, period: Period, given: Scenario, *, in_order: bool) -> None:
-    """Write what the first run compares: replicas, with budgets whose frames fit in the period."""
-    sensors = len(rows.names)
-    if not given.budget.model_dump(exclude_none=True):
+    """Write what the first run compares: when to send if the rows run in order, else how often."""
+    sensors, has_budget = len(rows.names), bool(given.budget.model_dump(exclude_none=True))
+    rounds = min(_ROUNDS, max(int(_LONGEST_RUN_S / period.seconds), 1))
+    if in_order and len(rows.y) >= _LEAST_TIMED_ROWS and given.budget.replicas is None:
+        frames = [float(f"{share * sensors:.2g}") for share in _SHARES_OF_FRAMES]
+        if not has_budget:
+            why = f"a round, from all sensors together; the log has {sensors}"
+            draft.put("budget.frames", frames, why)
+        draft.comment("plans.as-logged", "The log as it is now: every sensor, in every round.")
+        draft.put("plans.as-logged.replicas", 1)
+        draft.put("plans.as-logged.refit", True)
+        draft.put("run.policies", [*TIMED_POLICIES, "optimal"])
+        held_out = given.data.test_fraction or 1
+        rounds = min(max(round(len(rows.y) * held_out), 1), _MOST_REPLAYED)
+    elif not has_budget:
         budgets = [n * sensors for n in _REPLICAS_EACH if n * sensors <= _frames(period.seconds)]
         draft.put("budget.replicas", budgets, "readings a round, by all sensors together")
-        draft.comment("budget", "Or ask in your own terms, with energy_mj, target_mse or lifetime_days.")
+    draft.comment("budget", "Or ask in your own terms: energy_mj, target_mse or lifetime_days.")
     draft.put("run.period_s", period.seconds, period.reason)
-    draft.put("run.rounds", min(_ROUNDS, max(int(_LONGEST_RUN_S / period.seconds), 1)))
+    draft.put("run.rounds", rounds)
 
 
 def _frames(period_s: float) -> int:

@@ -58,7 +58,9 @@ def estimate_noise(rows: Rows) -> NoiseEstimate:
     rough, white = np.array([roughness(column) for column in x.T]).T
     # Unrelated rows have differences as large as the column's spread, give or take chance.
     smooth = rough < spread * min(0.8, 1 - 3 / math.sqrt(len(y)))
-    smooth &= len(y) >= _LEAST_ROWS and (rows.times_s is not None or not (has_target and _is_sorted(y)))
+    smooth &= len(y) >= _LEAST_ROWS and (
+        rows.times_s is not None or not (has_target and _is_sorted(y))
+    )
     rounding = np.array([_rounding_variance(column) for column in x.T])
     first = np.where(smooth, np.maximum(rough, rounding), GUESSED_SHARE * spread)
 
