@@ -169,7 +169,7 @@ def select_rows(
     outputs = [columns[signal] for signal in targets]
     if isinstance(target, tuple):
         outputs, labels = [np.mean(outputs, axis=0)], (f"mean of {listed(target, 3)}",)
-    kept = ~np.isnan(outputs).all(axis=0) if keep_gaps else aligned.complete
+    kept = np.asarray(~np.isnan(outputs).all(axis=0)) if keep_gaps else aligned.complete
     count = int(kept.sum())
     dropped = log.left_out | _dropped(
         log, {one.name: columns[one] for one in (targets if keep_gaps else signals)}, kept

@@ -157,7 +157,7 @@ def test_groups_tell_equal_names_apart(tmp_path):
         (PLAIN + "Battery low\n", "a line of text"),
         (PLAIN + "1.5,10\x0013,3\n", 'no value for "b"'),
         (PLAIN + "1.5,1_000,3\n", 'no value for "b"'),
-        (each("{} V,{},{}", "a,b,y") + "900 mV,1000,3\n", 'no value for "a"'),
+        (each("{} V,{},{}", "a,b,y") + "900 mA,1000,3\n", 'no value for "a"'),
     ],
 )
 def test_a_damaged_line_is_dropped_and_named(tmp_path, content, cause):
@@ -216,9 +216,9 @@ REFUSED = [
     ("", {}, "is empty"),
     ("a,b,y\n", {}, "no rows of numbers"),
     (bytes(range(256)) * 4, {}, "neither text nor a workbook"),
-    ('{"a": 1, "y": 2}\n' * 3, {}, "JSON"),
+    ("<tr><td>1</td></tr>\n" * 3, {}, "XML or a web page"),
     (gzip.compress(PLAIN.encode())[:-12], {}, "damaged, cut short"),
-    (zipped(one=PLAIN, two=PLAIN), {}, r"archive of 2 files \(one, two\)"),
+    (zipped(**{"one.pdf": "", "two.md": ""}), {}, "holds no log"),
     (GERMAN.replace(";", ",").replace("3,1001,9", "3,0,1001,0,9,0"), {}, "Decimal commas need"),
     (each("{} {} {}", "air temp b y"), {}, "4 names, but the rows have 3 fields.*data.columns"),
     (PLAIN + "b,a,y\n" + BODY, {}, "Line 6 .* is a second header"),

@@ -22,8 +22,9 @@ def logged(header, starts):
 @pytest.mark.parametrize("step", [1, -1])
 def test_nodes_logged_one_after_another_are_named_with_the_key(tmp_path, step):
     starts = [f"{stamp(n % 40 * 10 + n // 40)},{n // 40 + 1}" for n in range(120)][::step]
-    (warning,) = read(tmp_path, logged("when,unit", starts)).warnings
-    assert 'data.long = {time = "when", sensor = "unit"' in warning
+    rows = read(tmp_path, logged("when,unit", starts))
+    assert 'data.long = {time = "when", sensor = "unit"' in rows.warnings[0]
+    assert (rows.names, rows.step_s) == (("a",), 600)
 
 
 @pytest.mark.parametrize(("name", "warned"), [("device", True), ("wind", False)])

@@ -88,7 +88,8 @@ def test_each_file_gives_its_rows_and_its_error(real_data, case):
     assert (rows.rows_read, len(rows.y)) == (read, complete)
     assert np.mean(residuals**2) == pytest.approx(mse, rel=2e-6)
     assert (None if rows.times_s is None else np.median(np.diff(rows.times_s))) == period_s
-    assert not [warning for warning in rows.warnings if "a counter" not in warning]
+    others = [warning for warning in rows.warnings if "a counter" not in warning]
+    assert ["Only the sheet" in warning for warning in others] == [True] * name.endswith(".xlsx")
 
 
 def test_an_undeclared_code_is_pointed_out(real_data):

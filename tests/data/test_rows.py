@@ -106,7 +106,9 @@ def test_infinities_can_be_declared_missing(tmp_path):
 
 def test_a_wrong_path_is_explained(tmp_path):
     write(tmp_path, LOG)
-    for path, message in [(tmp_path / "logs.csv", 'Did you mean "log.csv"'), (tmp_path, "folder")]:
+    (tmp_path / "empty").mkdir()
+    for name, message in [("logs.csv", 'mean "log.csv"'), ("empty", "no log"), ("*.db", "no file")]:
+        path = tmp_path / name
         with pytest.raises(InputError, match=message):
             load_rows(path, Layout(), target="y", sensors=None, missing=[])
 

@@ -29,9 +29,10 @@ def smooth_log(size=2000, step_s=30.0, seed=0):
     return log
 
 
-def start(folder, log, target="y", **layout):
+def start(folder, log, target="y", settings=None, **data):
     log.to_csv(folder / "log.csv", index=False)
-    starter = starter_scenario(folder / "log.csv", target, folder, Layout(**layout))
+    settings = {f"data.{key}": value for key, value in data.items()} | (settings or {})
+    starter = starter_scenario(folder / "log.csv", target, folder, settings)
     return tomllib.loads(starter.text), starter
 
 
@@ -120,7 +121,7 @@ def test_missing_codes_go_by_column_where_one_is_also_a_reading(tmp_path):
     ],
 )
 def test_every_budget_fits_in_the_period(tmp_path, step_s, period_s, budgets, rounds):
-    scenario, _ = start(tmp_path, smooth_log(100, step_s))
+    scenario, _ = start(tmp_path, smooth_log(99, step_s))
     assert scenario["run"] == {"period_s": period_s, "rounds": rounds}
     assert scenario["budget"]["replicas"] == budgets
 

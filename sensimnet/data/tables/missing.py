@@ -102,7 +102,8 @@ def odd_values(values: FloatArray) -> tuple[list[float], list[float]]:
     >>> odd_values(np.array([20.0, 21, 999, 22])), odd_values(np.array([1003.0, 1012, 999, 1020]))
     (([999.0], []), ([], []))
     """
-    known, codes = values[~np.isnan(values)] if np.isnan(values.max()) else values, []
+    known = values[~np.isnan(values)] if np.isnan(values.max()) else values
+    codes: list[float] = []
     while len(known) and len(codes) < 8:
         ends = [known.min(), known.max()]
         if max(map(abs, ends)) >= _LARGEST_READING:

@@ -115,7 +115,7 @@ def _series(
     def follows(before: ParsedTable, after: ParsedTable) -> bool:
         shared = rows[after][times[after] <= times[before].max()]
         is_apart = times[after].min() >= times[before].max() > times[before].min()
-        return is_apart or 2 * np.isin(shared, rows[before]).sum() >= len(shared)
+        return bool(is_apart or 2 * np.isin(shared, rows[before]).sum() >= len(shared))
 
     numbered = {re.sub(r"\d+", "", family[table]) for table in tables}
     are_sessions = not timeline.basis or (
