@@ -3,8 +3,9 @@
 import pytest
 
 from sensimnet.core.errors import InputError
-from sensimnet.scenario.loading import layout_from
+from sensimnet.scenario.loading import checked_keys
 from sensimnet.scenario.messages import known_keys
+from sensimnet.scenario.world import file_layout
 from sensimnet.study.studies import learn_study
 from sensimnet.study.workers import Workers
 from tests.builders import loaded, ran, write_table
@@ -142,6 +143,7 @@ WRONG_LAYOUTS = {
 }
 # The reader's own tests cover these, and `test_layout_keys_reach_the_reader` that they get there.
 PASSED_ON = {"data.sheet": 2, "data.decimal": ",", "data.day_first": True}
+PASSED_ON |= {"data.table": "t", "data.parts": "joined", "data.angles": "a"}
 
 
 @pytest.fixture(autouse=True)
@@ -174,8 +176,9 @@ def test_a_wrong_layout_is_refused(key):
 
 
 def test_layout_keys_reach_the_reader():
-    layout = layout_from(PASSED_ON)
+    layout = file_layout(checked_keys(PASSED_ON).data)
     assert (layout.sheet, layout.decimal, layout.day_first) == (2, ",", True)
+    assert (layout.table, layout.parts, layout.angles) == ("t", "joined", ("a",))
 
 
 def test_no_key_is_left_out():
