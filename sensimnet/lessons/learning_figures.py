@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from sensimnet.lessons.learning_paper import Comparison, Experiments
+from sensimnet.lessons.learning_paper import Experiments, LearnerCurves
 from sensimnet.report.style import MUTED, WIDTH_IN, figure_style, look_of
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def figures(experiments: Experiments) -> dict[str, "Figure"]:
     return drawn
 
 
-def draw(comparisons: Sequence[Comparison], label: str, logarithmic: bool = False) -> "Figure":
+def draw(comparisons: Sequence[LearnerCurves], label: str, logarithmic: bool = False) -> "Figure":
     """Draw error against readings, a panel for each comparison, with bands for the intervals."""
     from matplotlib.figure import Figure
 
@@ -43,7 +43,7 @@ def draw(comparisons: Sequence[Comparison], label: str, logarithmic: bool = Fals
     return figure
 
 
-def _draw_curves(axes: "Axes", comparison: Comparison) -> None:
+def _draw_curves(axes: "Axes", comparison: LearnerCurves) -> None:
     for curve in comparison.curves:
         colour, marker = look_of(curve.learner)
         sees_all = curve.learner in (comparison.family.online, comparison.family.offline)

@@ -75,7 +75,7 @@ _EXPECTED = {
 
 
 @dataclass(frozen=True)
-class Comparison:
+class LearnerCurves:
     """Learners of one family on one problem."""
 
     title: str
@@ -114,9 +114,9 @@ class Claim(NamedTuple):
 class Experiments:
     """Each field has a ridge and a lasso comparison. `mnist` is empty where there was no file."""
 
-    synthetic: tuple[Comparison, ...]  # along one run, at the default steps
-    mnist: tuple[Comparison, ...]
-    tuned: tuple[Comparison, ...]  # a run for each budget, each learner at its best step
+    synthetic: tuple[LearnerCurves, ...]  # along one run, at the default steps
+    mnist: tuple[LearnerCurves, ...]
+    tuned: tuple[LearnerCurves, ...]  # a run for each budget, each learner at its best step
 
     def checks(self) -> tuple[Check, ...]:
         """Return each final error beside the expected one."""
@@ -177,7 +177,7 @@ def experiments(data_dir: Path | None) -> Experiments:
     )
 
 
-def compare(problem: LearningProblem, family: Family, seeds: int) -> Comparison:
+def compare(problem: LearningProblem, family: Family, seeds: int) -> LearnerCurves:
     """Follow the learners along one budget, less the offline one where it is simply exact."""
     learners = [name for name in family if name in _EXPECTED[problem.title]]
     curves = [learning_curve(problem, name, seeds) for name in learners]
@@ -190,7 +190,7 @@ def compare_tuned(
     budgets: Sequence[int],
     seeds: int,
     tuning_readings: int,
-) -> Comparison:
+) -> LearnerCurves:
     """Set partial waking against full information on equal budgets, tuning both alike."""
     curves = [
         budget_curve(problem, family.offline, budgets, seeds),
@@ -202,10 +202,10 @@ def compare_tuned(
 
 def _comparison(
     problem: LearningProblem, family: Family, seeds: int, curves: Sequence[Curve]
-) -> Comparison:
+) -> LearnerCurves:
     setting = problem.setting
     ridge, lasso = improvement_ratios(problem.moments, setting.scale)
-    return Comparison(
+    return LearnerCurves(
         problem.title,
         family,
         len(setting.names),
@@ -216,7 +216,7 @@ def _comparison(
     )
 
 
-def _claim(statement: str, contests: Sequence[tuple[Comparison, str, str, int]]) -> Claim:
+def _claim(statement: str, contests: Sequence[tuple[LearnerCurves, str, str, int]]) -> Claim:
     """A claim holds if, in each comparison, the first learner beats the second at that point."""
     wins, sentences = [], []
     for comparison, learner, rival, point in contests:

@@ -24,6 +24,7 @@ def test_greedy_steps_match_a_hand_calculation(introduction):
     assert [frame["error"] for frame in frames] == ["1,025", "513.0", "342.3", "257.0", "205.8"]
     gains = [frame["sensors"][1]["gain"] for frame in frames]
     assert gains == ["512.0", "170.7", "85.33", "51.20", "34.13"]  # 1024 / (k (k + 1))
+    assert [frame["sensors"][1]["size"] for frame in frames] == [1, 0.3333, 0.1667, 0.1, 0.0667]
     assert [frame["sensors"][1]["chosen"] for frame in frames] == [True] * 4 + [False]
     assert frames[-1]["says"] == "The budget is spent. This plan has 40% less error than uniform."
 

@@ -7,6 +7,7 @@ import sensimnet as sn
 from sensimnet.lessons.lesson import lesson_page
 from sensimnet.lessons.lesson.labels import against
 from sensimnet.report.words import number, percent
+from sensimnet.sending import sending_rule
 from tests.browser import PHONE, chromium, visit
 from tests.lessons.scenarios import AWKWARD_NAMES, variant
 
@@ -197,3 +198,15 @@ def test_the_largest_lesson_fits_a_phone_and_keeps_a_teacher_s_text(browser, tmp
         assert not any(word in said for word in ("NaN", "undefined", "Infinity"))
         assert seen.overflow_px() == 0
         assert seen.requests == seen.errors == []
+
+
+def test_the_page_sends_on_change_as_the_package_does(page):
+    readings = np.random.default_rng(0).integers(-1, 2, 300).cumsum().astype(float).tolist()
+    for smoothing, threshold, heartbeat in (1, 0, None), (1, 2, None), (0.5, 1, None), (0.5, 3, 7):
+        rule = {"smoothing": smoothing, "threshold": threshold, "heartbeat": heartbeat}
+        sender = sending_rule(1, **rule).start()
+        in_page = page.evaluate("given => sendOnChange(...given)", [readings, rule])
+        assert in_page == [sender.update(*reading) for reading in enumerate(readings)]
+    assert says(page, "threshold").startswith("100% of the frames, with the same error")
+    page.press("#change", "End")
+    assert "more error" in says(page, "threshold")

@@ -20,6 +20,7 @@ def greedy_frames(case: Case) -> list[dict[str, Any]]:
 
 def _frame(case: Case, plan: Plan, following: Plan | None, worst: float) -> dict[str, Any]:
     gains = case.stakes / (plan.replicas * (plan.replicas + 1))  # stake × (1/k − 1/(k + 1))
+    first_gain = case.stakes.max() / 2  # Every step has its scale, so that a fall can be seen.
     left = case.replicas - int(plan.replicas.sum())
     if following is None:
         chosen, says = None, _ending(case, plan, left)
@@ -34,7 +35,7 @@ def _frame(case: Case, plan: Plan, following: Plan | None, worst: float) -> dict
             "replicas": count,
             "next": count + 1,
             "gain": number(gains[j]),
-            "size": share(gains[j], gains.max()),
+            "size": share(gains[j], first_gain),
             "chosen": j == chosen,
         }
         for j, count in enumerate(plan.replicas.tolist())

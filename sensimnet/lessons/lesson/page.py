@@ -11,6 +11,7 @@ from sensimnet.lessons.lesson.labels import short
 from sensimnet.lessons.lesson.rounds import rounds
 from sensimnet.lessons.lesson.sleep import sleep
 from sensimnet.lessons.lesson.sliders import playground
+from sensimnet.lessons.lesson.threshold import threshold
 from sensimnet.lessons.lesson.training import training
 from sensimnet.lessons.pages import render
 from sensimnet.report.style import look_of
@@ -47,6 +48,7 @@ def lesson_page(loaded: Loaded | None) -> str:
             "greedy": greedy_frames(case),
             "training": training(case),
             "sleep": sleep(case),
+            "threshold": threshold(case, experiment),
         },
     )
 

@@ -90,8 +90,8 @@ def _frame(case: Case, played: Played, index: int, spread: float) -> dict[str, A
         "truth": true_value,
         "at": _place(miss, spread),
         "says": (
-            f"Round {index + 1} predicts {prediction} where the truth is {true_value}: "
-            f"a miss of {resolved(abs(miss), spread)}."
+            f"Round {index + 1} of {_WATCHED} predicts {prediction} where the truth is "
+            f"{true_value}: a miss of {resolved(abs(miss), spread)}."
         ),
     }
 

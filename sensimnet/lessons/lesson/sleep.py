@@ -8,7 +8,7 @@ from sensimnet.core.plan import Plan
 from sensimnet.lessons.lesson.case import Case
 from sensimnet.lessons.lesson.labels import against, short
 from sensimnet.lessons.lesson.training import error_bar
-from sensimnet.report.words import NO_VALUE, agreeing, counted, names
+from sensimnet.report.words import NO_VALUE, agreeing, counted, names, number
 
 _RIVALS = ("uniform", "greedy", "joint")
 _EVERY_BUDGET_UP_TO = 16
@@ -30,12 +30,20 @@ def _frame(case: Case, budget: int) -> dict[str, Any]:
     best = case.plan("optimal", budget)
     plans = {name: case.plan(name, budget) for name in _RIVALS if budget >= case.count}
     plans["optimal"] = best
+    energy_mj = case.problem.costs.node_energy_mj(best.replicas)
     worst = max(plan.predicted_mse for plan in plans.values())
     return {
         "setting": counted(budget, "replica"),
         "sensors": [
-            {"replicas": count, "asleep": count == 0, "weight": short(weight)}
-            for count, weight in zip(best.replicas.tolist(), best.coefficients, strict=True)
+            {
+                "replicas": count,
+                "asleep": count == 0,
+                "weight": short(weight),
+                "energy": _energy(used),
+            }
+            for count, weight, used in zip(
+                best.replicas.tolist(), best.coefficients, energy_mj, strict=True
+            )
         ],
         **dict.fromkeys(_RIVALS, _NO_PLAN),
         **{name: error_bar(plan, worst) for name, plan in plans.items()},
@@ -51,7 +59,15 @@ def _says(case: Case, best: Plan, joint: Plan | None) -> str:
     if joint is None:
         return f"{who}: there are too few replicas for every sensor to have one."
     plan = "The optimal plan" if best.proved else "The best plan found"
-    return f"{who}. {plan} has {against(best.predicted_mse, joint.predicted_mse)} joint training."
+    return (
+        f"{who}. {plan} has {against(best.predicted_mse, joint.predicted_mse)} joint training, "
+        f"and uses {_energy(best.predicted_energy_mj)} against "
+        f"{number(joint.predicted_energy_mj, 3)}."
+    )
+
+
+def _energy(energy_mj: float) -> str:
+    return f"{number(energy_mj, 3)} mJ a round"
 
 
 def _hint(budgets: list[int], frames: list[dict[str, Any]], start: int) -> str:

@@ -27,7 +27,7 @@ def _sliders(own: FloatArray, reach: float) -> list[dict[str, Any]]:
     """Give all sensors the same sizes to choose from, so that a student can make two alike."""
     sizes = np.abs(own)
     present = sizes[sizes > 0] if sizes.any() else np.ones(1)
-    shared = stops(sizes, present.min() / reach, present.max() * reach)
+    shared = stops([*sizes, *(2 * sizes)], present.min() / reach, present.max() * reach)
     sliders = []
     for value in own.tolist():
         values = [-size if value < 0 else size for size in shared]

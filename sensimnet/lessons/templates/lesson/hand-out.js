@@ -32,7 +32,7 @@ function handOut(section, model) {
     const [yours, uniform] = stackedBars(model, [replicas, plans.uniform]);
     const sensors = errorParts(model, replicas).map((part, j) => ({
       replicas: replicas[j],
-      adds: number(part),
+      adds: number(part).replace(/\.0+$|(\.\d*[1-9])0+$/, "$1"), // 1.000 would read as a thousand.
     }));
     const says = verdict(model, replicas);
     show(section, { left, sensors, yours, uniform, says });

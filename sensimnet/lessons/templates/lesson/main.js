@@ -9,6 +9,7 @@ watchRounds(section("round"), steps.rounds);
 stepThrough(section("greedy"), steps.greedy);
 slideThrough(section("training"), steps.training);
 slideThrough(section("sleep"), steps.sleep);
+dragThreshold(section("threshold"), steps.threshold);
 
 const inView = new IntersectionObserver(
   (entries) => {

@@ -17,6 +17,8 @@ function watchRounds(section, { frames }) {
     const played = frames[section.querySelector("[name=plan]:checked").value];
     const frame = played[round % played.length];
     show(section, frame);
+    const isLast = frame === played.at(-1);
+    section.querySelector("#send").textContent = isLast ? "Replay from round 1" : "Send a round";
     all(section, "[data-dots]").forEach((lane, j) => {
       const { dots } = frame.sensors[j];
       lane.replaceChildren(...dots.map((at, place) => replicaDot(at, place, dots.length)));
