@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from decimal import ROUND_UP, Context
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from sensimnet.study.cells import PlannedCell
 
 _ROUNDING = 1e-9
 _NEAR = 1.1  # Such errors do not fall evenly with the budget, so a near miss ends no search.
-_RESOLUTION = 1.03
 _MOST_STEPS = 30
 
 
@@ -52,10 +52,18 @@ def spending(plan: Plan, kind: str) -> float:
     return float(plan.replicas.sum()) if kind == "replicas" else plan.predicted_frames_per_round
 
 
+@dataclass(frozen=True)
+class SearchEffort:
+    """When a search ends."""
+
+    plans: int  # The most that it judges.
+    gain: float  # The least share of the cost that another step must promise to save.
+
+
 class CheapestSearch:
     """Tries one policy at budgets of one kind. With no `judge`, the prediction is the error.
 
-    Each plan keeps the lifetime and the nodes of `limits`. At most `effort` plans are judged.
+    Each plan keeps the lifetime and the nodes of `limits`.
     """
 
     def __init__(
@@ -64,18 +72,20 @@ class CheapestSearch:
         streams: Streams,
         policy: Policy,
         judge: Judge | None,
-        effort: int,
+        effort: SearchEffort,
         known: Iterable[Candidate] = (),
         limits: Budget | None = None,
         kind: str = "energy_mj",
     ) -> None:
         self._problem, self._streams, self._policy = problem, streams, policy
-        self._judge, self.effort, self._limits, self._kind = judge, effort, limits, kind
+        self._judge, self._limits, self._kind = judge, limits, kind
+        self._plans_left, self._gain = effort.plans, effort.gain
         self.candidates = [each for each in known if each.cell.policy == policy.name]
         # Steps are ratios of what is spent above sleep, which may be nearly all of the energy.
         asleep = kind == "energy_mj" and not (limits and limits.most_nodes is not None)
         self._floor = problem.energy_mj(np.zeros_like(problem.min_replicas)) if asleep else 0.0
-        self._tried = [self._cost(each) for each in self.candidates]
+        # The error at each budget that was tried: infinite where it is not known.
+        self._tried = {self._cost(each.plan): each.mse for each in self.candidates}
 
     def run(self, aim_mse: float, to_beat: Candidate | None = None, thorough: bool = True) -> None:
         """Add candidates, for the cheapest that reaches the aim and costs less than `to_beat`.
@@ -83,83 +93,97 @@ class CheapestSearch:
         A search that is not `thorough` ends at the first sign that this policy cannot do that.
         """
         predicted = self._judge is None and self._kind == "energy_mj"
-        start = cheapest_of(self.candidates, aim_mse)
-        if not (predicted and thorough):
-            near = aim_mse * (_NEAR if thorough else 1)
-            if to_beat and (start is None or start.energy_mj > to_beat.energy_mj):
-                dearer = [each for each in self.candidates if each.energy_mj >= to_beat.energy_mj]
-                if dearer and not cheapest_of(dearer, near):
-                    return
-                start = self._at(self._cost(to_beat) * (1 - 1e-6))
-            start = start or (None if to_beat else self._climb(aim_mse))
-            if start is None or not start.reaches(near):
-                return
-            if not predicted:
-                self._descend(start, aim_mse, near)
-                self._bisect(aim_mse)
-                return
-        self._add(self._budget("target_mse", aim_mse))
+        near_mse = aim_mse * (_NEAR if thorough else 1)
+        start = None if predicted and thorough else self._start(aim_mse, near_mse, to_beat)
+        promising = start is not None and start.reaches(near_mse)
+        if predicted and (thorough or promising):
+            reached = self._judged(self._plan("target_mse", aim_mse))
+            if reached is None and to_beat is None:
+                self._climb(aim_mse)  # For the nearest.
+        elif start and promising:
+            self._descend(start, aim_mse, near_mse)
+            self._bisect(aim_mse)
 
     def around(self, candidate: Candidate, factors: Iterable[float]) -> None:
         """Add the candidates at multiples of what this one costs, whatever effort is left."""
         for factor in factors:
-            self._at(self._cost(candidate) * factor)
+            self._at(self._cost(candidate.plan) * factor)
+
+    def _start(
+        self, aim_mse: float, near_mse: float, to_beat: Candidate | None
+    ) -> Candidate | None:
+        """Return the plan from which to go down."""
+        own = cheapest_of(self.candidates, aim_mse)
+        if to_beat is None or (own and own.energy_mj <= to_beat.energy_mj):
+            return own or self._climb(aim_mse)
+        dearer = [each for each in self.candidates if each.energy_mj >= to_beat.energy_mj]
+        if dearer and not cheapest_of(dearer, near_mse):
+            return None
+        return self._at(self._cost(to_beat.plan) * (1 - 1e-6))
 
     def _climb(self, aim_mse: float) -> Candidate | None:
         """Spend more until the aim is reached, or more can no longer be spent."""
         prices = self._problem.replica_mj if self._kind == "energy_mj" else [1.0]
         cost = max([*self._tried, float(np.max(prices)), _ROUNDING])
         for _ in range(_MOST_STEPS):
-            cost *= 3
-            found = self._at(cost)
-            if found and found.reaches(aim_mse):
-                return found
-            if self.effort <= 0 or (found and 0 < self._cost(found) < cost / 3):
-                break
+            cost *= 4
+            self._tried[cost] = math.inf
+            plan = self._plan(self._kind, self._floor + cost)
+            all_spent = plan is not None and 0 < self._cost(plan) < cost / 2
+            # A plan that misses the aim on its own rows is not worth judging on others.
+            if plan and (all_spent or plan.predicted_mse <= aim_mse):
+                found = self._judged(plan)
+                if all_spent or self._plans_left <= 0 or (found and found.reaches(aim_mse)):
+                    return found
         return None
 
     def _descend(self, start: Candidate, aim_mse: float, near_mse: float) -> None:
         """Spend less until the error is clearly too large."""
         found: Candidate | None = start
         factor = 2
-        while found and found.reaches(near_mse) and self._cost(found) > 0 and self.effort > 0:
-            cost = self._cost(found)
-            found = self._at(cost / factor)
-            if found and self._cost(found) >= cost:
+        while found and found.reaches(near_mse) and self._plans_left > 0:
+            cost = self._cost(found.plan)
+            found = self._at(cost / factor) if cost else None
+            if found and self._cost(found.plan) >= cost:
                 return
             factor = 4 if found and found.reaches(aim_mse) else 2
 
     def _bisect(self, aim_mse: float) -> None:
         """Narrow the gap between the cheapest that reaches the aim and the budget below it."""
         for _ in range(_MOST_STEPS):
-            costs = [self._cost(each) for each in self.candidates if each.reaches(aim_mse)]
-            high = min(costs, default=0.0)
+            best = cheapest_of(self.candidates, aim_mse)
+            if best is None or self._plans_left <= 0:
+                return
+            high = self._cost(best.plan)
             low = max((cost for cost in self._tried if cost < high), default=0.0)
-            if self.effort <= 0 or high <= low * _RESOLUTION:
+            rise = self._tried.get(low, math.inf) - best.mse
+            # The error would pass the aim this far along, if it rose evenly. Twice that is allowed.
+            share = min(2 * (aim_mse - best.mse) / rise, 1) if 0 < rise < math.inf else 1
+            if share * (high - low) <= self._gain * high:
                 return
             self._at(math.sqrt(low * high) or high / 2)
 
     def _at(self, cost: float) -> Candidate | None:
-        self._tried.append(cost)
-        value = self._floor + cost
-        return self._add(
-            self._budget(self._kind, int(value) if self._kind == "replicas" else value)
-        )
+        found = self._judged(self._plan(self._kind, self._floor + cost))
+        self._tried[cost] = found.mse if found else math.inf
+        return found
 
-    def _add(self, budget: Budget) -> Candidate | None:
+    def _plan(self, kind: str, value: float) -> Plan | None:
+        budget = self._budget(kind, int(value) if kind == "replicas" else value)
         [plan] = allocate_each(self._problem, [budget], self._policy, self._streams, brief=True)
-        if not isinstance(plan, Plan):
+        return plan if isinstance(plan, Plan) else None
+
+    def _judged(self, plan: Plan | None) -> Candidate | None:
+        if plan is None:
             return None
         for known in self.candidates:
             if _alike(known.plan, plan):
                 return known
-        self.effort -= 1
+        self._plans_left -= 1
         # The budget that the row names is what the plan spends, and not where the search was.
         spent = spending(plan, self._kind)
         budget = self._budget(self._kind, spent if self._kind == "replicas" else _above(spent))
-        plan = replace(plan, mse_lower_bound=None, energy_lower_bound_mj=None, proved=False)
-        cell = PlannedCell(self._policy.name, budget, 0, plan)
-        judge = self._judge
+        cell, judge = PlannedCell(self._policy.name, budget, 0, plan), self._judge
         found = judge(self._policy, cell) if judge else Candidate(cell, plan, plan.predicted_mse)
         self.candidates += [found] if found else []
         return found
@@ -167,8 +191,8 @@ class CheapestSearch:
     def _budget(self, kind: str, value: float) -> Budget:
         return self._limits.instead(kind, value) if self._limits else Budget(kind, value)
 
-    def _cost(self, candidate: Candidate) -> float:
-        above = spending(candidate.plan, self._kind) - self._floor
+    def _cost(self, plan: Plan) -> float:
+        above = spending(plan, self._kind) - self._floor
         return above if above > _ROUNDING * self._floor else 0.0
 
 
@@ -182,9 +206,9 @@ def _rounded(value: float) -> float:
 
 
 def _above(value: float) -> float:
-    """Round up to six figures.
+    """Round up to eight figures.
 
-    >>> _above(0.12345611)
-    0.123457
+    >>> _above(0.1234567811)
+    0.12345679
     """
-    return float(f"{value + 10 ** (math.floor(math.log10(value)) - 5) / 2:.6g}") if value else 0.0
+    return float(Context(prec=8, rounding=ROUND_UP).create_decimal(value * (1 + 1e-12)))

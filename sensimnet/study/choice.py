@@ -7,11 +7,13 @@ from sensimnet.allocation import Budget, Policy
 from sensimnet.core.plan import Plan
 from sensimnet.study.backtest import Backtest
 from sensimnet.study.cells import PlannedCell
-from sensimnet.study.cheapest import Candidate, CheapestSearch, cheapest_of, spending
+from sensimnet.study.cheapest import Candidate, CheapestSearch, SearchEffort, cheapest_of, spending
 from sensimnet.study.experiment import Experiment
 from sensimnet.study.results.recommended import Aim
 
-_EFFORT, _TIMED_EFFORT = 12, 4  # Plans to backtest. A timed one takes far longer to make.
+_EFFORT = SearchEffort(plans=12, gain=0.02)
+_TIMED_EFFORT = SearchEffort(plans=4, gain=0.15)  # A timed plan takes far longer to make.
+_COUNTS = ("replicas", "frames")
 
 
 @dataclass(frozen=True)
@@ -67,33 +69,29 @@ def choose(experiment: Experiment, expectation: Expectation) -> Choice | None:
 
     def allowed(candidate: Candidate) -> bool:
         plan = candidate.plan
-        return within_limits(experiment, plan, limits) and (
-            aim != "tolerance" or _affords(plan, limits)
+        affordable = aim != "tolerance" or _affords(plan, limits)
+        return affordable and within_limits(experiment, plan, limits)
+
+    def search(policy: Policy, to_beat: Candidate | None, thorough: bool, kind: str) -> bool:
+        """Add the policy's plans that are allowed, and tell whether its cheapest is not."""
+        problem, streams = experiment.problem(experiment.deployment(0)), experiment.streams(0)
+        effort = _TIMED_EFFORT if policy.timed else _EFFORT
+        tried = CheapestSearch(
+            problem, streams, policy, expectation.judge, effort, found, limits, kind
         )
+        tried.run(aim_mse, to_beat, thorough)
+        found.extend(each for each in tried.candidates if each not in found and allowed(each))
+        cheapest = cheapest_of(tried.candidates, aim_mse)
+        return cheapest is not None and cheapest not in found
 
     found = [each for each in known if not each.cell.given or allowed(each)]
     for aim_mse in aims:  # Of several targets, the strictest that can be reached.
         for place, policy in enumerate(_by_promise(experiment.policies, found, aim_mse)):
-            to_beat = cheapest_of(found, aim_mse)
-            thorough = place == 0 or policy.name == "optimal"
-            for kind in ("energy_mj", *([limits.kind] if limits else [])):
-                search = CheapestSearch(
-                    experiment.problem(experiment.deployment(0)),
-                    experiment.streams(0),
-                    policy,
-                    expectation.judge,
-                    effort(policy),
-                    found,
-                    limits,
-                    kind,
-                )
-                if to_beat or thorough:
-                    search.run(aim_mse, to_beat if kind == "energy_mj" else None, thorough)
-                found += [each for each in search.candidates if allowed(each) and each not in found]
-                # The least energy may take more replicas or frames than the budgets have.
-                best = cheapest_of(search.candidates, aim_mse)
-                if not best or allowed(best) or not limits or limits.kind not in _COUNTS:
-                    break
+            to_beat, thorough = cheapest_of(found, aim_mse), place == 0 or policy.name == "optimal"
+            over = (to_beat or thorough) and search(policy, to_beat, thorough, "energy_mj")
+            # The least energy may take more replicas or frames than the budgets have.
+            if over and limits and limits.kind in _COUNTS and cheapest_of(found, aim_mse):
+                search(policy, None, thorough, limits.kind)
         if best := cheapest_of(found, aim_mse):
             break
     met = best is not None
@@ -109,14 +107,6 @@ def choose(experiment: Experiment, expectation: Expectation) -> Choice | None:
 def loosest(budgets: Sequence[Budget]) -> Budget | None:
     """Return the budget that allows the most."""
     return max(budgets, key=_generosity, default=None)
-
-
-def effort(policy: Policy) -> int:
-    """Return how many of a policy's plans a search may judge."""
-    return _TIMED_EFFORT if policy.timed else _EFFORT
-
-
-_COUNTS = ("replicas", "frames")
 
 
 def _generosity(budget: Budget) -> float:

@@ -9,8 +9,8 @@ from sensimnet.allocation import Budget, Policy, find_policy
 from sensimnet.core.intervals import margin_95
 from sensimnet.study.backtest import Backtest
 from sensimnet.study.cells import PlannedCell
-from sensimnet.study.cheapest import Candidate, CheapestSearch, cheapest_of
-from sensimnet.study.choice import Expectation, effort, loosest, within_limits
+from sensimnet.study.cheapest import Candidate, CheapestSearch, SearchEffort, cheapest_of
+from sensimnet.study.choice import Expectation, loosest, within_limits
 from sensimnet.study.experiment import Experiment, held_out_mse
 from sensimnet.study.results import BASELINES
 
@@ -72,8 +72,9 @@ def find_baseline(
     def search_all(found: list[Candidate], limits: Budget | None) -> list[Candidate]:
         found = [each for each in found if within_limits(experiment, each.plan, limits)]
         for place, policy in enumerate(policies):
-            steps, streams = 2 * effort(policy), experiment.streams(0)
-            search = CheapestSearch(problem, streams, policy, judge, steps, found, limits)
+            effort = SearchEffort(plans=8 if policy.timed else 30, gain=0.005)
+            streams = experiment.streams(0)
+            search = CheapestSearch(problem, streams, policy, judge, effort, found, limits)
             search.run(ours.mse, cheapest_of(found, ours.mse), thorough=place == 0)
             if place == 0 and (best := cheapest_of(search.candidates, ours.mse)):
                 search.around(best, (0.5, 3))  # For the interval.

@@ -33,8 +33,9 @@ def fingerprint(scenario):
 
 def test_a_frame_and_a_graph_give_the_results_of_their_files(tmp_path):
     write_table(rows := tmp_path / "rows.csv")
+    pd.read_csv(rows).round(3).to_csv(rows, index=False)
     (links := tmp_path / "links.txt").write_text("a b .5\nb a .5\nb fusion .9\nfusion b .9\n")
-    frame = pd.read_csv(rows, float_precision="round_trip")
+    frame = pd.read_csv(rows)
     from_files, in_memory = (
         sn.run(tables(data={"file": file, "target": "y"}, network={"links": graph})).to_dict()
         for file, graph in ((rows, links), (frame, chain()))
