@@ -18,7 +18,17 @@ from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
 from sensimnet.data import read_links, read_positions
 from sensimnet.data.world import DrawnWorld, ReplayedWorld, World
-from sensimnet.network import PRESETS, Deployment, NetworkSpec, Node, Quantiser, Sensor, deploy
+from sensimnet.network import (
+    PRESETS,
+    Deployment,
+    NetworkSpec,
+    Node,
+    PathLoss,
+    Quantiser,
+    Sensor,
+    deploy,
+    scatter,
+)
 from sensimnet.simulation import Outcome, Run, simulate, simulate_learning
 
 Engine = Literal["events", "batch"]
@@ -143,6 +153,20 @@ def scaling() -> Iterator[Row]:
         yield f"{label}: memory for 100,000 rounds", f"{growth:.2f} times that for 10,000"
 
 
+def death_speed() -> Iterator[Row]:
+    """A death needs one round of events at the least, so that is the yardstick."""
+    names = [f"x{n}" for n in range(100)]
+    positions = scatter(names, 200, 200, Streams()) | {"fusion": (100, 100)}
+    case = star(100, 2, link_kind="packet", acks=True, positions=positions, path_loss=PathLoss(-95))
+    spec = case.deployment.spec
+    nodes = tuple(replace(node, battery_mah=0.05) for node in spec.nodes)
+    dying = replace(case, deployment=deploy(replace(spec, nodes=nodes), Streams()))
+    deaths = len(dying.run(1000, "batch").node_death_day)
+    ratio = cpu_ratio(partial(dying.run, 1000, "batch"), partial(case.run, deaths, "events"))
+    label = f"Batch engine, a field of 100 nodes in which {deaths} die"
+    yield label, f"{ratio:.1f} times the time of as many rounds of events"
+
+
 def learner_speed() -> Iterator[Row]:
     case, rounds = star(4, 0, loss=0.1), 20_000
 
@@ -180,7 +204,7 @@ def intel_lab_year(folder: Path) -> Iterator[Row]:
 
 def table(data_dir: Path | None) -> str:
     """Measure, and return a Markdown table. The Intel Lab's row needs its files."""
-    rows = [*event_speed(), *batch_speed(), *scaling(), *learner_speed()]
+    rows = [*event_speed(), *batch_speed(), *scaling(), *death_speed(), *learner_speed()]
     if data_dir and (data_dir / "intel-lab").is_dir():
         rows += intel_lab_year(data_dir / "intel-lab")
     lines = [f"| {case} | {figure} |" for case, figure in rows]

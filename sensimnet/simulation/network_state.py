@@ -6,7 +6,7 @@ import numpy as np
 
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.network import Deployment
-from sensimnet.network.runtime.log import Log
+from sensimnet.network.runtime.log import EventLog
 from sensimnet.network.spec import NEVER_US
 from sensimnet.simulation.faults import Fault
 from sensimnet.simulation.ledger import Ledger, Usage
@@ -19,7 +19,9 @@ class NetworkState:
     event by event, so a node dies between two frames on either engine.
     """
 
-    def __init__(self, deployment: Deployment, faults: Sequence[Fault], log: Log | None) -> None:
+    def __init__(
+        self, deployment: Deployment, faults: Sequence[Fault], log: EventLog | None
+    ) -> None:
         self.deployment = deployment  # As healed.
         self.ledger = Ledger(deployment.supply)
         self.round = 0  # The next to be played.

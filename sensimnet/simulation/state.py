@@ -8,7 +8,7 @@ from sensimnet.core.streams import Streams
 from sensimnet.data.world import RowSource
 from sensimnet.network import Deployment
 from sensimnet.network.runtime.counts import FrameCounts
-from sensimnet.network.runtime.log import Event, Log
+from sensimnet.network.runtime.log import Event, EventLog
 from sensimnet.simulation.faults import Fault
 from sensimnet.simulation.network_state import NetworkState
 from sensimnet.simulation.sensing import Sensing
@@ -28,6 +28,6 @@ class RunState:
     ) -> None:
         keep_freed_memory()
         self.draws, self.counts, self.last_round = Draws(streams), FrameCounts(), last_round
-        self.log = None if trace is None else Log(deployment.spec, trace)
+        self.log = None if trace is None else EventLog(deployment.spec, trace)
         self.network = NetworkState(deployment, faults, self.log)
         self.sensing = Sensing(deployment.spec, rows, faults, self.draws)

@@ -7,7 +7,7 @@ import numpy as np
 from sensimnet.core.draws import Draws
 from sensimnet.network.links.base import Outages
 from sensimnet.network.runtime.counts import LINK_LOSS, UNREACHABLE, FrameCounts
-from sensimnet.network.runtime.log import Frame, Log
+from sensimnet.network.runtime.log import EventLog, Frame
 from sensimnet.network.runtime.transceiver import MainsTransceiver, Transceiver
 from sensimnet.network.topology import Topology
 
@@ -20,7 +20,7 @@ class LiveNetwork:
         topology: Topology,
         draws: Draws,
         counts: FrameCounts,
-        log: Log | None,
+        log: EventLog | None,
         last_round: int | None,
         deliver: Callable[[Frame, int], None],
     ) -> None:

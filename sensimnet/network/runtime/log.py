@@ -33,7 +33,7 @@ class Frame:
     ready_us: int  # Its latency counts from here.
 
 
-class Log:
+class EventLog:
     """Holds one round's events, and passes them on in order of time."""
 
     def __init__(self, spec: NetworkSpec, trace: Callable[[Event], None]) -> None:

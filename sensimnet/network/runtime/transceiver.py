@@ -2,13 +2,13 @@
 
 from sensimnet.network.radios import Radio
 from sensimnet.network.runtime.charge import Charge
-from sensimnet.network.runtime.log import Frame, Log
+from sensimnet.network.runtime.log import EventLog, Frame
 
 
 class Transceiver:
     """Each step is billed as it is done, and returns false if the node is dead instead."""
 
-    def __init__(self, number: int, radio: Radio, log: Log | None) -> None:
+    def __init__(self, number: int, radio: Radio, log: EventLog | None) -> None:
         self.number, self._log = number, log
         self._turnaround_us = radio.turnaround_us
         self.charge: Charge | None = None  # Watched only in a round in which a node may die.
