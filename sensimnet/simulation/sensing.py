@@ -13,6 +13,7 @@ from sensimnet.network import NetworkSpec
 from sensimnet.simulation.faults import Fault
 
 _READINGS_AHEAD = 512
+_NOTHING = np.empty((0, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,13 +114,15 @@ class Sensing:
     def payloads(self, block: Block, place: int, replicas: int) -> FloatArray:
         """Return what one sensor puts in its frames, as (frames, rounds): readings, or levels.
 
-        Between deaths a run goes a few rounds at a time, so some more are drawn ahead.
+        Between deaths a run goes a few rounds at a time, so some more are drawn ahead, unless the
+        replicas have just changed and so may change again.
         """
-        drawn_for, first, payloads = self._ahead.get(place, (0, 0, block.x))
+        drawn_for, first, payloads = self._ahead.get(place, (replicas, 0, _NOTHING))
         start = block.first_round - first
         if drawn_for == replicas and start + len(block) <= payloads.shape[1]:
             return payloads[:, start : start + len(block)]
-        if len(block) * replicas >= _READINGS_AHEAD:
+        if drawn_for != replicas or len(block) * replicas >= _READINGS_AHEAD:
+            self._ahead[place] = replicas, 0, _NOTHING
             return self._draw(block, place, replicas)
         start = block.first_round - self._block.first_round
         ahead = self._block[start : start + _READINGS_AHEAD // replicas]
