@@ -8,12 +8,15 @@ import numpy as np
 from sensimnet.allocation.base import PolicyFailed
 from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.prediction import accuracy, cost, tolerated
-from sensimnet.allocation.problem import Problem
+from sensimnet.allocation.problem import DEFAULT_MAX_REPLICAS, Problem
 from sensimnet.core.errors import Infeasible
 from sensimnet.core.plan import Plan
 
 _PATIENCE = 8  # Cheaper plans in a row that must miss the target before the search ends.
 _JUST_UNDER = 1 - 1e-9
+_COARSE = 0.003  # The share of what is spent to which a coarse search closes in.
+_COARSE_DIP = 3  # Budgets that a coarse search tries beside the most accurate.
+_HOPELESS = 16  # A doubling gained less than one part in this many of what is still missing.
 
 
 class BudgetSearch:
@@ -21,6 +24,9 @@ class BudgetSearch:
 
     A policy's error need not fall as its budget grows. So the search climbs from the least budget
     by doubling, closes in, and then walks down plan by plan until several in a row miss the target.
+
+    A `coarse` search is for plans that are costly to judge, and that may spend a little more or
+    less than their budget. It stops when it has closed in.
     """
 
     def __init__(
@@ -29,9 +35,10 @@ class BudgetSearch:
         plan_within: Callable[[Budget], Plan],
         by: str,
         beside: Budget,
+        coarse: bool = False,
     ) -> None:
         self._problem, self._plan_within = problem, plan_within
-        self._by, self._beside = by, beside
+        self._by, self._beside, self._coarse = by, beside, coarse
         self._tried: dict[float, Plan | Infeasible] = {}
         one_each = np.clip(1, problem.min_replicas, problem.max_replicas)
         if by == "replicas":
@@ -74,23 +81,30 @@ class BudgetSearch:
         budgets = [self._least, self._one_each]
         while budgets[-1] < self._most:
             budgets.append(min(self._most, 2 * budgets[-1] - self._least + self._step))
+        last_mse, stalled = np.inf, 0
         for value in budgets:
-            if _reaches(self._at(value), reach):
+            if not isinstance(plan := self._at(value), Plan):
+                continue
+            hopeless = last_mse - plan.predicted_mse < (plan.predicted_mse - reach) / _HOPELESS
+            last_mse, stalled = plan.predicted_mse, (stalled + 1) * hopeless
+            next_most = min(2 * plan.replicas.max(), self._problem.max_replicas.max())
+            costly = self._coarse or next_most > DEFAULT_MAX_REPLICAS
+            if _reaches(plan, reach) or (costly and stalled >= 2):
                 break
         return self._best(reach)
 
     def _close_in(self, best: Plan, reach: float) -> Plan:
         """Narrow the budgets between one that misses and `best`, to about one replica."""
-        high = self._cost(best)
+        high = self._spent(best)
         low = max((budget for budget in self._tried if budget < high), default=self._least)
         for turn in itertools.count(1):
-            if high - low <= 1.5 * self._step:
+            if high - low <= self._close_enough(high):
                 break
             share = self._share(self._at(low), best, reach) if turn % 3 else 0.5
             value = min(max(low + share * (high - low), low + self._step), high - self._step)
             plan = self._at(value)
             if isinstance(plan, Plan) and _reaches(plan, reach):
-                best, high = plan, self._cost(plan)
+                best, high = plan, self._spent(plan)
             else:
                 low = value
         return best
@@ -107,7 +121,7 @@ class BudgetSearch:
 
     def _seek_dip(self, reach: float) -> Plan | None:
         """None reaches the target: halve the gaps beside the most accurate, and walk over it."""
-        for _ in range(2 * _PATIENCE):
+        for _ in range(_COARSE_DIP if self._coarse else 2 * _PATIENCE):
             plans = {value: plan for value, plan in self._tried.items() if isinstance(plan, Plan)}
             if not plans or self._best(reach):
                 return self._best(reach)
@@ -124,7 +138,7 @@ class BudgetSearch:
     def _walk_down(self, start: Plan, reach: float) -> None:
         """Try each next cheaper plan, until several in a row miss the target."""
         plan: Plan | Infeasible = start
-        misses = 0
+        misses = _PATIENCE * self._coarse
         while isinstance(plan, Plan) and misses < _PATIENCE and self._cost(plan) > self._least:
             spent = self._cost(plan)
             plan = self._at(spent - 1 if self._by == "replicas" else spent * _JUST_UNDER)
@@ -143,6 +157,17 @@ class BudgetSearch:
             except Infeasible as error:
                 self._tried[value] = error
         return self._tried[value]
+
+    def _spent(self, plan: Plan) -> float:
+        """Return the least budget that is known to give this plan."""
+        if not self._coarse:
+            return self._cost(plan)
+        return min(value for value, tried in self._tried.items() if tried is plan)
+
+    def _close_enough(self, budget: float) -> float:
+        if not self._coarse:
+            return 1.5 * self._step
+        return max(self._step / _JUST_UNDER, _COARSE * (budget - self._least))
 
     def _cost(self, plan: Plan) -> float:
         return cost(plan, self._by)

@@ -12,6 +12,8 @@ from sensimnet.core.curves import Curves
 from sensimnet.core.model import LinearModel
 from sensimnet.core.moments import Moments, solve_covariance
 
+_CLEARLY_NOISY = 1e-5  # Of each sensor's variance: G + diag v is then far from singular.
+
 
 class Delivered(NamedTuple):
     """The point on each sensor's curves that a plan picks."""
@@ -36,9 +38,15 @@ def best_coefficients(moments: Moments, delivered: Delivered) -> FloatArray:
     """Return u / g with u = (G + diag v)⁻¹ b over the sensors heard, and 0 for the others."""
     heard = np.isfinite(delivered.variance) & (delivered.gain != 0)
     coefficients = np.zeros(moments.cross.T.shape)
-    if heard.any():
-        observed = moments.covariance[np.ix_(heard, heard)] + np.diag(delivered.variance[heard])
-        weights = solve_covariance(observed, moments.cross[heard])
+    if moments.independent:
+        total = moments.covariance.diagonal() + delivered.variance
+        heard &= total > 0
+        coefficients[..., heard] = moments.cross[heard].T / (total[heard] * delivered.gain[heard])
+    elif heard.any():
+        observed, noise = moments.covariance[np.ix_(heard, heard)], delivered.variance[heard]
+        noisy = bool((noise > _CLEARLY_NOISY * observed.diagonal()).all())
+        np.fill_diagonal(observed, observed.diagonal() + noise)
+        weights = solve_covariance(observed, moments.cross[heard], definite=noisy)
         coefficients[..., heard] = weights.T / delivered.gain[heard]
     return coefficients
 

@@ -1,6 +1,7 @@
 """What a change to one sensor's replicas gains, for all the sensors at once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from sensimnet.allocation import closed_form
 from sensimnet.allocation.closed_form import Delivered
 from sensimnet.allocation.problem import Problem
 from sensimnet.core.arrays import FloatArray, IntArray
-from sensimnet.core.moments import Moments
+from sensimnet.core.moments import Moments, is_diagonal
 
 LEAST_VARIANCE = 1e-12  # Of a sensor's own variance: it keeps a noiseless precision finite.
 NOTHING = 1e-15  # A gain below this share of the target's variance is rounding.
@@ -40,6 +41,29 @@ class Standardised:
             cross = np.linalg.qr(cross, mode="r")
         return cls(covariance, cross, variance, unit, float(moments.target_variance > 0))
 
+    @cached_property
+    def independent(self) -> bool:
+        """Whether G is diagonal. Then nothing need take more than linear time."""
+        return is_diagonal(self.covariance)
+
+    @cached_property
+    def all_noise(self) -> bool:
+        """Whether G is 0, as it is once independent sensors' variances are counted as noise."""
+        return not self.covariance.any()
+
+    def times(self, weights: FloatArray) -> FloatArray:
+        """Return G w, for w of shape (..., sensors, any)."""
+        if self.independent:
+            return self.covariance.diagonal()[:, None] * weights
+        return self.covariance @ weights
+
+    def missed(self, precision: FloatArray) -> FloatArray:
+        """Return z = (I + G diag p)⁻¹ b as (..., targets, sensors), for p of (..., sensors)."""
+        if self.independent:
+            return self.cross / (1 + self.covariance.diagonal() * precision[..., None, :])
+        system = np.eye(len(self.covariance)) + self.covariance * precision[..., None, :]
+        return np.asarray(np.linalg.solve(system, self.cross.T).mT, dtype=np.float64)
+
     def noise(self, variance: FloatArray) -> FloatArray:
         """Rescale a table of v, (sensors, counts). A constant column tells nothing at any count."""
         scale = self.sensor_variance[:, None]
@@ -69,14 +93,18 @@ class Posterior:
 
     def _solve(self) -> None:
         moments, precision, count = self._moments, self.precision, len(self.precision)
+        # `_rest` is R_jj = 1 − p_j C_jj, kept apart because that cancels for a precise sensor.
+        if moments.independent:
+            self._rest = 1 / (1 + moments.covariance.diagonal() * precision)
+            self.missed: FloatArray = moments.cross * self._rest
+            self.unknown: FloatArray = np.diag(moments.covariance.diagonal() * self._rest)
+            return
         # Solved for, since a product with R loses every digit where noiseless sensors are alike.
         sides = np.column_stack([np.eye(count), moments.covariance, moments.cross.T])
         solved = np.linalg.solve(np.eye(count) + moments.covariance * precision, sides)
         inverse, unknown, missed = np.split(solved, [count, 2 * count], axis=1)
-        self.missed: FloatArray = missed.T.copy()
-        self.unknown: FloatArray = unknown.copy()
-        # R_jj = 1 − p_j C_jj, kept apart because that difference cancels for a precise sensor.
         self._rest = inverse.diagonal().copy()
+        self.missed, self.unknown = missed.T.copy(), unknown.copy()
 
     def step(self, sensors: IntArray, precision: FloatArray) -> FloatArray:
         """Return δ / (1 + δ C_jj) for moving each of these sensors, alone, to a new precision."""
@@ -120,7 +148,8 @@ class Posterior:
         scaled = column * step
         own_rest, own_missed = self._rest[sensor], self.missed[:, sensor].copy()
         self.missed -= scaled * own_missed[:, None]
-        self.unknown -= scaled[:, None] * column
+        if not self._moments.independent:
+            self.unknown -= scaled[:, None] * column
         self._rest += self.precision * scaled * column
         self._rest[sensor], self.missed[:, sensor] = own_rest / damping, own_missed / damping
         self.unknown[sensor] = self.unknown[:, sensor] = column / damping
@@ -133,18 +162,28 @@ class Posterior:
 class RefittedGains:
     """Follows the error of the best coefficients, as a plan grows."""
 
-    def __init__(self, problem: Problem, replicas: IntArray, most: int) -> None:
-        moments = Standardised.of(problem.moments)
-        self._precision = precision_of(moments.noise(problem.curves(most).variance[:, : most + 1]))
-        self._posterior = Posterior(moments, self._precision[np.arange(len(replicas)), replicas])
+    def __init__(self, problem: Problem, replicas: IntArray) -> None:
+        if Standardised not in problem.shared:
+            problem.shared[Standardised] = Standardised.of(problem.moments)
+        self._problem, self._moments = problem, problem.shared[Standardised]
+        self._table = np.zeros((len(replicas), 0))
+        precision = self._precision(int(replicas.max()))[np.arange(len(replicas)), replicas]
+        self._posterior = Posterior(self._moments, precision)
 
     def gain(self, sensors: IntArray, counts: IntArray) -> FloatArray:
         """Return the share of the target's variance gained by giving each sensor its count."""
-        return self._posterior.gain(sensors, self._precision[sensors, counts])
+        return self._posterior.gain(sensors, self._precision(int(counts.max()))[sensors, counts])
 
-    def move(self, sensor: int, count: int) -> None:
-        """Give one sensor this many replicas."""
-        self._posterior.move(sensor, self._precision[sensor, count])
+    def move(self, sensor: int, count: int) -> bool:
+        """Give one sensor this many replicas, and return whether the others' gains change."""
+        self._posterior.move(sensor, self._precision(count)[sensor, count])
+        return not self._moments.independent
+
+    def _precision(self, most: int) -> FloatArray:
+        if self._table.shape[1] <= most:
+            variance = self._problem.curves(most).variance[:, : 2 * most + 8]
+            self._table = precision_of(self._moments.noise(variance))
+        return self._table
 
 
 class FixedGains:
@@ -153,10 +192,13 @@ class FixedGains:
     That error is quadratic in the sensors' gains and in their biases, so two slopes are kept.
     """
 
-    def __init__(self, problem: Problem, replicas: IntArray, most: int) -> None:
-        self._curves, moments = problem.curves(most), problem.moments
-        model, delivered = problem.fit(replicas)[0], Delivered.at(self._curves, replicas)
-        self._replicas = replicas.copy()
+    def __init__(self, problem: Problem, replicas: IntArray) -> None:
+        self._curves, moments = problem.curves, problem.moments
+        model, delivered = (
+            problem.fit(replicas)[0],
+            Delivered.at(self._curves(int(replicas.max())), replicas),
+        )
+        self._replicas, self._independent = replicas.copy(), moments.independent
         self._covariance, self._coefficients = moments.covariance, model.matrix
         unit = moments.target_variance if moments.target_variance > 0 else 1.0
         self._weighted = model.matrix * moments.target_weights[:, None] / unit
@@ -169,7 +211,8 @@ class FixedGains:
 
     def gain(self, sensors: IntArray, counts: IntArray) -> FloatArray:
         """Return the share of the target's variance gained by giving each sensor its count."""
-        new, old, curves = (sensors, counts), (sensors, self._replicas[sensors]), self._curves
+        new, old = (sensors, counts), (sensors, self._replicas[sensors])
+        curves = self._curves(int(counts.max()))
         after, before = curves.gain[new], curves.gain[old]
         change, square = after - before, self._square[sensors]
         own = change**2 * self._covariance[sensors, sensors] + (
@@ -182,12 +225,14 @@ class FixedGains:
             gain -= shift * (2 * self._bias_slope[sensors] + square * shift)
         return gain
 
-    def move(self, sensor: int, count: int) -> None:
-        """Give one sensor this many replicas."""
-        new, old, curves = (sensor, count), (sensor, self._replicas[sensor]), self._curves
-        overlap = self._coefficients[:, sensor] @ self._weighted
-        self._gain_slope += (
-            overlap * self._covariance[sensor] * (curves.gain[new] - curves.gain[old])
-        )
-        self._bias_slope += overlap * (curves.bias[new] - curves.bias[old])
+    def move(self, sensor: int, count: int) -> bool:
+        """Give one sensor this many replicas, and return whether the others' gains change."""
+        new, old, curves = (sensor, count), (sensor, self._replicas[sensor]), self._curves(count)
         self._replicas[sensor] = count
+        change = curves.gain[new] - curves.gain[old]
+        shift = (curves.bias[new] - curves.bias[old]) * self._keeps_bias
+        if change or shift:
+            overlap = self._coefficients[:, sensor] @ self._weighted
+            self._gain_slope += overlap * self._covariance[sensor] * change
+            self._bias_slope += overlap * shift
+        return bool(shift or (change and not self._independent))

@@ -1,22 +1,21 @@
 """Growing a plan by the step with the best gain per cost, and keeping the steps for next time."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from weakref import WeakKeyDictionary
+from collections.abc import Iterator
 
 import numpy as np
 
 from sensimnet.allocation.gains import NOTHING, FixedGains, RefittedGains
 from sensimnet.allocation.limits import Limits
-from sensimnet.allocation.problem import Problem
 from sensimnet.core.arrays import FloatArray, IntArray
 
 _LONGEST_STRIDE = 4
+_AHEAD = np.arange(_LONGEST_STRIDE + 1)
+_UNHEARD = 1e300  # Stands for an infinite variance, in differences.
 _TIE = 1e-9  # Ratios this close are equal, and the first sensor wins.
 _FREE = 1e-30  # The price of a replica that costs nothing: it is bought first.
 
 _Step = tuple[int, int, float]  # a sensor, its new replicas, and the plan's price after that
-_walks: WeakKeyDictionary[Problem, dict[object, list[_Step]]] = WeakKeyDictionary()
 
 
 def grown(limits: Limits, start: IntArray, refit: bool) -> IntArray:
@@ -26,7 +25,7 @@ def grown(limits: Limits, start: IntArray, refit: bool) -> IntArray:
     smaller ones, so the steps taken while any step was still affordable are kept and replayed.
     """
     key = refit, limits.priced_in, limits.budget.least_days, start.tobytes()
-    walk = _walks.setdefault(limits.problem, {}).setdefault(key, [])
+    walk: list[_Step] = limits.problem.shared.setdefault((grown, *key), [])
     constraints = limits.constraints
     replayed = bisect_right(walk, constraints.capacity[0], key=lambda step: step[2])
     replicas = start.copy()
@@ -42,13 +41,13 @@ def grown(limits: Limits, start: IntArray, refit: bool) -> IntArray:
     return replicas
 
 
-def within_nodes(limits: Limits, one_each: IntArray, refit: bool) -> IntArray:
+def within_nodes(limits: Limits, one_each: IntArray) -> IntArray:
     """Wake as many of these sensors as the budget has nodes for, the best for its nodes first."""
     problem, most_nodes = limits.problem, limits.budget.most_nodes
     if most_nodes is None or (nodes := problem.resources.nodes.at_most(most_nodes)).fit(one_each):
         return one_each
     replicas, sensors = problem.min_replicas.copy(), np.arange(len(one_each))
-    gains = (RefittedGains if refit else FixedGains)(problem, replicas, int(one_each.max()))
+    gains = RefittedGains(problem, replicas)
     while (fits := (replicas < one_each) & (nodes.reach(replicas) > 0)).any():
         ratio = gains.gain(sensors, one_each) / np.maximum(nodes.waking(replicas)[0], _FREE)
         sensor = int(np.where(fits, ratio, -np.inf).argmax())
@@ -58,49 +57,49 @@ def within_nodes(limits: Limits, one_each: IntArray, refit: bool) -> IntArray:
 
 
 def _steps(limits: Limits, replicas: IntArray, refit: bool) -> Iterator[_Step]:
-    constraints, widest = limits.constraints, int(limits.most.max())
+    constraints, problem = limits.constraints, limits.problem
     ceiling = np.minimum(constraints.reach(replicas), limits.most * (replicas > 0)).astype(np.int64)
     if (ceiling <= replicas).all():
         return
-    gains = (RefittedGains if refit else FixedGains)(limits.problem, replicas, widest)
-    variance = limits.problem.curves(widest).variance
+    gains = (RefittedGains if refit else FixedGains)(problem, replicas)
     used, price = constraints.use(replicas), np.maximum(constraints.per_replica[0], _FREE)[:, None]
     # Two candidates for each sensor: one more replica, and a stride over a flat stretch.
     sensors = np.repeat(np.arange(len(replicas)), 2).reshape(-1, 2)
-    strides = np.ones_like(sensors)
-    stale: Iterable[int] = range(len(replicas))
+    strides, ratio = np.ones_like(sensors), np.zeros(sensors.shape)
+    moved = stale = everyone = slice(None)
     while True:
-        for j in stale:
-            strides[j, 1] = _stride(variance[j, replicas[j] : ceiling[j] + 1])
-        gain = gains.gain(sensors, np.minimum(replicas[:, None] + strides, ceiling[:, None]))
-        ratio = np.where(gain > NOTHING, gain / (strides * price), 0.0)
+        # Curves cost more the longer they are, so they are made only as far as the plan looks.
+        ahead = np.minimum(replicas[moved, None] + _AHEAD, ceiling[moved, None])
+        variance = problem.curves(int(ahead.max())).variance
+        strides[moved, 1] = _strides(variance[sensors[moved, :1], ahead])
+        counts = np.minimum(replicas[stale, None] + strides[stale], ceiling[stale, None])
+        gain = gains.gain(sensors[stale], counts)
+        ratio[stale] = np.where(gain > NOTHING, gain / (strides[stale] * price[stale]), 0.0)
         if not (best := ratio.max()):
             return
         sensor, column = divmod(int((ratio >= best * (1 - _TIE)).argmax()), 2)
         count = int(replicas[sensor] + strides[sensor, column])
         after = used + strides[sensor, column] * constraints.per_replica[:, sensor]
         if (after <= constraints.capacity).all():
-            gains.move(sensor, count)
-            replicas[sensor], used, stale = count, after, [sensor]
+            replicas[sensor], used, moved = count, after, slice(sensor, sensor + 1)
+            stale = everyone if gains.move(sensor, count) else moved
             yield sensor, count, used[0]
         else:
             ceiling = np.minimum(constraints.reach(replicas), ceiling).astype(np.int64)
             ceiling[sensor] = min(ceiling[sensor], count - 1)
-            stale = np.flatnonzero(strides[:, 1] > 1).tolist()
+            moved = stale = everyone
 
 
-def _stride(variance: FloatArray) -> int:
-    """Return the short step along this curve that lowers it most for each replica.
+def _strides(variance: FloatArray) -> IntArray:
+    """Return the short step along each curve that lowers it most for each replica.
 
     It is 1 on a convex curve. A majority vote gains nothing from a second replica and much from
     a third, and steps of one would stop there for good.
 
-    >>> _stride(np.array([6.0, 3.0, 2.0])), _stride(np.array([6.0, 6.0, 2.0]))
-    (1, 2)
+    >>> _strides(np.array([[6.0, 3, 2, 2, 2], [6, 6, 2, 2, 2]]))
+    array([1, 2])
     """
-    here, *ahead = variance[: _LONGEST_STRIDE + 1].tolist()
-    best, best_fall = 1, 0.0
-    for stride, there in enumerate(ahead, start=1):
-        if (fall := (here - there) / stride) > best_fall * (1 + _TIE):
-            best, best_fall = stride, fall
-    return best
+    finite = np.minimum(variance, _UNHEARD)
+    fall = np.maximum((finite[:, :1] - finite[:, 1:]) / _AHEAD[1:], 0.0)
+    strides: IntArray = 1 + (fall >= fall.max(axis=1, keepdims=True) * (1 - _TIE)).argmax(axis=1)
+    return strides

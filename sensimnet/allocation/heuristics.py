@@ -14,9 +14,9 @@ from sensimnet.allocation.problem import Problem
 from sensimnet.core.arrays import FloatArray, IntArray
 
 
-def uniform(problem: Problem, budget: Limits, refit: bool = False) -> IntArray:
+def uniform(problem: Problem, budget: Limits) -> IntArray:
     """Give all sensors the same; what is left goes one each to the first that it can pay for."""
-    least, constraints = _one_each(problem, budget, refit), budget.constraints
+    least, constraints = _one_each(problem, budget), budget.constraints
     most = problem.max_replicas * (least > 0)
 
     def too_many(level: int) -> bool:
@@ -34,24 +34,23 @@ def uniform(problem: Problem, budget: Limits, refit: bool = False) -> IntArray:
     return replicas
 
 
-def uniform_refit(problem: Problem, budget: Limits) -> IntArray:
-    """Do as `uniform`, for coefficients that are then refitted."""
-    return uniform(problem, budget, refit=True)
-
-
 def lagrange(problem: Problem, budget: Limits) -> IntArray:
     """Floor the shares k ∝ |a| √(s / cost), held at 1 or more, and spend the rest by best gain.
 
     Those shares minimise Σ a² s / k when k need not be whole.
     """
-    least, constraints = _one_each(problem, budget, refit=False), budget.constraints
-    most = np.maximum(least, _last_useful(problem, budget.most * (least > 0)))
-    noise = np.where(most > least, problem.noise_variance, 0.0)
+    least, constraints = _one_each(problem, budget), budget.constraints
     size = np.sqrt(problem.moments.target_weights @ np.atleast_2d(problem.coefficients) ** 2)
-    weight, price = size * np.sqrt(noise), constraints.per_replica[0]
-    merit = np.divide(weight, np.sqrt(price), out=np.zeros(len(price)), where=price > 0)
-    spare = constraints.capacity - constraints.use(least)
-    shares = _largest_shares(merit, least, most, constraints.per_replica, spare)
+    price, spare = constraints.per_replica[0], constraints.capacity - constraints.use(least)
+    allowed, horizon = budget.most * (least > 0), 8
+    while True:  # Look along the curves only until well past every share.
+        most = np.maximum(least, _last_useful(problem, np.minimum(allowed, horizon)))
+        weight = size * np.sqrt(np.where(most > least, problem.noise_variance, 0.0))
+        merit = np.divide(weight, np.sqrt(price), out=np.zeros(len(price)), where=price > 0)
+        shares = _largest_shares(merit, least, most, constraints.per_replica, spare)
+        if horizon >= min(allowed.max(), 2 * shares.max()):
+            break
+        horizon *= 2
     floors = np.floor(shares + 1e-9).astype(np.int64)
     if not constraints.fit(floors):  # A share just under a whole number really was under it.
         floors = np.maximum(least, np.floor(shares - 1e-9).astype(np.int64))
@@ -60,25 +59,25 @@ def lagrange(problem: Problem, budget: Limits) -> IntArray:
 
 def greedy(problem: Problem, budget: Limits) -> IntArray:
     """From one each, add the replica that lowers the fixed model's error most for its cost."""
-    return grown(budget, _one_each(problem, budget, refit=False), refit=False)
+    return grown(budget, _one_each(problem, budget), refit=False)
 
 
 def joint(problem: Problem, budget: Limits) -> IntArray:
     """Do as `greedy`, but judge each candidate with the coefficients refitted."""
-    return grown(budget, _one_each(problem, budget, refit=True), refit=True)
+    return grown(budget, _one_each(problem, budget), refit=True)
 
 
 HEURISTICS = (
     Policy("uniform", uniform, False, "Equal replicas; fixed coefficients"),
-    Policy("uniform-refit", uniform_refit, True, "Equal replicas; refitted coefficients"),
+    Policy("uniform-refit", uniform, True, "Equal replicas; refitted coefficients"),
     Policy("lagrange", lagrange, False, "Square-root shares, floored; fixed coefficients"),
     Policy("greedy", greedy, False, "The best replica for its cost; fixed coefficients"),
     Policy("joint", joint, True, "As greedy, refitting for every candidate"),
 )
 
 
-def _one_each(problem: Problem, budget: Limits, refit: bool) -> IntArray:
-    least = within_nodes(budget, np.clip(1, problem.min_replicas, problem.max_replicas), refit)
+def _one_each(problem: Problem, budget: Limits) -> IntArray:
+    least = within_nodes(budget, np.clip(1, problem.min_replicas, problem.max_replicas))
     budget.require(least, "at min_replicas" if least.max() > 1 else "with one replica a sensor")
     return least
 

@@ -23,7 +23,8 @@ from sensimnet.core.protocols import Network
 from sensimnet.core.series import Series
 from sensimnet.fusion import FusionSettings
 
-_DEFAULT_MAX_REPLICAS = 255
+DEFAULT_MAX_REPLICAS = 255
+_SHORTEST_TABLE = 8
 _Record = TypeVar("_Record", Moments, Costs, Curves, LinearModel)
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
@@ -86,7 +87,7 @@ class Problem:
         intercept: float = 0,
         offset_variance: PerSensor = 0,
         min_replicas: PerSensor = 0,
-        max_replicas: PerSensor = _DEFAULT_MAX_REPLICAS,
+        max_replicas: PerSensor = DEFAULT_MAX_REPLICAS,
     ) -> "Problem":
         """Return the problem of y = intercept + coefficients · x + a residual, on a lossless star.
 
@@ -125,7 +126,7 @@ class Problem:
         target_weights: PerSensor = 1,
         offset_variance: PerSensor = 0,
         min_replicas: PerSensor = 0,
-        max_replicas: PerSensor = _DEFAULT_MAX_REPLICAS,
+        max_replicas: PerSensor = DEFAULT_MAX_REPLICAS,
     ) -> "Problem":
         """Return the problem of predicting `y` from the columns of `x`, on a lossless star.
 
@@ -187,7 +188,8 @@ class Problem:
     def curves(self, most: int) -> Curves:
         """Return the network's curves for at least 0 to `most` replicas."""
         if not self._tables or self._tables[0].gain.shape[1] <= most:
-            roomy = max(most, min(2 * most, int(self.max_replicas.max())), 1)
+            roomy = max(most, min(max(2 * most, _SHORTEST_TABLE), int(self.max_replicas.max())), 1)
+            roomy = min(roomy, DEFAULT_MAX_REPLICAS) if most <= DEFAULT_MAX_REPLICAS else roomy
             self._tables[:] = [
                 _protected(closed_form.with_gaps(self.network.curves(roomy), self.moments))
             ]
@@ -266,6 +268,6 @@ def _on_star(
         moments,
         star,
         arguments.counts(min_replicas, "min_replicas", names, default=0),
-        arguments.counts(max_replicas, "max_replicas", names, default=_DEFAULT_MAX_REPLICAS),
+        arguments.counts(max_replicas, "max_replicas", names, default=DEFAULT_MAX_REPLICAS),
         model,
     )

@@ -5,7 +5,7 @@ from functools import partial
 from sensimnet.allocation.base import Policy, PolicyFailed
 from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.budget_search import BudgetSearch
-from sensimnet.allocation.contention import fixed_point_plans
+from sensimnet.allocation.contention import RoughPlanner, fixed_point_plans, is_contended
 from sensimnet.allocation.limits import Limits
 from sensimnet.allocation.prediction import accuracy
 from sensimnet.allocation.problem import Problem
@@ -20,6 +20,9 @@ class ReplicaPlanner:
     def __init__(self, problem: Problem, policy: Policy, streams: Streams) -> None:
         self._problem, self._policy, self._streams = problem, policy, streams
         self._budget_searches: dict[Budget, BudgetSearch] = {}
+        self._choose = partial(policy.replicas, streams=streams)
+        self._contended = is_contended(problem)
+        self._rough = RoughPlanner(problem, self._choose, policy.refit)
 
     def plan(self, budget: Budget) -> Plan:
         """Return the plan for a budget of any kind, or raise `Infeasible`."""
@@ -42,13 +45,15 @@ class ReplicaPlanner:
     def _spend(self, budget: Budget) -> Plan:
         limits = Limits(self._problem, budget)
         limits.require_any_plan()
-        choose = partial(self._policy.replicas, streams=self._streams)
-        return min(fixed_point_plans(limits, choose, self._policy.refit), key=accuracy)
+        met = fixed_point_plans(limits, self._choose, self._policy.refit, brief=self._policy.brief)
+        return min(met, key=accuracy)
 
     def _budget_search(self, budget: Budget, by: str) -> BudgetSearch:
         key = budget.instead(by, 0)
         if key not in self._budget_searches:
-            self._budget_searches[key] = BudgetSearch(self._problem, self._spend, by, key)
+            within = self._rough.plan if self._contended else self._spend
+            coarse = self._contended or self._policy.brief
+            self._budget_searches[key] = BudgetSearch(self._problem, within, by, key, coarse)
         return self._budget_searches[key]
 
     def _out_of_reach(self, budget: Budget, best: Plan) -> Infeasible:

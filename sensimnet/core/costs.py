@@ -78,16 +78,27 @@ class Costs:
         """(sensors,) Time on the channel, for each replica."""
         return _frozen(self.frame_us * ~self.one_frame)
 
+    @cached_property
+    def _served(self) -> tuple[IntArray, IntArray]:
+        """Each node with each sensor that it serves. It pays for no other."""
+        nodes, sensors = np.nonzero(self.serves)
+        return nodes, sensors
+
     def installed(self, awake: BoolArray) -> BoolArray:
         """Return which nodes exist, where these sensors ever read."""
-        installed: BoolArray = np.logical_not(self.optional) | self.serves[:, awake].any(axis=1)
+        installed: BoolArray = np.logical_not(self.optional) | self._needed(awake)
         return installed
+
+    def _needed(self, awake: BoolArray) -> BoolArray:
+        nodes, sensors = self._served
+        return np.bincount(nodes[awake[sensors]], minlength=len(self.nodes)) > 0
 
     def node_energy_mj(self, replicas: IntArray) -> FloatArray:
         """Return each node's mean energy for a round, where these replicas are sent in each."""
-        awake = replicas > 0
-        woken = self.serves[:, awake].any(axis=1)
-        active = self.wake_mj * woken + self.awake_mj @ awake + self.replica_mj @ replicas
+        awake, (nodes, sensors) = replicas > 0, self._served
+        each_mj = self.awake_mj[nodes, sensors] * awake[sensors]
+        each_mj += self.replica_mj[nodes, sensors] * replicas[sensors]
+        active = self.wake_mj * self._needed(awake) + np.bincount(nodes, each_mj, len(self.nodes))
         energy_mj: FloatArray = self.sleep_mj * self.installed(awake) + active
         return energy_mj
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -89,6 +90,11 @@ class Moments:
         """Measure other rows of the same sensors and targets, with the same weights."""
         return Moments.from_rows(self.names, x, y, self.target_names, self.target_weights)
 
+    @cached_property
+    def independent(self) -> bool:
+        """Whether no two sensors covary. Then planning needs no work on the whole matrix."""
+        return is_diagonal(self.covariance)
+
     @property
     def cross_matrix(self) -> FloatArray:
         """Cov(x, y) as (sensors, targets)."""
@@ -132,7 +138,10 @@ class Moments:
 
     def error_variance(self, weights: FloatArray) -> FloatArray:
         """Return each target's Var(y − weights · x), for weights of (targets, sensors)."""
-        change = (weights * (weights @ self.covariance - 2 * self.cross_matrix.T)).sum(axis=1)
+        spread = (
+            weights * self.covariance.diagonal() if self.independent else weights @ self.covariance
+        )
+        change = (weights * (spread - 2 * self.cross_matrix.T)).sum(axis=1)
         variance: FloatArray = np.maximum(self.target_covariance.diagonal() + change, 0.0)
         return variance
 
@@ -217,20 +226,33 @@ def nearest_covariance(matrix: FloatArray) -> FloatArray:
     return nearest
 
 
-def solve_covariance(covariance: FloatArray, right: FloatArray) -> FloatArray:
+def is_diagonal(matrix: FloatArray) -> bool:
+    """Return whether all is 0 off the diagonal: independent sensors need no factorisation."""
+    return bool(np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal()))
+
+
+def solve_covariance(
+    covariance: FloatArray, right: FloatArray, definite: bool = False
+) -> FloatArray:
     """Solve `covariance @ x = right`, also where it is singular, whatever the columns' units.
 
-    `right` is a vector, or a matrix with a column for each system.
+    `right` is a vector, or a matrix with a column for each system. A covariance that is known
+    to be `definite`, by a wide margin, is solved several times as fast.
 
     >>> solve_covariance(np.ones((2, 2)), np.array([4.0, 4.0]))
     array([2., 2.])
     """
     scale = _scale(covariance)
-    values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
-    kept = values > _RANK_TOLERANCE * values.max(initial=0.0)
-    vectors = vectors[:, kept]
-    solution = (right.T / scale) @ vectors / values[kept] @ vectors.T / scale
-    return np.where(np.diag(covariance) > 0, solution, 0.0).T
+    solution = right.T / scale
+    if not is_diagonal(covariance):
+        correlation = covariance / np.outer(scale, scale)
+        if definite:
+            solution = np.linalg.solve(correlation, solution.T).T
+        else:
+            values, vectors = np.linalg.eigh(correlation)
+            kept = values > _RANK_TOLERANCE * values.max(initial=0.0)
+            solution = solution @ vectors[:, kept] / values[kept] @ vectors[:, kept].T
+    return np.where(np.diag(covariance) > 0, solution / scale, 0.0).T
 
 
 def covariance_root(covariance: FloatArray) -> FloatArray:

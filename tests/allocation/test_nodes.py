@@ -64,8 +64,7 @@ def test_too_few_nodes_for_min_replicas_names_the_key():
     [
         ({"budget.nodes": 1.5}, "budget.nodes must be whole"),
         ({"budget.nodes": [1, 2], "budget.replicas": 4}, "takes one kind"),
-        ({"budget.frames": 2, "budget.replicas": 4}, "takes one kind"),
-        ({"budget.energy_mj": 2, "budget.replicas": 4}, "takes one kind"),
+        ({"budget.frames": 2, "budget.replicas": 4}, "stand in for each other"),
     ],
 )
 def test_a_budget_that_makes_no_sense_is_refused(keys, message):

@@ -3,15 +3,14 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from itertools import chain
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from sensimnet.allocation.arguments import MOST_REPLICAS
 from sensimnet.allocation.base import Policy
 from sensimnet.allocation.budget import Budget
-from sensimnet.allocation.contention import fixed_point_plans
+from sensimnet.allocation.contention import fixed_point_plans, under_own_load
 from sensimnet.allocation.heuristics import HEURISTICS
 from sensimnet.allocation.limits import Limits
 from sensimnet.allocation.optimal.effort import Effort
@@ -24,8 +23,10 @@ from sensimnet.core.errors import Infeasible
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
 
-_LIGHT_PLANS = 16
-_searches: WeakKeyDictionary[Problem, Search] = WeakKeyDictionary()
+_LIGHT_PLANS, _BRIEF_LIGHT_PLANS = 16, 4
+_LOADS_FOR_A_TARGET = 6
+_FIRST_CAP = 32
+_NEAR = 0.99  # A plan whose error is this near its target has little left to save.
 
 
 class OptimalPlanner(ReplicaPlanner):
@@ -33,27 +34,32 @@ class OptimalPlanner(ReplicaPlanner):
 
     def __init__(self, problem: Problem, policy: Policy, streams: Streams) -> None:
         super().__init__(problem, policy, streams)
+        rivals = HEURISTICS[1:]
         self._rivals = [
-            ReplicaPlanner(problem, replace(each, refit=True), streams) for each in HEURISTICS[1:]
+            ReplicaPlanner(problem, replace(each, refit=True, brief=policy.brief), streams)
+            for each in rivals
         ]
         self._earlier: list[IntArray] = []
         self._sensors = len(problem.names)
 
     def cheapest(self, budget: Budget, by: str) -> Plan | None:
         """Return the cheapest plan that a brief search finds to reach a `target_mse`."""
-        reach = tolerated(self._problem, budget.value)
-
-        def choose(limits: Limits) -> IntArray:
-            limits.require_any_plan()
-            effort = Effort.brief(self._sensors)
-            if found := self._search.least_price(limits, reach, self._earlier, effort):
-                return found.replicas
-            raise Infeasible
-
-        try:
-            met = fixed_point_plans(self._ample(budget, by), choose, refit=True)
-        except Infeasible:
-            met = []
+        reach, ample = tolerated(self._problem, budget.value), self._ample(budget, by)
+        limits, aim, met = ample, reach, list[Plan]()
+        with suppress(Infeasible):
+            # Under contention, search again under the last plan's load. A plan that misses the
+            # target under its own load makes the next aim lower by as much.
+            for turn in range(_LOADS_FOR_A_TARGET):
+                limits.require_any_plan()
+                plan = under_own_load(self._problem, budget, self._briefly(limits, aim), True)
+                met.append(plan)
+                reached = plan.predicted_mse <= reach
+                if not self._contended or (reached and plan.predicted_mse > _NEAR * reach):
+                    break
+                if turn >= 2 and any(each.predicted_mse <= reach for each in met):
+                    break
+                aim = reach if reached or not turn else aim * reach / plan.predicted_mse
+                limits = Limits(under_load(self._problem, plan.replicas), ample.budget)
         reaching = [plan for plan in met if plan.predicted_mse <= reach]
         if not reaching and self._contended:
             return self._cheapest_of(self._rival_cheapest(budget, by), by)
@@ -63,8 +69,8 @@ class OptimalPlanner(ReplicaPlanner):
         limits = Limits(self._problem, budget)
         limits.require_any_plan()
         if self._contended:
-            plans = [self.cheapest(budget, "energy_mj"), *self._rival_cheapest(budget, "energy_mj")]
-            plan = self._cheapest_of(plans, "energy_mj")
+            rivals = [] if self._policy.brief else self._rival_cheapest(budget, "energy_mj")
+            plan = self._cheapest_of([self.cheapest(budget, "energy_mj"), *rivals], "energy_mj")
         else:
             plan = self._proved_cheapest(limits)
         if plan is None:
@@ -89,9 +95,8 @@ class OptimalPlanner(ReplicaPlanner):
         limits, rivals = Limits(self._problem, budget), self._rival_plans(budget)
         limits.require_any_plan()
         if self._contended:
-            met = fixed_point_plans(
-                limits, self._briefly, refit=True, also=chain(rivals, self._light)
-            )
+            also = chain(rivals, self._light)
+            met = fixed_point_plans(limits, self._briefly, True, also, self._policy.brief)
             return self._kept(min(met, key=accuracy))
         found = self._search.least_error(limits, rivals, self._effort())
         plan = self._kept(predicted(self._problem, found.replicas, refit=True))
@@ -101,28 +106,54 @@ class OptimalPlanner(ReplicaPlanner):
         return replace(plan, mse_lower_bound=bound, proved=found.proved)
 
     def _effort(self) -> Effort:
-        return (Effort.brief if self._policy.brief else Effort.for_proof)(self._sensors)
+        return (
+            Effort.brief(self._sensors, local=True)
+            if self._policy.brief
+            else Effort.for_proof(self._sensors)
+        )
 
-    def _briefly(self, limits: Limits) -> IntArray:
-        return self._search.least_error(limits, (), Effort.brief(self._sensors)).replicas
+    def _briefly(self, limits: Limits, target_mse: float | None = None) -> IntArray:
+        """Search briefly for the least error, or for the least price that reaches a target.
 
-    @cached_property
+        Under contention each load needs curves of its own, so they are kept as short as will do.
+        """
+        most = _FIRST_CAP if self._contended else MOST_REPLICAS
+        while True:
+            effort = Effort.brief(self._sensors, local=self._policy.brief)
+            found = (
+                self._search.least_error(limits, (), effort, most)
+                if target_mse is None
+                else self._search.least_price(limits, target_mse, self._earlier, effort, most)
+            )
+            uncapped = most >= limits.most.max()
+            if found and (uncapped or 2 * found.replicas.max() <= most):
+                return found.replicas
+            if uncapped:
+                raise Infeasible
+            most *= 4
+
+    @property
     def _light(self) -> list[IntArray]:
         """Plans of ever more replicas, each made under the load of the one before.
 
         Under contention every frame costs the other nodes too, which no search under one load can
         see. So the best plan may be far lighter than any that suits its own load.
         """
+        count = _BRIEF_LIGHT_PLANS if self._policy.brief else _LIGHT_PLANS
+        known: dict[int, list[IntArray]] = self._problem.shared.setdefault("light plans", {})
+        if count in known:
+            return known[count]
         plans, least = [self._problem.min_replicas], int(self._problem.min_replicas.sum())
-        for extra in np.unique(np.geomspace(1, 3 * self._sensors, _LIGHT_PLANS).round()):
+        for extra in np.unique(np.geomspace(1, 3 * self._sensors, count).round()):
             limits = Limits(under_load(self._problem, plans[-1]), Budget("replicas", least + extra))
             plans.append(self._briefly(limits))
+        known[count] = plans
         return plans
 
     def _rival_plans(self, budget: Budget) -> Iterator[IntArray]:
         """Yield the plans for earlier budgets, and those of the other policies for this one."""
         yield from self._earlier
-        for rival in self._rivals:
+        for rival in () if self._policy.brief else self._rivals:
             with suppress(Infeasible):
                 yield rival.plan(budget).replicas
 
@@ -145,15 +176,10 @@ class OptimalPlanner(ReplicaPlanner):
 
     @property
     def _search(self) -> Search:
-        if self._problem not in _searches:
-            _searches[self._problem] = Search(self._problem.moments)
-        return _searches[self._problem]
-
-    @cached_property
-    def _contended(self) -> bool:
-        # Two loads, since a network that already carries one of them answers with itself.
-        network, one_each = self._problem.network, np.minimum(1, self._problem.max_replicas)
-        return any(network.under_load(load) is not network for load in (one_each, 2 * one_each))
+        if Search not in self._problem.shared:
+            self._problem.shared[Search] = Search(self._problem.moments)
+        search: Search = self._problem.shared[Search]
+        return search
 
 
 def optimal(problem: Problem, budget: Limits) -> IntArray:

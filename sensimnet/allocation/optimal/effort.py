@@ -12,6 +12,7 @@ class Effort:
     """The work that is left. A unit is roughly a thousand simple operations on array entries."""
 
     left: float
+    bounds: bool = True  # Without, there is only local search.
 
     @classmethod
     def for_proof(cls, sensors: int) -> "Effort":
@@ -19,9 +20,10 @@ class Effort:
         return cls(_USUAL * (10 if sensors <= _FEW_SENSORS else max(1, sensors / _USUAL_SENSORS)))
 
     @classmethod
-    def brief(cls, sensors: int) -> "Effort":
-        """Allow enough to find a good plan, and to finish only an easy proof."""
-        return cls(_USUAL / 12 * max(1, sensors / _USUAL_SENSORS))
+    def brief(cls, sensors: int, local: bool = False) -> "Effort":
+        """Allow enough to find a good plan; if `local`, by bounds only among few sensors."""
+        work = _USUAL / 12 * max(1, sensors / _USUAL_SENSORS)
+        return cls(work, bounds=not local or sensors <= _FEW_SENSORS)
 
     @property
     def spent(self) -> bool:

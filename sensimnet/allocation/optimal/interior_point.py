@@ -61,8 +61,7 @@ def starting_point(moments: Standardised, knapsacks: Knapsacks) -> Iterate:
     mix /= mix.sum(axis=0)
     mean = _mean(mix, features)
     precision, above_least = mean[0, :sensors], mean - features[:, 0]
-    system = np.eye(sensors) + moments.covariance * precision.T[:, None, :]
-    missed = np.ascontiguousarray(np.linalg.solve(system, moments.cross.T).T, dtype=np.float64)
+    missed = np.ascontiguousarray(np.moveaxis(moments.missed(precision.T), 0, -1))
     power = (missed**2).sum(axis=0)
     at_stake = (power * above_least[0, :sensors]).sum(axis=0) + 1e-14
     size = knapsacks.per_replica @ above_least[1] + np.abs(knapsacks.per_awake) @ above_least[2]
@@ -108,7 +107,7 @@ def advance(moments: Standardised, knapsacks: Knapsacks, point: Iterate) -> None
     point.prices *= 1 + dual * prices
     point.last_step = np.minimum(primal, dual)
     point.infeasibility = point.infeasibility * (1 - point.last_step)
-    point.missed = moments.cross[..., None] - moments.covariance @ point.weights
+    point.missed = moments.cross[..., None] - moments.times(point.weights)
     power = (point.missed**2).sum(axis=0)
     point.value = _along(knapsacks.worth(-power, point.prices), point.features)
 
@@ -136,16 +135,14 @@ def _direction(
     off_weights = point.missed * mean[0, :sensors] - point.weights
     off_prices = knapsacks.use(mean) + barrier / point.prices - point.capacity
     spread = np.einsum("foib,goib->fgbi", centred * give, centred)
-    weights, prices = _newton_step(
-        moments.covariance, knapsacks, point, spread, off_weights, off_prices.T
-    )
-    per_precision = 2 * (point.missed * (moments.covariance @ weights)).sum(axis=0)
+    weights, prices = _newton_step(moments, knapsacks, point, spread, off_weights, off_prices.T)
+    per_precision = 2 * (point.missed * moments.times(weights)).sum(axis=0)
     worth = knapsacks.worth(per_precision, prices)
     return weights, prices, base - give * _along(worth, centred) - point.mix
 
 
 def _newton_step(
-    covariance: FloatArray,
+    moments: Standardised,
     knapsacks: Knapsacks,
     point: Iterate,
     spread: FloatArray,
@@ -157,6 +154,7 @@ def _newton_step(
     Several targets meet only in the change of each sensor's mean precision. So that change is
     solved for in place of w, and the system is no larger than for one target.
     """
+    covariance = moments.covariance
     per_replica, per_awake, sensors = knapsacks.per_replica, knapsacks.per_awake, len(covariance)
     # (3, boxes, rows, items): how each row's use covaries with each feature.
     varying = per_replica * spread[1, :, :, None] + per_awake * spread[2, :, :, None]
@@ -165,6 +163,9 @@ def _newton_step(
     among_rows += np.eye(len(per_replica)) * (point.slack / point.prices).T[:, None]
     precision = (point.mix * point.features[0]).sum(axis=0)[:sensors].T
     missed, off = point.missed.T, off_weights.T  # (boxes, sensors, targets)
+    if moments.all_noise:  # G is 0, so z stays b, and the prices are all there is to solve for.
+        prices = np.asarray(np.linalg.solve(among_rows, off_prices[..., None]), dtype=np.float64)
+        return (off - coupling.mT @ prices * missed).T, prices[..., 0].T
     if len(point.missed) == 1:
         stiffness, coupling = precision + missed[..., 0] ** 2 * response, coupling * missed.mT
         weights, prices = _solve(covariance, stiffness, coupling, among_rows, off, off_prices)

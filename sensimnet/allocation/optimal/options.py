@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sensimnet.allocation.arguments import MOST_REPLICAS
 from sensimnet.allocation.gains import LEAST_VARIANCE, Posterior, Standardised, precision_of
 from sensimnet.allocation.limits import Limits
 from sensimnet.core.arrays import FloatArray, IntArray
@@ -17,8 +18,11 @@ class OptionTable:
     A choice is an option's index for each sensor; methods take one, or a stack of them.
     """
 
-    def __init__(self, limits: Limits, moments: Standardised, diagonal: FloatArray) -> None:
-        least, most = limits.problem.min_replicas[:, None], limits.most[:, None]
+    def __init__(
+        self, limits: Limits, moments: Standardised, diagonal: FloatArray, cap: int = MOST_REPLICAS
+    ) -> None:
+        least = limits.problem.min_replicas[:, None]
+        most = np.minimum(limits.most[:, None], np.maximum(least, cap))
         counts = np.arange(most.max() + 1)
         variance = limits.problem.curves(int(most.max())).variance[:, : len(counts)]
         noise = moments.noise(variance) + diagonal[:, None]
@@ -56,15 +60,13 @@ class OptionTable:
 
     def error(self, choice: IntArray) -> FloatArray:
         """Return the refitted error, as a share of the target's variance."""
-        covariance, cross = self.moments.covariance, self.moments.cross
         precision = self.precision[self.sensors, choice]
-        system = np.eye(len(covariance)) + covariance * precision[..., None, :]
-        weights = precision[..., None, :] * np.linalg.solve(system, cross.T).swapaxes(-1, -2)
+        weights = precision[..., None, :] * self.moments.missed(precision)
         # The quadratic form, so that rounding in the weights counts only to second order.
         slope = (
-            weights @ covariance
+            self.moments.times(weights.mT).mT
             + weights * self._noise[self.sensors, choice][..., None, :]
-            - 2 * cross
+            - 2 * self.moments.cross
         )
         error: FloatArray = self.moments.target_variance + (weights * slope).sum(axis=(-2, -1))
         return error

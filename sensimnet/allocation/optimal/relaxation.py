@@ -66,7 +66,7 @@ def relax(moments: Standardised, knapsacks: Knapsacks, cutoff: float, effort: Ef
 def _record(best: Relaxed, moments: Standardised, point: Iterate) -> FloatArray:
     """Work out the bound at this point, keep it where it is the best yet, and return the best."""
     least = point.value.min(axis=0)
-    explained = ((moments.covariance @ point.weights) * point.weights).sum(axis=(0, 1))
+    explained = (moments.times(point.weights) * point.weights).sum(axis=(0, 1))
     paid = (point.prices * point.capacity).sum(axis=0)
     size = (point.weights**2).sum(axis=(0, 1)) + np.abs(least).sum(axis=0) + np.abs(paid)
     bound = moments.target_variance - explained - paid + least.sum(axis=0) - _ROUNDING * size
