@@ -23,7 +23,9 @@ class Resources:
         self._lone_sensor = costs.serves[self._lone].argmax(axis=1)
         self._shared = np.flatnonzero(served > 1)
         first: dict[bytes, int] = {}
-        alike = [first.setdefault(costs.serves[node].tobytes(), node) for node in self._shared]
+        alike = [
+            first.setdefault(costs.serves[node].tobytes(), node) for node in self._shared.tolist()
+        ]
         leaders, self._group = np.unique(np.array(alike, dtype=np.int64), return_inverse=True)
         self._groups = costs.serves[leaders]
         self._once_mj = costs.wake_mj + costs.sleep_mj * costs.optional

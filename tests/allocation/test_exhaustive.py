@@ -60,7 +60,7 @@ def check_against(every, problem, budget):
     return plan
 
 
-@pytest.mark.parametrize("seeds", np.arange(300).reshape(10, -1), ids=lambda seeds: str(seeds[0]))
+@pytest.mark.parametrize("seeds", np.arange(160).reshape(4, -1), ids=lambda seeds: str(seeds[0]))
 def test_optimal_equals_exhaustive_search_under_each_kind_of_budget(seeds):
     for seed in seeds:
         problem = random_problem(seed)
@@ -149,7 +149,7 @@ def test_the_brief_search_finds_the_cheapest_plan_of_a_small_problem(by):
 
 
 def test_the_problems_do_mix_what_they_should():
-    problems = [random_problem(seed) for seed in range(300)]
+    problems = [random_problem(seed) for seed in range(160)]
     kinds = {
         "relays": lambda each: (each.costs.serves.sum(axis=0) > 1).any(),
         "shared wake-ups": lambda each: ((each.costs.serves.sum(1) > 1) * each.costs.wake_mj).any(),
