@@ -75,6 +75,8 @@ def _idle(scenario: Scenario) -> Iterator[tuple[str, str, str]]:
     else:
         yield "link", _PATH_LOSS_KEYS, "the nodes have no positions"
         yield "network", "routing queue_frames", "a star has no relays"
+    if scenario.budget.nodes is not None:
+        yield "nodes", "optional", "budget.nodes makes every node optional"
     if not network.acks:
         yield "network", "max_retries", "it needs network.acks = true"
     for key, reason in MACS[network.mac].unused_keys().items():
@@ -92,6 +94,7 @@ def _idle_in_command(
         yield "fusion", "fill replan", "a learner decides for itself what to do about silence"
         yield "fusion", "recalibrate_rounds screen", "a learner runs no plan"
         yield "run", "rounds days", "a learner stops at learning.readings or total_energy_mj"
+        yield "nodes", "optional", "a learner may wake any node"
         yield "run", "repeats", "learners follow learning.repeats"
         yield "run", "tolerance baseline", "learners are compared with each other"
         if no_budget:

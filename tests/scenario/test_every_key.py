@@ -58,6 +58,7 @@ CASES = {
     "sensors.bits": (PACKET, 4),
     "sensors.range_low": (PACKET, -1),
     "sensors.range_high": (PACKET, 1),
+    "nodes.optional": ({"sensors.max_replicas": [4, 0]}, True),
     "nodes.battery_mah": ({}, 1),
     "nodes.self_discharge_per_year": ({}, 0.5),
     "link.kind": ({"link.snr_db": 0}, "packet"),
