@@ -30,6 +30,11 @@ class Agreement:
         np.fill_diagonal(correlation, 1 + _RIDGE)
         return np.linalg.inv(correlation).astype(np.float64)
 
+    @property
+    def distance_per_std(self) -> FloatArray:
+        """The distance of a value that is off by its sensor's whole standard deviation."""
+        return np.sqrt(self._precision.diagonal())
+
     def check(self, values: FloatArray, trusted: BoolArray) -> tuple[FloatArray, FloatArray]:
         """Return each value's distance from what the other trusted ones say, and what they say.
 

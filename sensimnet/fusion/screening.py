@@ -18,9 +18,10 @@ from sensimnet.fusion.stored import Stored
 from sensimnet.fusion.training import Training, blocks
 
 _LEAST_LIMIT = 8.0  # Standard deviations.
-_MARGIN = 2.0  # A limit is this many times the distance that unseen training rows came to.
+_MARGIN = 2.5  # A limit is this many times the distance that unseen training rows came to.
+_GROSS = 6.0  # But never more than this many times the sensor's own spread, whatever the log holds.
 _PROBATION_ROUNDS = 10  # A sensor is taken back after so many in a row within half its limit.
-_CHECKED_ROWS = 500  # Of each block, to set the limits.
+_CHECKED_ROWS = 3000  # Of each block, to set the limits.
 _FIRST_CHUNK, _LAST_CHUNK = 16, 4096
 
 
@@ -28,9 +29,9 @@ _FIRST_CHUNK, _LAST_CHUNK = 16, 4096
 class ScreeningEstimator:
     """Keeps from another estimator the values that are further than `limits` from the others'.
 
-    The worst goes first, in the very round in which it strays. An estimator that filters is then
-    told nothing of it, and any other is told what the rest say. `refit` answers in place of an
-    untimed regression, as it would had the sensor died.
+    The worst goes first, in the very round in which it strays, and the estimator is told what the
+    rest say instead. `refit` answers in place of an untimed regression, as it would had the
+    sensor died.
     """
 
     inner: Estimator
@@ -38,7 +39,6 @@ class ScreeningEstimator:
     agreement: Agreement
     limits: FloatArray
     holds: bool  # A sensor is judged by its last value in the rounds in which it is silent.
-    stands_in: bool
     refit: Refit | None
 
     remembers = True
@@ -69,13 +69,13 @@ class ScreeningEstimator:
         )
         limits = np.full(len(watched), _LEAST_LIMIT)
         if len(watched) and (values := _training_values(plan, training, watched)) is not None:
-            limits = np.maximum(limits, _MARGIN * _unseen_distances(values))
             if plan.timed:  # Held values lag, and are smoothed.
                 agreement = Agreement(*pairwise_mean_and_covariance(values))
+            gross = _GROSS * agreement.distance_per_std
+            limits = np.maximum(limits, np.minimum(_MARGIN * _unseen_distances(values), gross))
         linear = isinstance(inner, LinearEstimator)
         refit = Refit.fit(moments, received, plan.replicas) if linear and not plan.timed else None
-        stands_in = linear or not inner.remembers
-        return cls(inner, watched, agreement, limits, plan.timed, stands_in, refit)
+        return cls(inner, watched, agreement, limits, plan.timed, refit)
 
     def start(self, state: Mapping[str, Any] | None = None) -> RunningEstimator:
         sensors = self.model.matrix.shape[1]
@@ -97,7 +97,6 @@ class ScreeningEstimator:
             "covariance": self.agreement.covariance.tolist(),
             "limits": self.limits.tolist(),
             "holds": self.holds,
-            "stands_in": self.stands_in,
             "refit": self.refit and self.refit.to_dict(),
             "inner": self.inner.to_dict(),
         }
@@ -114,7 +113,6 @@ class ScreeningEstimator:
             Agreement(stored.array("mean", count), stored.covariance("covariance", count)),
             stored.array("limits", count, least=1),
             stored.flag("holds"),
-            stored.flag("stands_in"),
             refit,
         )
 
@@ -147,7 +145,7 @@ class _RunningScreening(RunningEstimator):
             start, size = rounds.stop, int(np.clip(2 * out.shape[1], _FIRST_CHUNK, _LAST_CHUNK))
         if not aside.any():
             return self._inner.block(heard)._replace(set_aside=aside)
-        frames = np.where(aside, int(screening.stands_in), heard.frames)
+        frames = np.where(aside, 1, heard.frames)
         fused = self._inner.block(Heard(np.where(aside, said, heard.values), frames, heard.truth))
         if screening.refit:
             rounds_out = aside.any(axis=0)
@@ -211,14 +209,11 @@ def _training_values(plan: Plan, training: Training, watched: IntArray) -> Float
 
 
 def _unseen_distances(values: FloatArray) -> FloatArray:
-    """Return how far each sensor strays in blocks of rows that the agreement has not seen.
-
-    It is a high quantile and not the most, so that a glitch in the log does not blind the screen.
-    """
+    """Return how far each sensor strays in blocks of rows that the agreement has not seen."""
     distances = []
     for block, others in blocks(len(values)):
         agreement = Agreement(*pairwise_mean_and_covariance(values[others]))
         checked = values[block[:: -(-len(block) // _CHECKED_ROWS)]].T
         distances.append(np.nan_to_num(agreement.check(checked, ~np.isnan(checked))[0]))
-    far: FloatArray = np.quantile(np.hstack(distances), 0.998, axis=1)
+    far: FloatArray = np.hstack(distances).max(axis=1)
     return far
