@@ -16,6 +16,7 @@ BENCHMARKS = (
     "studies",
     "validation",
     "intel_lab",
+    "fusion",
     "learning",
 )
 

@@ -50,6 +50,7 @@ class Problem:
     all_optional: bool = False  # Every node is, whatever the network says: so under `nodes`.
     rows: Series | None = None  # The training rows, where they are in the order of time.
     fusion: FusionSettings = field(default_factory=FusionSettings)
+    sample: Series | None = None  # A file's training rows, in whatever order.
     _tables: list[Curves] = field(default_factory=list, init=False)
     shared: dict[object, Any] = field(default_factory=dict, init=False)  # What planners keep.
 

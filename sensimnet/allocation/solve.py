@@ -104,7 +104,8 @@ def given_rules(problem: Problem, rules: Sequence[SendingRule], refit: bool = Fa
 
 def finished(problem: Problem, plan: Plan) -> Plan:
     """Return the plan as it leaves planning: with its rules and its estimator."""
-    return complete(plan, Training(problem.moments, problem.network, problem.rows), problem.fusion)
+    training = Training(problem.moments, problem.network, problem.rows, problem.sample)
+    return complete(plan, training, problem.fusion)
 
 
 def _leaving(problem: Problem, policy: str | Policy, plan: Plan) -> Plan:

@@ -45,6 +45,10 @@ class World(Protocol):
         """The training rows in the order of time, if they have one."""
 
     @property
+    def sample(self) -> Series | None:
+        """A file's training rows, in whatever order."""
+
+    @property
     def passes(self) -> Passes:
         """How `test_rows` goes through the test rows."""
 
@@ -66,6 +70,8 @@ class DrawnWorld:
     test_moments: Moments
     persistence: float = 0.0
     seed: int = 0  # Of `series`, which every repeat shares as it would a file.
+
+    sample = None
 
     @cached_property
     def series(self) -> Series | None:
@@ -120,6 +126,10 @@ class ReplayedWorld:
         return self.moments.of_rows(self.test_x, self.test_y)
 
     @property
+    def sample(self) -> Series:
+        return Series(self.x, self.y, np.zeros(len(self.y), dtype=np.int64))
+
+    @property
     def passes(self) -> Passes:
         return Passes(len(self.test_y))
 
@@ -160,6 +170,10 @@ class ConsecutiveWorld:
     @property
     def test_moments(self) -> Moments:
         return self.unordered.test_moments
+
+    @property
+    def sample(self) -> Series | None:
+        return self.unordered.sample
 
     @property
     def passes(self) -> Passes:

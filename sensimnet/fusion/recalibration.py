@@ -12,7 +12,7 @@ from sensimnet.core.model import LinearModel
 from sensimnet.core.moments import mean_and_covariance, solve_covariance
 from sensimnet.core.plan import Plan
 from sensimnet.fusion.stored import Stored
-from sensimnet.fusion.training import Training, blocks
+from sensimnet.fusion.training import Training, blocks, recent
 
 # The least still follows a drift that the training rows never showed. With none it costs 5%.
 _SHARES = np.arange(1, 11) / 10
@@ -37,7 +37,7 @@ class RecalibratingEstimator:
         cls, inner: Estimator, plan: Plan, training: Training, rounds: int
     ) -> "RecalibratingEstimator":
         """Take the shares that would have done best on training rows that a fit has not seen."""
-        rows = training.recent_rows
+        rows = recent(training.rows)
         if rows is None:
             return cls(inner, rounds, np.full(len(inner.model.matrix), _SHARES[0]))
         played = training.replay(plan).fused(inner, inner.start(), rows)

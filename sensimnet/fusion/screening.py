@@ -15,7 +15,7 @@ from sensimnet.fusion.agreement import Agreement
 from sensimnet.fusion.linear import LinearEstimator, hold_last
 from sensimnet.fusion.refit import Refit
 from sensimnet.fusion.stored import Stored
-from sensimnet.fusion.training import Training, blocks
+from sensimnet.fusion.training import Training, blocks, recent
 
 _LEAST_LIMIT = 8.0  # Standard deviations.
 _MARGIN = 2.5  # A limit is this many times the distance that unseen training rows came to.
@@ -197,9 +197,9 @@ class _RunningScreening(RunningEstimator):
 
 def _training_values(plan: Plan, training: Training, watched: IntArray) -> FloatArray | None:
     """Return (rows, watched) of the values that would have been judged, or NaN for none."""
-    if training.recent_rows is None:
+    if (rows := recent(training.rows or training.sample)) is None:
         return None
-    parts = training.replay(plan).blocks(training.recent_rows)
+    parts = training.replay(plan).blocks(rows)
     values = np.hstack([np.where(h.frames > 0, h.values, np.nan)[watched] for _, _, h in parts])
     if plan.timed:
         values = hold_last(values, np.isnan(values), values[:, 0])

@@ -22,16 +22,16 @@ class Training:
     moments: Moments
     network: Network
     rows: Series | None = None  # Where they are in the order of time.
-
-    @property
-    def recent_rows(self) -> Series | None:
-        """The last rows, if there are enough to cut into blocks."""
-        enough = self.rows is not None and len(self.rows) >= _FEWEST_ROWS
-        return self.rows[-_MOST_ROWS:] if self.rows and enough else None
+    sample: Series | None = None  # A file's, in whatever order.
 
     def replay(self, plan: Plan) -> Replay:
         """Return the plan's senders, with noise and losses that no simulation draws."""
         return Replay(plan.rules, self.network, Streams().get("fitting an estimator"))
+
+
+def recent(rows: Series | None) -> Series | None:
+    """Return the last rows, if there are enough to cut into blocks."""
+    return rows[-_MOST_ROWS:] if rows and len(rows) >= _FEWEST_ROWS else None
 
 
 def blocks(rows: int) -> Iterator[tuple[IntArray, IntArray]]:

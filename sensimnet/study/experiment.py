@@ -129,6 +129,7 @@ def _problem(setup: Setup, deployment: Deployment, world: World) -> Problem:
         setup.model,
         keep_intercept=typed is not None and typed.intercept is not None,
         rows=world.series,
+        sample=world.sample,
         fusion=fusion_settings(setup.scenario),
     )
 

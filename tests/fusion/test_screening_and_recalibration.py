@@ -80,3 +80,12 @@ def test_on_the_lab_both_pay(real_data):
     assert recalibrated < plain
     assert screened < 1.1 * plain
     assert stuck < 1.3 * dead
+
+
+def test_a_rare_state_that_training_rows_showed_is_no_fault_on_a_random_split(tmp_path):
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=2000)
+    b = a + 0.02 * rng.normal(size=2000) + 2.0 * (np.arange(2000) % 200 == 7)
+    rare = write_table(tmp_path / "log.csv", a=a, b=b, y=a + b)
+    screened = row(rare | SCREEN | {"sensors.noise_variance": 1e-4, "run.rounds": 500})
+    assert screened.screened == []
