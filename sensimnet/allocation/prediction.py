@@ -28,7 +28,7 @@ def predicted(problem: Problem, replicas: IntArray, refit: bool) -> Plan:
         predicted_mse=mse,
         predicted_energy_mj=float(node_energy_mj.sum()),
         predicted_lifetime_days=float(lifetime_days),
-        prediction_exact=problem.network.exact,
+        prediction_exact=problem.network.exact and problem.moments.presence is None,
         predicted_frames_per_round=float(problem.resources.frames.use(replicas)[0]),
         predicted_node_energy_mj=node_energy_mj,
     )

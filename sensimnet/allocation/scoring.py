@@ -24,24 +24,28 @@ def mse_on(problem: Problem, plan: Plan, moments: Moments, rows: Series | None =
         sent = replay.send(plan.rules)
         return sent.mse(sent.heard(under_load(problem, sent.load).network.noise), plan.estimator)
 
-    trained = problem.moments
-    presence = kept = np.ones(len(trained.names)) if moments.presence is None else moments.presence
-    if moments.presence is not None and rows is not None and not rows.noisy:
-        moments = trained.of_rows(np.where(np.isnan(rows.x), trained.mean, rows.x), rows.y)
-        kept = np.ones_like(presence)
-
-    network, replicas = under_load(problem, plan.replicas).network, plan.replicas
+    trained, model, replicas = problem.moments, plan.model, plan.replicas
+    network = under_load(problem, replicas).network
     gain, variance, bias = Delivered.at(network.curves(max(int(replicas.max()), 1)), replicas)
     frames = np.where(network.costs.one_frame | network.costs.packed, replicas > 0, replicas)
     heard = 1 - (1 - network.noise.delivery) ** frames
     response = np.divide(gain, heard, out=np.zeros_like(gain), where=heard > 0)
     # What a silent round costs depends on how far the rows are from the training mean.
-    silence = response**2 * heard * (1 - heard) * trained.covariance.diagonal()
-    noise = presence * np.maximum(noise_power(gain, variance) - silence, 0.0)
-    heard, gain, shift = heard * kept, gain * kept, moments.mean - trained.mean
-    noise += response**2 * heard * (1 - heard) * (moments.covariance.diagonal() + shift**2)
+    silence = response**2 * heard * (1 - heard)
+    noise = np.maximum(noise_power(gain, variance) - silence * trained.covariance.diagonal(), 0.0)
 
-    model = plan.model
+    if moments.presence is not None and rows is not None and not rows.noisy:
+        present, apart = ~np.isnan(rows.x), np.nan_to_num(rows.x - trained.mean)
+        answers = model.predict(trained.mean + present * bias + gain * apart)
+        squares = (answers.reshape(rows.targets.shape) - rows.targets) ** 2
+        squares += (present * noise + silence * apart**2) @ model.matrix.T**2
+        known = np.maximum((~np.isnan(squares)).sum(axis=0), 1)
+        return float(trained.target_weights @ (np.nansum(squares, axis=0) / known))
+
+    presence = 1.0 if moments.presence is None else moments.presence
+    heard, gain, shift = heard * presence, gain * presence, moments.mean - trained.mean
+    spread = moments.covariance.diagonal() + shift**2
+    noise = presence * noise + response**2 * heard * (1 - heard) * spread
     off = model.predict(trained.mean + presence * bias + gain * shift) - moments.target_means
     errors = moments.error_variance(model.matrix * gain) + model.matrix**2 @ noise + off**2
     return float(trained.target_weights @ errors)

@@ -167,6 +167,32 @@ def test_under_contention_optimal_is_no_worse_and_reaches_a_target():
     assert best.energy_lower_bound_mj is None
 
 
+@pytest.mark.parametrize("policy", POLICIES)
+def test_under_contention_the_search_for_a_target_asks_for_few_loads(policy, monkeypatch):
+    problem, loads, under_load = crowded(), set(), CrowdedNetwork.under_load
+    monkeypatch.setattr(
+        CrowdedNetwork,
+        "under_load",
+        lambda network, load: loads.add(load.tobytes()) or under_load(network, load),
+    )
+    plan = allocate(problem, Budget("replicas", 12), policy)
+    loads.clear()
+    [found] = cheapest_plans(problem, policy, [plan.predicted_mse], by="replicas")
+    assert found.predicted_mse <= plan.predicted_mse * (1 + 1e-9)
+    assert found.replicas.sum() <= 12
+    assert len(loads) <= 10
+
+
+def test_a_cap_that_cannot_bind_asks_for_no_long_curves():
+    problem = Problem.from_model([3, 9, 7, 4], [2, 2, 4, 4])
+    # This network refuses to give more than 520 replicas' curves.
+    problem = on_network(problem, offset_variance=1, most=520)
+    problem = replace(problem, max_replicas=np.full(4, 10_000))
+    refitted = allocate(problem, Budget("replicas", 8), "uniform-refit").predicted_mse
+    assert cheapest_plans(problem, "uniform", [refitted]) == [None]  # The offsets keep it above.
+    assert cheapest_plans(problem, "optimal", [refitted])[0].replicas.sum() <= 8
+
+
 def test_a_budget_that_only_an_idle_channel_could_meet_is_infeasible():
     problem = crowded()
     with pytest.raises(Infeasible, match="contending for the channel"):

@@ -116,6 +116,7 @@ def test_a_missing_reading_is_predicted_as_a_round_that_is_lost(policy):
     problem = replace(sn.Problem.from_model([1, 1, 1], NOISE), moments=moments, model=None)
     plan = sn.allocate(problem, 9, policy)
     assert_mean(drawn_errors(plan, moments.mean, x, y[:, 1]), plan.predicted_mse)
+    assert (plan.prediction_exact, plan.mse_lower_bound) == (False, None)
 
 
 @pytest.mark.parametrize("share", [0, 0.3])
@@ -135,6 +136,17 @@ def test_the_error_on_other_rows_is_what_drawing_the_noise_and_losses_gives(tmp_
     series = Series(later_x, later_y, np.zeros(len(later_y), dtype=np.int64))
     assert_mean(errors, mse_on(problem, plan, later, series))
     assert_mean(errors, mse_on(problem, plan, later))
+
+
+def test_a_target_that_is_a_sensor_is_scored_only_where_it_was_logged():
+    x = rows(40_000)[0]
+    problem, later = sn.Problem.from_data(x, x, NOISE), with_gaps(x, 0.4)
+    plan = sn.allocate(problem, 6)
+    series = Series(later, later, np.zeros(len(x), dtype=np.int64))
+    errors = drawn_errors(plan, problem.moments.mean, later, later)
+    expected = mse_on(problem, plan, problem.moments.of_rows(later, later), series)
+    standard_error = np.nanstd(errors) / np.sqrt(0.6 * len(x))
+    assert np.nanmean(errors, axis=0).mean() == pytest.approx(expected, abs=4 * standard_error)
 
 
 def test_a_brief_plan_claims_no_bound():
