@@ -1,5 +1,6 @@
 """A Kalman filter over the sensors: each frame also tells of those that move with its sender."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -22,6 +23,8 @@ MOST_SENSORS = 200  # Each frame costs their square.
 _SILENCES = 5  # How often a silence is taken as a reading, between two typical frames.
 _ROUNDING = 1e-10  # The least variance of a reading, as a share of its sensor's.
 _NEVER = 2.0**53
+_SCALES = (0.1, 10.0)
+_MOST_SURPRISE = 16.0  # In variances: a single wild frame moves the scale no further.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,11 @@ class KalmanEstimator:
     """Runs its regression on the filtered values. After `tracked`, arrays are by tracked sensor.
 
     A sensor with a threshold tells something by its silence too: it is still near the last value
-    sent. So that value is read again every `silence_every` rounds, until a heartbeat is overdue.
+    sent. So that value is read again every `silence_every` rounds, and the estimate is kept within
+    `silence_band` of it, until a heartbeat is overdue.
+
+    A log has calm spells and lively ones. With `adaptation`, the step's covariance is scaled up
+    while frames surprise the filter more than it expects, and down while they surprise it less.
     """
 
     model: LinearModel
@@ -43,6 +50,8 @@ class KalmanEstimator:
     silence_variance: FloatArray
     silence_every: FloatArray
     silence_until: FloatArray  # In rounds since the last frame; 0 where silence tells nothing.
+    silence_band: FloatArray
+    adaptation: float = 0.0  # How far one frame moves the logarithm of that scale.
 
     remembers = True
     recalibrate_rounds = None
@@ -83,7 +92,7 @@ class KalmanEstimator:
                 rows, tracked, noise.reading_variance[tracked] * rows.noisy, lag
             )
 
-        columns = np.zeros((5, len(tracked)))
+        columns = np.zeros((6, len(tracked)))
         for place, sensor in enumerate(tracked):
             rule = rules[sensor]
             fresh, frame = noise.reading_variance[sensor], noise.frame_variance[sensor]
@@ -107,19 +116,19 @@ class KalmanEstimator:
         count = len(self.tracked)
         if state is None:
             level, held, age = np.zeros(count), np.zeros(count), np.full(count, _NEVER)
-            return _RunningKalman(self, level, self.covariance.copy(), held, age)
+            return _RunningKalman(self, level, self.covariance.copy(), held, age, 1.0)
         stored = Stored(state, "state")
         return _RunningKalman(
             self,
             stored.array("level", count),
             stored.covariance("covariance", count),
             stored.array("held", count),
-            stored.array("age", count, least=0),
+            stored.array("age", count, least=0, most=2 * _NEVER),
+            stored.number("scale", *_SCALES),
         )
 
     def to_dict(self) -> dict[str, Any]:
-        arrays = {each.name: getattr(self, each.name).tolist() for each in fields(self)[1:]}
-        return {"kind": "kalman", **model_entries(self.model), **arrays}
+        return {"kind": "kalman", **model_entries(self.model), **_entries(self)}
 
     @classmethod
     def from_dict(cls, stored: Stored, sensors: int) -> "KalmanEstimator":
@@ -135,25 +144,33 @@ class KalmanEstimator:
             stored.array("round_variance", count, least=0),
             stored.array("frame_variance", count, least=0),
             stored.array("silence_variance", count, least=0),
-            stored.array("silence_every", count, least=1),
+            stored.array("silence_every", count, least=1, most=_NEVER),
             stored.array("silence_until", count, least=0),
+            stored.array("silence_band", count, least=0),
+            stored.number("adaptation", 0, 1),
         )
 
 
 def _silence(
     rule: SendingRule, wait: float, delivery: float, noise: float
-) -> tuple[float, float, float]:
-    """Return the variance of a silence, how often it is read, and for how long.
+) -> tuple[float, float, float, float]:
+    """Return the variance of a silence, how often it is read, for how long, and its band.
 
     Alone it would be a third of the threshold squared, and more if a frame may have been lost.
     Silences close together say the same thing, so those between two frames share one weight.
     """
     if rule.threshold is None:
-        return 0.0, 1.0, 0.0
+        return 0.0, 1.0, 0.0, 0.0
     every = rule.every * max(round(wait / rule.every / _SILENCES), 1)
     lost = (1 - delivery) / max(delivery, 0.01)
     variance = (rule.threshold**2 * (1 / 3 + lost) + noise) * max(wait / every / 3, 1)
-    return variance, every, rule.heartbeat or _NEVER
+    band = np.hypot(rule.threshold * (1 + 10 * lost), 2 * np.sqrt(noise))
+    return variance, every, rule.heartbeat or _NEVER, band
+
+
+def _entries(record: "KalmanEstimator | _RunningKalman") -> dict[str, Any]:
+    """Return every field but the first as JSON's values."""
+    return {each.name: np.array(getattr(record, each.name)).tolist() for each in fields(record)[1:]}
 
 
 @dataclass(eq=False)
@@ -163,6 +180,7 @@ class _RunningKalman(RunningEstimator):
     covariance: FloatArray
     held: FloatArray
     age: FloatArray
+    scale: float
 
     def block(self, heard: Heard) -> Fused:
         own, tracked = self.estimator, self.estimator.tracked
@@ -170,16 +188,19 @@ class _RunningKalman(RunningEstimator):
         frames = np.broadcast_to(heard.frames, heard.values.shape)[tracked].T
         least = _ROUNDING * own.covariance.diagonal()
         variances = own.round_variance + least + own.frame_variance / frames.clip(1)
-        compiled(_filter)(
+        silence = own.silence_variance + least, own.silence_every, own.silence_until, own.silence_band
+        self.scale = compiled(_filter)(
             levels,
             np.ascontiguousarray(np.where(frames > 0, variances, -1.0)),
             np.array(own.persistence),
             own.step_covariance + np.diag(least),
-            np.array([own.silence_variance + least, own.silence_every, own.silence_until]),
+            np.array(silence),
+            float(own.adaptation),
             self.level,
             self.covariance,
             self.held,
             self.age,
+            self.scale,
         )
         estimates = np.repeat(own.mean[:, None], len(heard), axis=1)
         estimates[tracked] += levels.T
@@ -196,7 +217,7 @@ class _RunningKalman(RunningEstimator):
         self.age[:] = _NEVER
 
     def state(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name).tolist() for each in fields(self)[1:]}
+        return _entries(self)
 
 
 def _filter(
@@ -205,11 +226,13 @@ def _filter(
     persistence: FloatArray,
     step_covariance: FloatArray,
     silence: FloatArray,
+    adaptation: float,
     level: FloatArray,
     covariance: FloatArray,
     held: FloatArray,
     age: FloatArray,
-) -> None:
+    scale: float,
+) -> float:
     """Overwrite each round's values with the filtered ones. A negative variance is no frame."""
     rounds, count = levels.shape
     gain = np.empty(count)
@@ -218,23 +241,24 @@ def _filter(
             kept = persistence[i]
             level[i] *= kept
             for j in range(count):
-                covariance[i, j] = kept * persistence[j] * covariance[i, j] + step_covariance[i, j]
+                step = scale * step_covariance[i, j]
+                covariance[i, j] = kept * persistence[j] * covariance[i, j] + step
         for sensor in range(count):
             variance = variances[now, sensor]
             age[sensor] += 1
             if variance >= 0:
                 held[sensor], age[sensor] = levels[now, sensor], 0
-            elif (
-                age[sensor] < silence[2, sensor] and int(age[sensor]) % int(silence[1, sensor]) == 0
-            ):
-                variance = silence[0, sensor]
+            elif age[sensor] >= silence[2, sensor] or int(age[sensor]) % int(silence[1, sensor]):
+                continue
             else:
+                variance = silence[0, sensor]
+            if covariance[sensor, sensor] + variance <= 0:
                 continue
-            spread = covariance[sensor, sensor] + variance
-            if spread <= 0:
-                continue
-            spread = np.sqrt(spread)
+            spread = math.sqrt(covariance[sensor, sensor] + variance)
             surprise = (held[sensor] - level[sensor]) / spread
+            if adaptation > 0 and age[sensor] == 0:
+                scale *= math.exp(adaptation * (min(surprise * surprise, _MOST_SURPRISE) - 1))
+                scale = min(max(scale, _SCALES[0]), _SCALES[1])
             for i in range(count):
                 gain[i] = covariance[sensor, i] / spread
             for i in range(count):
@@ -243,4 +267,6 @@ def _filter(
                 for j in range(count):
                     covariance[i, j] -= own * gain[j]
         for i in range(count):
-            levels[now, i] = level[i]
+            band = silence[3, i] if age[i] < silence[2, i] else math.inf
+            levels[now, i] = min(max(level[i], held[i] - band), held[i] + band)
+    return scale

@@ -5,7 +5,8 @@ from functools import partial
 from sensimnet.allocation.base import Policy
 from sensimnet.allocation.limits import Limits
 from sensimnet.allocation.problem import Problem
-from sensimnet.allocation.timed.on_change import OnChangePlanner, UniformOnChangePlanner
+from sensimnet.allocation.timed.on_change import OnChangePlanner
+from sensimnet.allocation.timed.on_change_uniform import UniformOnChangePlanner
 from sensimnet.allocation.timed.periodic import PeriodicPlanner
 from sensimnet.allocation.timed.staggered import StaggeredPlanner
 from sensimnet.core.errors import InputError
@@ -19,7 +20,7 @@ def _no_function(name: str, problem: Problem, budget: Limits) -> None:
 
 
 TIMED = tuple(
-    Policy(name, partial(_no_function, name), True, summary, planner, timed=True)
+    Policy(name, partial(_no_function, name), True, summary, planner.of, timed=True)
     for name, summary, planner in (
         ("periodic", "The best untimed plan, sent every n rounds", PeriodicPlanner),
         ("staggered", "Sensors take turns, each as often as it is worth", StaggeredPlanner),

@@ -4,17 +4,18 @@ Each function returns the moments of the fusion centre's estimates and the targe
 a cycle of the plan once it has settled, or `None` where there is no formula within reach.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from sensimnet.allocation.timed.replay import Sent
-from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.curves import Noise, averaging_curves
 from sensimnet.core.moments import Moments, solve_covariance
 
-_MOST_ROUNDS = 4000  # For up to 30 sensors; for more, fewer by their square.
-_SETTLED = 1e-9
+_WORK = 3e7  # A reading costs the square of the sensors, and as much again as if there were 45.
+_SETTLED = 1e-8
 
 
 def held_moments(sent: Sent, noise: Noise) -> Moments | None:
@@ -28,8 +29,9 @@ def held_moments(sent: Sent, noise: Noise) -> Moments | None:
     smoothing = np.array([rule.smoothing for rule in rules])
     forgets = np.minimum(smoothing, np.where(heard > 0, heard, 1.0)).clip(max=1 - _SETTLED)
     turns = np.log(_SETTLED) / np.log1p(-forgets) + 1
-    settling = int(np.max(turns * [rule.every for rule in rules], initial=1))
-    if settling + sent.cycle > _rounds(count):
+    cycles = 1 + math.ceil(np.max(turns * [rule.every for rule in rules], initial=1) / sent.cycle)
+    steps = _steps(sent.reads[awake], persistence)
+    if cycles * len(steps) > _most_readings(3 * count) / 2:
         return None
 
     true, level, held = (np.arange(count) + part * count for part in range(3))
@@ -41,20 +43,19 @@ def held_moments(sent: Sent, noise: Noise) -> Moments | None:
         joint[to] += share[:, None] * (joint[towards] - joint[to])
         joint[:, to] += share * (joint[:, towards] - joint[:, to])
 
-    for now in range(-settling, sent.cycle):
-        reads = sent.reads[awake, now % sent.cycle]
-        joint[:count, count:] *= persistence
-        joint[count:, :count] *= persistence
-        if reads.any():
+    for _ in range(cycles):
+        mean[:] = 0
+        for reads, rounds, kept, summed in steps:
             move(level, true, reads * smoothing)
             joint[level, level] += reads * smoothing**2 * reading
-            own = joint[held, held] + reads * heard * (
-                joint[level, level] + link - joint[held, held]
-            )
+            own = joint[held, held]
+            own += reads * heard * (joint[level, level] + link - own)
             move(held, level, reads * heard)
             joint[held, held] = own
-        if now >= 0:
-            mean += joint / sent.cycle
+            mean[:, count:] += joint[:, count:] * (rounds / sent.cycle)
+            mean[count:, :count] += joint[count:, :count] * (summed / sent.cycle)
+            joint[:count, count:] *= kept
+            joint[count:, :count] *= kept
     return _of_estimates(moments, awake, mean[np.ix_(held, held)], mean[np.ix_(held, true)])
 
 
@@ -67,15 +68,17 @@ def filtered_moments(sent: Sent, noise: Noise, tracked: IntArray) -> Moments | N
         return None
     _, reading, link = arrival(sent.replicas, sent.frames, noise)
     variance, covariance = (reading + link)[tracked], moments.covariance[np.ix_(tracked, tracked)]
-    error, last = covariance, np.full_like(covariance, np.inf)
-    for _ in range(_rounds(len(tracked)) // sent.cycle):
-        mean = np.zeros_like(covariance)
-        for reads in sent.reads[tracked].T:
-            error = covariance + persistence**2 * (error - covariance)
-            if reads.any():
-                observed = error[reads][:, reads] + np.diag(variance[reads])
-                error = error - error[:, reads] @ solve_covariance(observed, error[reads])
-            mean += error / sent.cycle
+    error, last = covariance.copy(), np.full_like(covariance, np.inf)
+    steps = _steps(sent.reads[tracked], persistence**2)
+    for _ in range(_most_readings(len(tracked)) // max(int(sent.reads.sum()), 1)):
+        mean = covariance.copy()
+        for reads, _rounds, kept, summed in steps:
+            for sensor in reads.nonzero()[0]:
+                observed = error[sensor, sensor] + variance[sensor]
+                if observed > 1e-12 * covariance[sensor, sensor]:
+                    error -= error[sensor] * (error[sensor, :, None] / observed)
+            mean += (error - covariance) * (summed / sent.cycle)
+            error = covariance + kept * (error - covariance)
         if (np.abs(mean - last).diagonal() <= _SETTLED * covariance.diagonal()).all():
             return _of_estimates(moments, tracked, covariance - mean, covariance - mean)
         last = mean
@@ -100,8 +103,21 @@ def arrival(
     return heard, noise.reading_variance / replicas.clip(1) + noise.offset_variance, link.clip(0)
 
 
-def _rounds(sensors: int) -> int:
-    return int(_MOST_ROUNDS * min(1, (30 / max(sensors, 1)) ** 2)) + 8
+def _steps(reads: BoolArray, decay: float) -> list[tuple[BoolArray, int, float, float]]:
+    """Cut a cycle at the rounds in which a sensor reads.
+
+    Each part has who reads, its length n, decayⁿ, and the sum of the powers below that.
+    """
+    starts = np.flatnonzero(reads.any(axis=0)) if reads.any() else np.zeros(1, dtype=np.int64)
+    lengths = np.diff(starts, append=starts[0] + reads.shape[1]).tolist()
+    return [
+        (reads[:, start], rounds, decay**rounds, float(np.sum(decay ** np.arange(rounds))))
+        for start, rounds in zip(starts, lengths, strict=True)
+    ]
+
+
+def _most_readings(size: int) -> int:
+    return max(int(_WORK / (size**2 + 45**2)), 4 * size)
 
 
 def _of_estimates(

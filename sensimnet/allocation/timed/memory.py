@@ -17,8 +17,9 @@ from sensimnet.core.moments import Moments, solve_covariance
 from sensimnet.fusion import KalmanEstimator, LinearEstimator
 
 _BLOCKS = 4
-# Ridges that hold the regression near that of the true values, as shares of each variance.
-_RIDGES = (np.inf, 1e-1, 1e-2, 1e-3, 1e-9)
+# Ridges, as shares of each variance. First stands the regression of the true values.
+_RIDGES = (np.inf, 1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 1e-4, 1e-9)
+_MOST_CAUTION = 0.2  # The share of error that a stronger ridge may cost in the backtest.
 
 Memory = LinearEstimator | KalmanEstimator
 
@@ -55,18 +56,27 @@ class Memories:
         model = _true_model(moments, sent.replicas > 0)
         return self._regressed(sent, sent.heard(noise), LinearEstimator(model, moments.mean, True))
 
-    def filtered(self, sent: Sent, noise: Noise, turns: float = 1.0) -> Tried:
+    def filtered(
+        self, sent: Sent, noise: Noise, turns: float = 1.0, adaptation: float = 0.0
+    ) -> Tried:
         """Filter, with a model that is fitted over `turns` waits between frames."""
         model = _true_model(self._moments, sent.replicas > 0)
-        estimator = kalman_for(sent, noise, model, turns)
+        estimator = replace(kalman_for(sent, noise, model, turns), adaptation=adaptation)
         if self._rows.persistence is None or not sent.cycle:
             return self._regressed(sent, sent.heard(noise), estimator)
-        if filtered := formulas.filtered_moments(sent, noise, estimator.tracked):
-            return Tried(sent, estimator, filtered.mse(model))
         return Tried(sent, estimator, sent.mse(sent.heard(noise), estimator))
 
+    @cached_property
+    def own_sensors(self) -> BoolArray:
+        """Which sensors give a target alone, as one does that is a target itself."""
+        slopes, std = self._moments.least_squares().matrix.T, self._moments.covariance.diagonal()
+        std = np.sqrt(std)
+        parts = (np.abs(slopes) * std[:, None])[:, _alone(slopes, std)]
+        own: BoolArray = (parts > 0.5 * parts.sum(axis=0)).any(axis=1)
+        return own
+
     def _regressed(self, sent: Sent, heard: Heard, plain: Memory) -> Tried:
-        """Take the strongest ridge whose error is within a standard error of the least."""
+        """Regress on the estimates, with each ridge and without each block in turn."""
         moments, awake = self._moments, sent.replicas > 0
         answers, estimates, _ = sent.fused(heard, plain)
         y = self._rows.targets.T
@@ -88,10 +98,11 @@ class Memories:
             fits = _ridged(total - gram, self._centred(_true_model(others, awake), awake))
             spread = (fits * (gram[:count, :count] @ fits - 2 * gram[:count, count:])).sum(axis=1)
             errors[block] = (spread + gram.diagonal()[count:]) @ weights * _BLOCKS / total[0, 0]
-        excess = errors - errors[:, [errors.mean(axis=0).argmin()]]
-        ridge = int((excess.mean(axis=0) <= excess.std(axis=0, ddof=1) / _BLOCKS**0.5).argmax())
+        prior = self._centred(plain.model, awake)
+        std = np.sqrt(moments.covariance.diagonal()[awake])
+        ridge = _most_cautious(errors, plain_first=bool(_alone(prior[1:], std).all()))
         if ridge:
-            fit = _ridged(total, self._centred(plain.model, awake))[ridge]
+            fit = _ridged(total, prior)[ridge]
             plain = replace(plain, model=_model(moments, awake, fit[1:], fit[0]))
         return Tried(sent, plain, float(errors[:, ridge].mean()))
 
@@ -136,17 +147,43 @@ def _model(moments: Moments, awake: BoolArray, fit: FloatArray, offset: FloatArr
     )
 
 
+def _most_cautious(errors: FloatArray, plain_first: bool) -> int:
+    """Return the strongest ridge within two standard errors of the best, from (blocks, ridges).
+
+    Later rows drift further than any block does from the rest, and large weights suffer most. The
+    true values' regression has the largest, unless it takes each target from a single sensor.
+    """
+    means = errors.mean(axis=0)
+    least = means.argmin()
+    doubt = 2 * (errors - errors[:, [least]]).std(axis=0, ddof=1) / len(errors) ** 0.5
+    close = means - means[least] <= doubt.clip(max=abs(_MOST_CAUTION * means[least]))
+    order = np.roll(np.arange(len(means)), 0 if plain_first else -1)
+    return int(order[close[order].argmax()])
+
+
+def _alone(slopes: FloatArray, std: FloatArray) -> BoolArray:
+    """Return whether each target comes from one sensor, for slopes of (sensors, targets)."""
+    parts = np.abs(slopes) * std[:, None]
+    alone: BoolArray = parts.max(axis=0, initial=0) >= 0.999 * parts.sum(axis=0)
+    return alone
+
+
 def _ridged(gram: FloatArray, prior: FloatArray) -> FloatArray:
-    """Return a regression for each ridge. `gram` has the products of 1, the values and targets."""
+    """Return a regression for each ridge. `gram` has the products of 1, the values and targets.
+
+    The first is `prior` itself. A ridge pulls towards 0 or, for a target that one sensor gives
+    alone, towards that sensor: other sensors then only correct it.
+    """
     count, means = len(prior), gram[0, 1:] / max(gram[0, 0], 1)
     joint = gram[1:, 1:] / max(gram[0, 0], 1) - np.outer(means, means)
     covariance, cross = joint[: count - 1, : count - 1], joint[: count - 1, count - 1 :]
     moves = covariance.diagonal() > 1e-10 * means[: count - 1] ** 2
     scale = np.where(moves, np.sqrt(covariance.diagonal().clip(1e-300)), np.inf)[:, None]
     values, vectors = np.linalg.eigh(covariance / scale / scale.T)
-    along = vectors.T @ ((cross - covariance @ prior[1:]) / scale)
+    start = prior[1:] * _alone(prior[1:], np.where(moves, scale[:, 0], 0.0))
+    along = vectors.T @ ((cross - covariance @ start) / scale)
     fits = [prior]
     for ridge in _RIDGES[1:]:
-        slopes = prior[1:] + vectors @ (along / (values[:, None].clip(0) + ridge)) / scale
+        slopes = start + vectors @ (along / (values[:, None].clip(0) + ridge)) / scale
         fits.append(np.vstack([means[count - 1 :] - means[: count - 1] @ slopes, slopes]))
     return np.array(fits)

@@ -48,6 +48,16 @@ def replica_range(replay: FixedReplay, sensor: int) -> tuple[int, int]:
     return least, max(int(problem.max_replicas[sensor]), least) if not replay.rows.noisy else least
 
 
+def equal_plan(replay: FixedReplay, allowance: Allowance) -> tuple[IntArray, int]:
+    """Return the least replicas of all sensors, and the shortest period at which they can send."""
+    usable, per = allowance.usable, allowance.per
+    replicas = np.maximum(replay.problem.min_replicas, 1) * usable
+    sent = replay.send([sending_rule(each) for each in replicas.tolist()])
+    lasting = per["width"] @ sent.frames + per["installed"] @ replay.problem.costs.installed(usable)
+    every = np.max((allowance.used(sent) - lasting) / (1 - lasting).clip(1e-9))
+    return replicas, math.ceil(np.clip(every, 1, len(replay.rows)))
+
+
 @dataclass(frozen=True, eq=False)
 class Options:
     """The options of all the sensors. `arrange` turns a choice into a plan, such as by phases."""
@@ -70,9 +80,11 @@ class Options:
         cross = moments.cross_matrix * scale * weights
         alone = np.linalg.solve(correlation + _LEAST_NOISE * np.eye(len(std)), cross)
         alone = np.linalg.norm(alone, axis=1, keepdims=True)
-        for view in (correlation, cross), (np.eye(len(std)), alone):
-            if sent := self._within(*view):
-                yield sent
+        if joint := self._within(correlation, cross):
+            yield joint
+        needed = np.count_nonzero(alone > 1e-6 * alone.max())
+        if not joint or np.count_nonzero(joint.replicas) < needed:
+            yield from filter(None, [self._within(np.eye(len(std)), alone)])
 
     def _within(self, correlation: FloatArray, cross: FloatArray) -> Sent | None:
         """Choose, replay, and correct the prices by what the replay used, until it fits.

@@ -1,7 +1,6 @@
 """The baseline: the best untimed plan, sent once in so many rounds, with the answer held."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -10,7 +9,7 @@ import numpy as np
 from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.timed.allowance import Allowance
-from sensimnet.allocation.timed.options import replica_range
+from sensimnet.allocation.timed.options import equal_plan
 from sensimnet.allocation.timed.planner import TimedPlanner
 from sensimnet.allocation.timed.replay import Sent
 from sensimnet.allocation.timed.staleness import correlations, periods
@@ -22,7 +21,7 @@ from sensimnet.core.moments import Moments
 from sensimnet.core.protocols import Network
 from sensimnet.sending import sending_rule
 
-_FINALISTS = 3
+_FINALISTS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,21 +76,14 @@ class PeriodicPlanner(TimedPlanner):
     filters = False
 
     def _candidates(self, allowance: Allowance) -> Iterator[Sent]:
-        budget, rows = allowance.budget, len(self._replay.rows)
-        problem = self._problem
-        least = np.array(
-            [replica_range(self._replay, each)[0] for each in range(len(problem.names))]
-        )
-        everyone = least * allowance.usable
-        # The shortest period in which every sensor can send: often the best, and on no ladder.
-        full = allowance.used(self._send(everyone, 1))
-        width = allowance.per["width"] @ np.where(problem.costs.one_frame, everyone > 0, everyone)
-        idle = allowance.per["installed"] @ problem.costs.installed(everyone > 0) + width
-        whole = int(np.clip(np.ceil(np.max((full - idle) / (1 - idle).clip(1e-9))), 1, rows))
-        ladder = sorted({*periods(rows), whole})
+        budget = allowance.budget
+        everyone, whole = equal_plan(self._replay, allowance)  # Often the best, and on no ladder.
+        ladder = sorted({*periods(len(self._replay.rows)), whole})
+
+        best = cache(lambda place: self._best(budget, ladder[place]))
 
         def error(place: int) -> float:
-            return self._best(budget, ladder[place])[0]
+            return best(place)[0]
 
         tried = {ladder.index(whole), 0}
         for stride in 3, 1:
@@ -102,29 +94,28 @@ class PeriodicPlanner(TimedPlanner):
                     break
                 tried |= near
         for place in sorted(tried, key=error)[:_FINALISTS]:
-            if (replicas := self._best(budget, ladder[place])[1]) is not None:
+            if (replicas := best(place)[1]) is not None:
                 yield self._send(replicas, ladder[place])
         yield self._send(everyone, whole)
 
     def _send(self, replicas: IntArray, every: int) -> Sent:
         return self._replay.send([sending_rule(each, every) for each in replicas.tolist()])
 
-    @cached_property
-    def _best(self):  # type: ignore[no-untyped-def]
-        @cache
-        def best(budget: Budget, every: int) -> tuple[float, IntArray | None]:
-            """Return the error and the replicas of the best plan with this period."""
-            if budget.kind == "frames":
-                budget = replace(budget, value=budget.value * every * (1 + 1e-13))
-            with suppress(Infeasible):
-                problem = seldom(every)
-                plan = self._untimed(problem, budget)
-                unseen = self._problem.moments.target_variance - problem.moments.target_variance
-                return plan.predicted_mse + unseen, plan.replicas
+    def _best(self, budget: Budget, every: int) -> tuple[float, IntArray | None]:
+        """Return the error and the replicas of the best plan with this period."""
+        if budget.kind == "frames":
+            budget = replace(budget, value=budget.value * every * (1 + 1e-13))
+        problem = self._by_period(every)
+        try:
+            plan = self._untimed(problem, budget)
+        except Infeasible:
             return np.inf, None
+        unseen = self._problem.moments.target_variance - problem.moments.target_variance
+        return plan.predicted_mse + unseen, plan.replicas
 
-        seldom = cache(self._seldom)
-        return best
+    @cached_property
+    def _by_period(self) -> Callable[[int], Problem]:
+        return cache(self._seldom)
 
     def _seldom(self, every: int) -> Problem:
         problem, variance = self._problem, self._problem.covariance.diagonal()

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -21,12 +22,16 @@ from sensimnet.core.arrays import BoolArray
 from sensimnet.core.curves import Noise
 from sensimnet.core.errors import Infeasible
 from sensimnet.core.plan import Plan
+from sensimnet.core.sending import SendingRule
 from sensimnet.core.streams import Streams
 from sensimnet.fusion.kalman import MOST_SENSORS
 from sensimnet.sending import sending_rule
 
 _LEAST_ROWS = 16
 _LOADS = 4
+_HOPELESS = 1.2
+_CLEAR_GAIN = 0.85  # Sensors are picked on all the training rows, so a small gain may be chance.
+_FILTERS = ((3.0, 0.0), (2.0, 0.02))  # Further fits and adaptations, for the best rules alone.
 _SEARCH_STEPS = 10
 _CLOSE = 1.04  # The search for the least energy ends within this factor, of what is above sleep.
 _AMPLE_MJ = 1e30
@@ -35,12 +40,21 @@ _AMPLE_MJ = 1e30
 class TimedPlanner(ABC):
     """Tries a policy's candidates on the training rows, and keeps the one that backtests best."""
 
-    holds, filters = True, True  # The memories that the policy chooses between.
+    filters = True  # Whether the fusion centre may filter, as well as hold.
+    narrows = False  # Whether plans with fewer sensors are tried too.
 
     def __init__(self, problem: Problem, policy: Policy, streams: Streams) -> None:
         self._problem, self._policy, self._streams = problem, policy, streams
         self._plans: dict[Budget, Plan | Infeasible] = {}
         self._usable_by_nodes: dict[int | None, BoolArray] = {None: problem.max_replicas > 0}
+
+    @classmethod
+    def of(cls, problem: Problem, policy: Policy, streams: Streams) -> "TimedPlanner":
+        """Return the problem's own planner, so that later budgets reuse the work of earlier ones."""
+        planner: TimedPlanner = problem.shared.setdefault(
+            (cls, policy.name, streams), cls(problem, policy, streams)
+        )
+        return planner
 
     @abstractmethod
     def _candidates(self, allowance: Allowance) -> Iterable[Sent]:
@@ -102,39 +116,72 @@ class TimedPlanner(ABC):
         plan = self._plans[budget]
         if isinstance(plan, Infeasible):
             raise plan
-        return plan
+        return replace(plan, replicas=plan.replicas.copy())
 
     def _planned(self, budget: Budget) -> Plan:
-        """Under contention, plan again for the load of the plans so far."""
         problem, usable = self._problem, self._usable(budget.most_nodes)
-        load, tried = np.zeros_like(problem.max_replicas), list[Tried]()
-        self._require_room(Allowance(under_load(problem, load), budget, usable))
-        refused, seen = [], set()
+        idle = under_load(problem, np.zeros_like(problem.max_replicas))
+        self._require_room(Allowance(idle, budget, usable))
+        chosen = self._best_of(Allowance(idle, budget, usable))
+        if self.narrows:
+            chosen = self._narrowed(chosen, budget)
+        loaded = self._loaded(chosen.sent)
+        if self._may_filter(chosen.sent) and self._replay.rows.persistence is None:
+            noise, filtered = loaded.network.noise, self._memories.filtered
+            chosen = best([chosen, *(filtered(chosen.sent, noise, *each) for each in _FILTERS)])
+        return timed_prediction(loaded, chosen.sent, chosen.estimator)
+
+    def _best_of(self, allowance: Allowance, first_only: bool = False) -> Tried:
+        """Try the candidates that fit. Under contention, plan again for the load of those."""
+        tried, refused, seen = list[Tried](), list[str](), set[tuple[SendingRule, ...]]()
         for attempt in range(_LOADS):
-            assumed = under_load(problem, load)
-            for sent in self._candidates(Allowance(assumed, budget, usable)):
+            loads = []
+            for sent in islice(self._candidates(allowance), 1 if first_only else None):
                 if sent.rules in seen:
                     continue
                 seen.add(sent.rules)
-                loaded, load = self._loaded(sent), np.maximum(load * bool(attempt), sent.load)
-                if objection := Allowance(loaded, budget, usable).objection(sent):
+                loaded = self._loaded(sent)
+                loads.append(sent.load)
+                if objection := replace(allowance, problem=loaded).objection(sent):
                     refused.append(objection)
                 else:
                     tried.append(self._with_memory(sent, loaded.network.noise))
-            if assumed is problem or (tried and attempt):
+            if allowance.problem is self._problem or not loads or (tried and (attempt or first_only)):
                 break
+            allowance = replace(allowance, problem=under_load(self._problem, max(loads, key=sum)))
         if not tried:
-            why = f": the lightest that it tried {refused[-1]}" if refused else ""
-            raise Infeasible(f"{self._policy.name} finds no plan within {budget}{why}.")
-        chosen = best(tried)
-        loaded = self._loaded(chosen.sent)
-        if self._may_filter(chosen.sent) and self._replay.rows.persistence is None:
-            chosen = best([chosen, self._memories.filtered(chosen.sent, loaded.network.noise, 3)])
-        return timed_prediction(loaded, chosen.sent, chosen.estimator)
+            why = f": the last that it tried {refused[-1]}" if refused else ""
+            raise Infeasible(f"{self._policy.name} finds no plan within {allowance.budget}{why}.")
+        # A target's own sensor is its safeguard against drift, and goes only for a clear gain.
+        own = self._memories.own_sensors & allowance.usable
+        return min(
+            tried, key=lambda each: each.error * (_CLEAR_GAIN if each.sent.replicas[own].all() else 1)
+        )
+
+    def _narrowed(self, chosen: Tried, budget: Budget) -> Tried:
+        """Try ever fewer sensors: the closed form overrates many that are seldom heard."""
+        latest = chosen
+        while latest.error <= _HOPELESS * chosen.error:
+            if (fewer := self._busier_half(latest.sent)) is None:
+                break
+            try:
+                latest = self._best_of(Allowance(self._loaded(latest.sent), budget, fewer), True)
+            except Infeasible:
+                break
+            chosen = latest if latest.error < _CLEAR_GAIN * chosen.error else chosen
+        return chosen
+
+    def _busier_half(self, sent: Sent) -> BoolArray | None:
+        """Return the half of a plan's sensors that send most, if that leaves any out."""
+        awake = sent.replicas > 0
+        kept: BoolArray = self._problem.min_replicas > 0
+        kept[np.argsort(-sent.shares, kind="stable")[: (awake.sum() + 1) // 2]] = True
+        return kept if (awake & ~kept).any() else None
 
     def _with_memory(self, sent: Sent, noise: Noise) -> Tried:
         filters, fill = self._may_filter(sent), self._problem.fusion.fill
-        holds = not filters or (self.holds and fill != "kalman")
+        best_of_all = sent.cycle and self._replay.rows.persistence  # The filter is, on drawn rows.
+        holds = not filters or not (fill == "kalman" or best_of_all)
         memories = [self._memories.held] * holds + [self._memories.filtered] * filters
         return best(memory(sent, noise) for memory in memories)
 
@@ -181,7 +228,9 @@ class TimedPlanner(ABC):
                 f"{name} learns how the values move from at least {_LEAST_ROWS} training rows, and "
                 f"there are {len(rows)}. Give a longer log."
             )
-        return FixedReplay(self._problem, rows, self._streams)
+        fresh = FixedReplay(self._problem, rows, self._streams)
+        replay: FixedReplay = self._problem.shared.setdefault((FixedReplay, self._streams), fresh)
+        return replay
 
     @cached_property
     def _memories(self) -> Memories:

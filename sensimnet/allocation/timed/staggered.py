@@ -1,5 +1,6 @@
 """The policy in which sensors take turns, each as often as it is worth."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -7,17 +8,20 @@ import numpy as np
 
 from sensimnet.allocation.timed.allowance import Allowance
 from sensimnet.allocation.timed.formulas import arrival
-from sensimnet.allocation.timed.options import ASLEEP, Option, Options, replica_range
+from sensimnet.allocation.timed.options import ASLEEP, Option, Options, equal_plan, replica_range
 from sensimnet.allocation.timed.planner import TimedPlanner
 from sensimnet.allocation.timed.replay import Sent
 from sensimnet.allocation.timed.staleness import correlations, periods
-from sensimnet.core.arrays import FloatArray
+from sensimnet.core.arrays import BoolArray, FloatArray
 
 _REPLICAS = (1, 2, 3, 4, 6, 9, 14, 24, 48, 100, 255)
+_LONGER_TURNS = 4
 
 
 class StaggeredPlanner(TimedPlanner):
     """Chooses each sensor's period and replicas, and phases that keep like sensors apart."""
+
+    narrows = True
 
     def _candidates(self, allowance: Allowance) -> Iterator[Sent]:
         costs, by_sensor = allowance.problem.costs, self._options(allowance)
@@ -41,28 +45,13 @@ class StaggeredPlanner(TimedPlanner):
             )
 
         yield from Options(self._replay, allowance, by_sensor, by_node).plans()
-        yield self._equal_turns(allowance, arrange)
-
-    def _equal_turns(self, allowance: Allowance, arrange) -> Sent:
-        """Return the plan in which all sensors have the same period, the shortest that fits."""
-        replay = self._replay
-        least = [replica_range(replay, sensor)[0] for sensor in range(len(allowance.usable))]
-
-        def plan(every: int) -> Sent:
-            return arrange(
-                [
-                    ASLEEP._replace(replicas=count * bool(usable), every=every)
-                    for count, usable in zip(least, allowance.usable, strict=True)
-                ]
-            )
-
-        low, high = 0, 1
-        while high < len(replay.rows) // 4 and not allowance.allows(plan(high)):
-            low, high = high, 2 * high
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if allowance.allows(plan(middle)) else (middle, high)
-        return plan(high)
+        replicas, every = equal_plan(self._replay, allowance)
+        for _ in range(_LONGER_TURNS):  # In turns a relay wakes more often than for all at once.
+            sent = arrange([ASLEEP._replace(replicas=int(each), every=every) for each in replicas])
+            if allowance.allows(sent):
+                break
+            every = math.ceil(every * min(allowance.used(sent).max(), 4))
+        yield sent
 
     def _options(self, allowance: Allowance) -> list[list[Option]]:
         problem, noise = allowance.problem, allowance.problem.network.noise
@@ -110,7 +99,7 @@ class StaggeredPlanner(TimedPlanner):
         worth: FloatArray = 1 / known - 1
         return worth
 
-    def _in_turns(self, options: list[Option], together) -> Sent:
+    def _in_turns(self, options: list[Option], together: BoolArray) -> Sent:
         """Give each sensor the phase furthest from those that move with it, or its node's phase."""
         covariance = self._problem.covariance
         std = np.sqrt(covariance.diagonal()).clip(1e-100)

@@ -7,7 +7,7 @@ from sensimnet.core.arrays import FloatArray
 from sensimnet.fusion.dynamics import pairs
 
 _FIRST = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 24, 30, 40, 48, 60, 80)
-_MOST_PAIRS = 4000
+_MOST_PAIRS = 2000
 
 
 def periods(rows: int) -> list[int]:

@@ -8,17 +8,20 @@ from itertools import product
 import numpy as np
 
 from sensimnet.allocation.timed.allowance import Allowance
-from sensimnet.allocation.timed.options import Option
+from sensimnet.allocation.timed.options import Option, replica_range
 from sensimnet.allocation.timed.replay import FixedReplay, Sent
-from sensimnet.core.arrays import FloatArray
+from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.compiled import compiled
 from sensimnet.sending import OnChange
 
 SMOOTHINGS = (1.0, 0.8, 0.6, 0.45, 0.33, 0.25, 0.18, 0.13, 0.09, 0.06, 0.04, 0.025, 0.015, 0.008)
 _THRESHOLDS = (*(2 ** (1.5 - step / 2) for step in range(28)), 0.0)  # In standard deviations.
-_PRICES = tuple(4.0**power for power in range(-12, 7))  # Of a frame a reading, in variances.
+_PRICES = tuple(4.0**power for power in range(-11, 6))  # Of a frame a reading, in variances.
 _MOST_ROWS, _PIECES = 12_000, 8
-_BISECTIONS = 6
+_EVERY = (1, 2, 4, 8, 16, 64, 256, 1024)  # Each divides the next, so a relay's wake-ups coincide.
+_LEAST_READINGS = 16  # In the training rows.
+_SECANTS = 12
+_CLOSE = 0.01  # The share of a budget that may be left unspent.
 
 _Setting = tuple[int, int, int | None]  # A smoothing and a threshold by place, and a heartbeat.
 
@@ -27,6 +30,18 @@ def spread(replay: FixedReplay, sensor: int) -> float:
     """Return a sensor's standard deviation or, if it never moves, that of its noise."""
     problem = replay.problem
     return math.sqrt(problem.covariance[sensor, sensor] or problem.noise_variance[sensor] or 1)
+
+
+def reading_rates(replay: FixedReplay, allowance: Allowance, sensor: int) -> list[tuple[int, int]]:
+    """Return the pairs of replicas and `every` to try. What costs nothing is taken in full."""
+    least, most = replica_range(replay, sensor)
+    most = most if replay.reading_variance[sensor] else least
+    every = [each for each in _EVERY if each * _LEAST_READINGS <= len(replay.rows)] or [1]
+    if not allowance.per["readings"][:, sensor].any():
+        listened_for = allowance.per["slots"][:, sensor].any()
+        return [(most, each) for each in (every if listened_for else [1])]
+    more = np.unique(np.clip(3 ** np.arange(1, 6), least, most)).tolist()
+    return [(least, each) for each in every] + [(each, 1) for each in more if each > least]
 
 
 def frontier(
@@ -93,26 +108,28 @@ def frontier(
 
 
 def fitted(plan: Callable[[float], Sent], allowance: Allowance, least: float, most: float) -> Sent:
-    """Return the plan at about the least scale of its thresholds that fits, or else at `most`."""
-    plan = cache(plan)
-    low = high = 1.0
-    while not allowance.allows(plan(high)):
-        if high >= most:
-            return plan(high)
-        low, high = high, 2 * high
-    while low == high or allowance.allows(plan(low)):
-        if low <= least:
-            return plan(low)
-        low, high = low / 2, low
-    found = plan(high)
-    plan = plan.__wrapped__
-    for _ in range(_BISECTIONS):
-        middle = math.sqrt(low * high)
-        if allowance.allows(sent := plan(middle)):
-            high, found = middle, sent
+    """Return the plan at about the least scale of its thresholds that fits, or else at `most`.
+
+    Frames go roughly as a power of the scale, so it is found by secants between logarithms.
+    """
+    moves = allowance.per["frames"].any(axis=1) | allowance.per["waking"].any(axis=1)
+    ends = math.log(least), math.log(most)
+    low, high, scale = -math.inf, math.inf, 0.0
+    found, last = None, None
+    for _ in range(_SECANTS):
+        sent = plan(math.exp(scale))
+        used = allowance.used(sent)
+        excess = math.log(used[moves].max(initial=1e-9)) + _CLOSE / 2
+        if used[moves].max(initial=0) <= 1:
+            found, high = sent, scale
         else:
-            low = middle
-    return found
+            low = scale
+        if abs(excess) <= _CLOSE / 2 or high <= ends[0] or low >= ends[1] or high - low < _CLOSE:
+            break
+        slope = (last[1] - excess) / (scale - last[0]) if last else 1.5
+        last, scale = (scale, excess), scale + np.clip(excess / max(slope, 1e-3), -1.5, 1.5)
+        scale = np.clip(scale if low < scale < high else (low + high) / 2, *ends)
+    return found or sent
 
 
 def _neighbours(here: _Setting, frames: float, lossy: bool) -> Iterator[_Setting]:
@@ -132,7 +149,7 @@ def _neighbours(here: _Setting, frames: float, lossy: bool) -> Iterator[_Setting
             yield smoothing, threshold + 1, max(heartbeat // 2, 1)
 
 
-def _sample(rows: int, every: int) -> np.ndarray:
+def _sample(rows: int, every: int) -> IntArray:
     """Return (readings, the rounds until the next), from pieces all along a long log."""
     readings = np.arange(max(rows // every, 1))
     if len(readings) > _MOST_ROWS:
