@@ -93,7 +93,7 @@ class KalmanEstimator:
             )
 
         columns = np.zeros((6, len(tracked)))
-        for place, sensor in enumerate(tracked):
+        for place, sensor in enumerate(tracked.tolist()):
             rule = rules[sensor]
             fresh, frame = noise.reading_variance[sensor], noise.frame_variance[sensor]
             lasting = noise.offset_variance[sensor]
@@ -188,7 +188,12 @@ class _RunningKalman(RunningEstimator):
         frames = np.broadcast_to(heard.frames, heard.values.shape)[tracked].T
         least = _ROUNDING * own.covariance.diagonal()
         variances = own.round_variance + least + own.frame_variance / frames.clip(1)
-        silence = own.silence_variance + least, own.silence_every, own.silence_until, own.silence_band
+        silence = (
+            own.silence_variance + least,
+            own.silence_every,
+            own.silence_until,
+            own.silence_band,
+        )
         self.scale = compiled(_filter)(
             levels,
             np.ascontiguousarray(np.where(frames > 0, variances, -1.0)),

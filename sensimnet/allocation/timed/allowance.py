@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,11 +46,11 @@ class Allowance:
     def per(self) -> dict[str, FloatArray]:
         """For each amount, the share of each resource that one unit takes."""
         nodes, sensors = self.problem.costs.serves.shape
-        sizes = dict.fromkeys(BY_SENSOR, sensors) | dict.fromkeys(BY_NODE, nodes)
+        sizes = {name: sensors if name in BY_SENSOR else nodes for name in BY_SENSOR + BY_NODE}
         return {
             name: np.vstack(
                 [
-                    np.broadcast_to(each.per.get(name, 0.0), (len(each.capacity), size))
+                    np.add(np.zeros((len(each.capacity), size)), each.per.get(name, 0.0))
                     for each in self._limits
                 ]
             )
@@ -60,7 +61,7 @@ class Allowance:
     def used(self, sent: Sent) -> FloatArray:
         """Return the share of each resource that a plan takes."""
         traffic, costs = sent.traffic, self.problem.costs
-        amounts = {
+        amounts: dict[str, Any] = {
             "readings": traffic.readings,
             "frames": traffic.frames,
             "slots": traffic.slots,

@@ -42,9 +42,13 @@ class UniformOnChangePlanner(TimedPlanner):
             )
 
         @cache
-        def tried(rate: int, smoothing: int, beat: int) -> tuple[float, float, tuple[SendingRule, ...]]:
+        def tried(
+            rate: int, smoothing: int, beat: int
+        ) -> tuple[float, float, tuple[SendingRule, ...]]:
             """Return the error, the mean wait between frames, and the rules."""
-            heartbeat = round(_HEARTBEATS[beat] * tried(rate, smoothing, 0)[1]) + 1 if beat else None
+            heartbeat = (
+                round(_HEARTBEATS[beat] * tried(rate, smoothing, 0)[1]) + 1 if beat else None
+            )
             at, start = partial(plan, rate, smoothing, heartbeat), latest[0]
             least, most = (each / start for each in _THRESHOLDS)
             sent = fitted(lambda scale: at(scale * start), allowance, least, most)

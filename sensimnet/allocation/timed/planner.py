@@ -50,7 +50,7 @@ class TimedPlanner(ABC):
 
     @classmethod
     def of(cls, problem: Problem, policy: Policy, streams: Streams) -> "TimedPlanner":
-        """Return the problem's own planner, so that later budgets reuse the work of earlier ones."""
+        """Return the problem's own planner, so that budgets share their work."""
         planner: TimedPlanner = problem.shared.setdefault(
             (cls, policy.name, streams), cls(problem, policy, streams)
         )
@@ -146,7 +146,11 @@ class TimedPlanner(ABC):
                     refused.append(objection)
                 else:
                     tried.append(self._with_memory(sent, loaded.network.noise))
-            if allowance.problem is self._problem or not loads or (tried and (attempt or first_only)):
+            if (
+                allowance.problem is self._problem
+                or not loads
+                or (tried and (attempt or first_only))
+            ):
                 break
             allowance = replace(allowance, problem=under_load(self._problem, max(loads, key=sum)))
         if not tried:
@@ -155,7 +159,8 @@ class TimedPlanner(ABC):
         # A target's own sensor is its safeguard against drift, and goes only for a clear gain.
         own = self._memories.own_sensors & allowance.usable
         return min(
-            tried, key=lambda each: each.error * (_CLEAR_GAIN if each.sent.replicas[own].all() else 1)
+            tried,
+            key=lambda each: each.error * (_CLEAR_GAIN if each.sent.replicas[own].all() else 1),
         )
 
     def _narrowed(self, chosen: Tried, budget: Budget) -> Tried:
@@ -187,7 +192,7 @@ class TimedPlanner(ABC):
 
     def _may_filter(self, sent: Sent) -> bool:
         fill = self._problem.fusion.fill
-        few = 0 < np.count_nonzero(sent.replicas) <= MOST_SENSORS
+        few = 0 < int(np.count_nonzero(sent.replicas)) <= MOST_SENSORS
         return fill == "kalman" or (self.filters and few and fill != "last")
 
     def _loaded(self, sent: Sent) -> Problem:

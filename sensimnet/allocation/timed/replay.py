@@ -68,7 +68,7 @@ class Sent:
     def values(self) -> FloatArray:
         """(sensors, rounds), and NaN where nothing is sent."""
         values = np.full(self.replay.x.shape, np.nan)
-        for sensor in np.flatnonzero(self.replicas):
+        for sensor in np.flatnonzero(self.replicas).tolist():
             rule = self.rules[sensor]
             means = self.replay.means(sensor, rule.replicas)
             for rows, _ in self.replay.stretches:
@@ -146,7 +146,8 @@ class Sent:
             parts.append(running.block(heard[rows]))
         if len(parts) == 1:
             return parts[0]
-        return Fused(*(np.hstack([part[side] for part in parts]) for side in (0, 1)))
+        answers, estimates, _ = zip(*parts, strict=True)
+        return Fused(np.hstack(answers), np.hstack(estimates))
 
     def mse(self, heard: Heard, estimator: Estimator) -> float:
         """Return the estimator's error, over the rounds in which each target is known."""

@@ -95,7 +95,7 @@ def frontier(
                     break
                 here = step
             start = here if price == 1 else start
-    options, least = [], math.inf
+    options, least = list[Option](), math.inf
     for setting in sorted(seen, key=lambda setting: measure(setting)[::-1]):
         noise, frames = measure(setting)
         if noise < least or not options:
