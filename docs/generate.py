@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from sensimnet.cli import app
+from sensimnet.export.plan_file import PlanFile
 from sensimnet.scenario.schema import Scenario
 from sensimnet.study import results
 
@@ -102,7 +103,7 @@ def generated() -> dict[Path, str]:
     for page in (ROOT / "docs").rglob("*.md"):
         text = page.read_text(encoding="utf-8")
         texts[page] = BLOCK.sub(lambda found: found[1] + writers[found[2]]() + found[3], text)
-    for name, model in {"scenario": Scenario}.items():
+    for name, model in {"scenario": Scenario, "plan": PlanFile}.items():
         schema = json.dumps(model.model_json_schema(), indent=1) + "\n"
         texts[ROOT / "scenarios" / f"{name}.schema.json"] = schema
     return texts

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from sensimnet import allocation, report
 from sensimnet.allocation import Policy, Problem, policy
@@ -13,11 +14,13 @@ from sensimnet.allocation.limits import Limits
 from sensimnet.core.errors import InputError
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
-from sensimnet.export.plan_file import read_plan
+from sensimnet.export.plan_file import load_plan_file, read_plan
 from sensimnet.learning import learn
 from sensimnet.scenario.loading import Source, load
-from sensimnet.study.experiment import prepare
+from sensimnet.study.cells import PlannedCell
+from sensimnet.study.experiment import Experiment, prepare
 from sensimnet.study.folder import OutputFolder
+from sensimnet.study.installation import installed
 from sensimnet.study.ready_plan import ready_plan_study
 from sensimnet.study.results import FILE_NAME, StoredResults, read_results
 from sensimnet.study.studies import require_feasible, run_study
@@ -34,6 +37,7 @@ __all__ = [
     "Results",
     "allocate",
     "learn",
+    "load_plan",
     "load_problem",
     "load_results",
     "policy",
@@ -43,6 +47,8 @@ __all__ = [
 
 Budget = Limits  # What a policy is handed as its `budget`.
 Place = str | os.PathLike[str]
+# Where each loaded problem came from, which its plans' files record.
+_sources: WeakKeyDictionary[Problem, Experiment] = WeakKeyDictionary()
 
 
 class Results:
@@ -139,10 +145,17 @@ def load_results(folder: Place) -> Results:
     return Results(read_results(Path(folder)))
 
 
+def load_plan(path: Place) -> Plan:
+    """Read the plan that `Plan.save`, `sensimnet plan --export` or `sensimnet run` wrote."""
+    return load_plan_file(Path(path))
+
+
 def load_problem(scenario: Source, overrides: Mapping[str, Any] | None = None) -> Problem:
     """Return what a policy sees of a scenario: of its first repeat, and first point of a sweep."""
     experiment = prepare(load(scenario, overrides))[0]
-    return experiment.problem(experiment.deployment(repeat=0))
+    problem = experiment.problem(experiment.deployment(repeat=0))
+    _sources[problem] = experiment
+    return problem
 
 
 def allocate(
@@ -182,7 +195,9 @@ def allocate(
     budget = allocation.Budget(
         *given[0], **{kind: beside[kind] for kind in beside if kind != given[0][0]}
     )
-    return allocation.allocate(problem, budget, policy, Streams(seed))
+    plan = allocation.allocate(problem, budget, policy, Streams(seed))
+    cell = PlannedCell(policy.name if isinstance(policy, Policy) else policy, budget, 0, plan)
+    return installed(cell, problem, _sources.get(problem))
 
 
 def output_folder(path: Path) -> OutputFolder:

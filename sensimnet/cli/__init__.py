@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sensimnet.cli import catalogue, pages, starting, studies
+from sensimnet.cli import catalogue, field, pages, starting, studies
 from sensimnet.cli.terminal import clear_failures
 from sensimnet.core.version import VERSION
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command("run")(clear_failures(studies.run))
 app.command("plan")(clear_failures(studies.plan))
+app.command("apply")(clear_failures(field.apply))
 app.command("learn")(clear_failures(studies.learn))
 app.command("init")(clear_failures(starting.init))
 app.command("report")(clear_failures(pages.report))

@@ -75,12 +75,13 @@ def plan(
     verbose: options.Verbose = False,
     export: Annotated[
         Path | None,
-        Option("--export", metavar="FILE", help="Write one policy and budget as .csv or .json."),
+        Option("--export", metavar="FILE", help="Write the plan: .json, .csv, .h (C) or .js."),
     ] = None,
 ) -> None:
     """Plan at once, without simulating."""
-    from sensimnet.report.export import check_export, export_plan
-    from sensimnet.study.studies import plan_study
+    from sensimnet.export.files import check_export, export_plan
+    from sensimnet.study.exporting import plan_to_export
+    from sensimnet.study.studies import plan_cells
     from sensimnet.study.workers import Workers
 
     if out:  # The hidden flags are those of `run`, so that one word turns a run into a plan.
@@ -99,10 +100,10 @@ def plan(
             engine=engine,
         )
         with progress_display(stages=False) as progress:
-            results = plan_study(loaded, Workers(jobs, scheduler, progress=progress))
+            results, cells = plan_cells(loaded, Workers(jobs, scheduler, progress=progress))
     _check(results, as_json)
     if export:
-        export_plan(results, export)
+        export_plan(plan_to_export(results, cells), export)
     _show(results, as_json, verbose)
     if export:
         say(f"Wrote {export}")

@@ -29,8 +29,8 @@ class InstalledSensor(Entry):
     quantiser: Levels | None = None
     averaged_on_node: bool = False
     """Its replicas go in one frame, as their mean."""
-    frames_per_round: Amount | None = None
-    """What its rule sends on the training rows, as they were logged."""
+    sending_share: Amount | None = None
+    """The share of the training rows, as they were logged, in which its rule sends."""
 
 
 class InstalledNode(Entry):
@@ -78,4 +78,6 @@ class Installation(Entry):
     """The time from one row of that log to the next."""
     data_keys: dict[str, object] = {}
     """The keys of `[data]` that say what a log's numbers mean: missing codes and angles."""
+    wrap_deg: float | None = None
+    """Angles lie in the 360° below it."""
     training: TrainingSummary | None = None

@@ -1,10 +1,13 @@
 """Readings as whole numbers of a few bits."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
+
+RANGE_DEVIATIONS = 6
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,12 @@ class Quantiser:
     bits: int
     low: float
     high: float
+
+    @classmethod
+    def around(cls, bits: int, mean: float, variance: float) -> "Quantiser":
+        """Return the default for readings of this mean and variance."""
+        reach = max(RANGE_DEVIATIONS * math.sqrt(max(variance, 0.0)), 1e-9 * abs(mean), 1e-30)
+        return cls(bits, float(mean - reach), float(mean + reach))
 
     @property
     def top(self) -> int:

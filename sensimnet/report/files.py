@@ -1,5 +1,6 @@
 """The files of the output folder. The heavy imports wait until one is drawn."""
 
+import json
 from typing import TYPE_CHECKING
 
 from sensimnet.core.errors import InputError
@@ -23,7 +24,7 @@ def _formats(chart: str) -> tuple[FileFormat, ...]:
 
 
 FILE_NAMES = frozenset(
-    {"results.csv", "report.html", "table.md", "table.tex"}
+    {"results.csv", "plan.json", "report.html", "table.md", "table.tex"}
     | {f"{name}.{ending}" for topic in TOPICS for name in topic.charts for ending in _formats(name)}
 )
 
@@ -40,7 +41,10 @@ def draw_files(results: StoredResults) -> dict[str, bytes]:
             figure = chart.draw()
         figures |= {f"{name}.{ending}": figure_bytes(figure, ending) for ending in _formats(name)}
     tables = overview.tables(study)
+    recommended = getattr(results, "recommended", None)
+    plan = {"plan.json": recommended.plan} if recommended and recommended.plan else {}
     return {
+        **{name: json.dumps(stored, indent=1).encode() + b"\n" for name, stored in plan.items()},
         "report.html": report_page(study, content, figures).encode(),
         "results.csv": as_csv(results),
         "table.md": "\n".join(map(as_markdown, tables)).encode(),

@@ -22,14 +22,13 @@ from sensimnet.network import (
     deploy,
     scatter,
 )
+from sensimnet.network.quantiser import RANGE_DEVIATIONS
 from sensimnet.scenario import limits
 from sensimnet.scenario.graph import links_of
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.network import LayoutKeys
 from sensimnet.scenario.values import spread
 from sensimnet.scenario.world import noise_variances
-
-RANGE_DEVIATIONS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,10 +179,9 @@ def _sensors(scenario: Scenario, world: World) -> tuple[Sensor, ...]:
 
 
 def _quantiser(sensor: Sensor, bits: int, low: float | None, high: float | None) -> Quantiser:
-    deviation = math.sqrt(sensor.variance + sensor.offset_variance + sensor.noise_variance)
-    reach = max(RANGE_DEVIATIONS * deviation, 1e-9 * abs(sensor.mean), 1e-30)
-    low = sensor.mean - reach if low is None else low
-    high = sensor.mean + reach if high is None else high
+    variance = sensor.variance + sensor.offset_variance + sensor.noise_variance
+    usual = Quantiser.around(bits, sensor.mean, variance)
+    low, high = usual.low if low is None else low, usual.high if high is None else high
     if low >= high:
         raise InputError(
             f'sensors.range_low ({low:g}) is not below sensors.range_high ({high:g}) for "'

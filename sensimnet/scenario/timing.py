@@ -13,7 +13,7 @@ from sensimnet.scenario.schema.data import MeanTargetKeys
 
 LONG_GAP_STEPS = 10  # Rows that are closer than this are neighbours, as if none were missing.
 _LEAST_PERSISTENCE = 0.2
-_PERIOD_TOLERANCE = 0.05
+PERIOD_TOLERANCE = 0.05
 
 
 def row_clock(rows: Rows) -> FloatArray:
@@ -24,16 +24,21 @@ def row_clock(rows: Rows) -> FloatArray:
     return rows.times_s / step
 
 
+def missing_rounds(steps: FloatArray) -> IntArray:
+    """Return the rounds that are missing before each row, given its distance from the last."""
+    gaps = np.where(steps >= LONG_GAP_STEPS, np.round(steps).clip(max=2**53) - 1, 0)
+    return gaps.astype(np.int64)
+
+
 def series_of(
     rows: Rows, places: IntArray, clock: FloatArray, noisy: bool, after: float | None = None
 ) -> Series:
     """Return these rows in the order of time. `after` is the time of the row that leads in."""
     places = places[np.lexsort((places, clock[places]))]
     steps = np.diff(clock[places], prepend=clock[places[0]] if after is None else after)
-    gaps = np.where(steps >= LONG_GAP_STEPS, np.round(steps).clip(max=2**53) - 1, 0)
     unbroken = (np.diff(places) == 1).all()  # A slice then spares a copy.
     taken = slice(places[0], places[-1] + 1) if unbroken else places
-    return Series(rows.x[taken], rows.y[taken], gaps.astype(np.int64), noisy)
+    return Series(rows.x[taken], rows.y[taken], missing_rounds(steps), noisy)
 
 
 def time_warnings(scenario: Scenario, rows: Rows | None, world: World) -> Iterator[str]:
@@ -54,7 +59,7 @@ def time_warnings(scenario: Scenario, rows: Rows | None, world: World) -> Iterat
             "use the log in its own order."
         )
     step, period_s = rows.step_s, scenario.run.period_s
-    if step and abs(period_s - step) > _PERIOD_TOLERANCE * step:
+    if step and abs(period_s - step) > PERIOD_TOLERANCE * step:
         yield (
             f"run.period_s is {period_s:g}, but the log has a row every {step:g} s. A round is one "
             f"row, so battery lives are for a faster or slower world. Set run.period_s = {step:g}."

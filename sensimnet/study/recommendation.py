@@ -10,6 +10,7 @@ from sensimnet.study.cells import PlannedCell
 from sensimnet.study.choice import Choice, Expectation, choose
 from sensimnet.study.experiment import Experiment
 from sensimnet.study.fingerprints import policy_fingerprint
+from sensimnet.study.installation import installed
 from sensimnet.study.jobs import Job
 from sensimnet.study.results import PlanRecommendation, RunRecommendation
 from sensimnet.study.rows import plan_row, row_fields, run_row
@@ -41,7 +42,7 @@ def recommendation_job(
 def planned_row(experiment: Experiment, found: Recommendation) -> PlanRecommendation:
     """Return the recommendation of `plan`, whose saving is predicted."""
     cell, baseline = found.choice.cell, found.baseline
-    fields = row_fields(experiment, cell) | _reasons(found.choice)
+    fields = row_fields(experiment, cell) | _reasons(experiment, found.choice)
     if baseline:
         row = fields["baseline"] = plan_row(experiment, baseline.cell)
         energies = fields["predicted_energy_mj"], row.predicted_energy_mj
@@ -55,7 +56,7 @@ def simulated_row(
     """Return the recommendation of `run`, whose saving is simulated."""
     cell, baseline = found.choice.cell, found.baseline
     ours = outcomes[cell]
-    fields = row_fields(experiment, cell, ours) | _reasons(found.choice)
+    fields = row_fields(experiment, cell, ours) | _reasons(experiment, found.choice)
     if baseline:
         theirs = outcomes[baseline.cell]
         fields["baseline"] = run_row(experiment, baseline.cell, theirs)
@@ -85,7 +86,7 @@ def _recommend(
     return [Recommendation(choice, find_baseline(experiment, expectation, choice.cell, held_out))]
 
 
-def _reasons(choice: Choice) -> dict[str, Any]:
-    assert choice.cell.plan is not None
+def _reasons(experiment: Experiment, choice: Choice) -> dict[str, Any]:
+    plan = installed(choice.cell, experiment.problem(experiment.deployment(0)), experiment)
     reasons = {name: value for name, value in vars(choice).items() if name != "cell"}
-    return reasons | {"plan": choice.cell.plan.to_dict()}
+    return reasons | {"plan": plan.to_dict()}

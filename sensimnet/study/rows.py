@@ -49,14 +49,13 @@ def row_fields(experiment: Experiment, cell: PlannedCell, outcome: Outcome | Non
     installed = network.costs.installed(plan.replicas > 0)
     at_cap = (plan.replicas == experiment.max_replicas) & (plan.replicas > 0) & (not cell.given)
     fields |= _by_name(plan) | {
-        "expected_mse": cell.expected_mse,
-        "expected_mse_range": (min(cell.backtest), max(cell.backtest)) if cell.backtest else None,
+        **backtest_fields(cell),
         "sleep_mj": float(network.costs.sleep_mj[installed].sum()),
         "nodes_used": int(installed.sum()),
         "at_max_replicas": [plan.sensors[place] for place in np.flatnonzero(at_cap)],
         "matches": cell.matches,
         "within_1_percent": cell.within_1_percent,
-        "nodes": _nodes(network, plan),
+        "nodes": node_fields(network, plan),
         "fusion_position_m": network.spec.positions.get(network.spec.fusion_node),
     }
     if plan.timed:
@@ -69,6 +68,14 @@ def row_fields(experiment: Experiment, cell: PlannedCell, outcome: Outcome | Non
     return fields | _by_name(outcome) | _over_asked_life(experiment, outcome, cell)
 
 
+def backtest_fields(cell: PlannedCell) -> Fields:
+    """Return the error to expect of a cell on later rows."""
+    return {
+        "expected_mse": cell.expected_mse,
+        "expected_mse_range": (min(cell.backtest), max(cell.backtest)) if cell.backtest else None,
+    }
+
+
 def _by_name(source: Plan | Outcome) -> Fields:
     return {
         name: value.tolist() if isinstance(value, np.ndarray) else value
@@ -77,7 +84,8 @@ def _by_name(source: Plan | Outcome) -> Fields:
     }
 
 
-def _nodes(network: Deployment, plan: Plan) -> dict[str, Fields]:
+def node_fields(network: Deployment, plan: Plan) -> dict[str, Fields]:
+    """Return what a row, and a plan file, say of each node."""
     spec, costs = network.spec, network.costs
     assert plan.predicted_node_energy_mj is not None
     installed = costs.installed(plan.replicas > 0)

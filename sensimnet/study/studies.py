@@ -41,11 +41,16 @@ Planned = dict[PlannedCell, Experiment]  # In the order of the rows.
 
 def plan_study(loaded: Loaded, workers: Workers) -> PlanResults:
     """Plan every cell, and recommend a plan."""
+    return plan_cells(loaded, workers)[0]
+
+
+def plan_cells(loaded: Loaded, workers: Workers) -> tuple[PlanResults, Planned]:
+    """Do `plan_study`, and return the cells too, whose plans are whole."""
     experiments = _comparisons(loaded)
     planned = _plan(experiments, workers)
     found = _recommend(loaded, planned, workers, simulated=False)
     rows = [plan_row(experiment, cell) for cell, experiment in planned.items()]
-    return PlanResults(
+    results = PlanResults(
         **_heading(loaded, experiments),
         warnings=cautions.about_study(planned, rows) + workers.failures(rows),
         notes=cautions.notes(experiments),
@@ -53,6 +58,7 @@ def plan_study(loaded: Loaded, workers: Workers) -> PlanResults:
         results=rows,
         summary=summarise(rows),
     )
+    return results, planned
 
 
 def run_study(loaded: Loaded, workers: Workers, tracer: Tracer | None = None) -> RunResults:
