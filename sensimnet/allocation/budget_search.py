@@ -16,7 +16,7 @@ _PATIENCE = 8  # Cheaper plans in a row that must miss the target before the sea
 _JUST_UNDER = 1 - 1e-9
 _COARSE = 0.003  # The share of what is spent to which a coarse search closes in.
 _COARSE_DIP = 3  # Budgets that a coarse search tries beside the most accurate.
-_HOPELESS = 16  # A doubling gained less than one part in this many of what is still missing.
+_HOPELESS = 4  # A doubling gained less than one part in this many of what is still missing.
 
 
 class BudgetSearch:
