@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import IntEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from sensimnet.data.layout import Ambiguity
 from sensimnet.data.numbers import is_missing, label_and_unit, read_number, unit_factor
 from sensimnet.data.stamps import is_stamp
 
-Kind = Enum("Kind", "EMPTY NUMBER LABELLED STAMP TEXT")
+Kind = IntEnum("Kind", "EMPTY NUMBER LABELLED STAMP TEXT")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?")
 
 

@@ -29,11 +29,12 @@ _INFINITE = re.compile(r"inf|infinity|∞|1\.#inf0*", re.IGNORECASE)
 _LABELLED = re.compile(
     r"(?P<label>[^\W\d][\w ()%°/.]{0,30}[:=]\s*)?"
     r"(?P<number>[-+−]?\d(?:[\d.,]*\d)?)"
-    r"(?P<unit>\s?(?:[%°]|[^\W\d_])(?:[%°/]|[^\W\d_]){0,7}(?:(?<=m)[23])?)?"
+    r"(?P<unit>\s?(?:[%°*]|[^\W\d_])(?:[%°/]|[^\W\d_]){0,7}(?:(?<=m)[23])?)?"
 )
 
 UNIT = (
-    r"[°º%]\S{0,4}|\S{1,6}/\S{1,6}|deg\w*|[mkµuhnc]?(?:[vawsmglcfkjn]|pa|bar|wh|hz|ohms?)[²³23]?"
+    r"[°º%]\w{0,4}|[\w°]{1,6}/[\w^*/]{1,6}|deg\w*"
+    r"|[mkµuhnc]?(?:[vawsmglcfkjn]|pa|bar|wh|hz|ohms?)[²³23]?"
     r"|pp[mbt]|lu?x|dbm?|rpm|psi|inhg|mmhg|mph|kts?|ft|mi|in|sec|volts?|percent|celsius|kelvin"
 )
 _PREFIXES = dict(zip("nµμumchkMG", [-9, -6, -6, -6, -3, -2, 2, 3, 6, 9], strict=True))

@@ -79,7 +79,7 @@ def delimited_cells(text: Text, layout: Layout, wanted: Collection[str], nodes: 
     if header is not None and layout.header_line is None and all(map(str.isdecimal, names)):
         cause = f"Line {header + 1} of {text.source} was taken to number the columns."
         cells.warnings.append(Ambiguity(cause, "If it holds readings, set data.header_line = 0."))
-    notations = column_notations(rows, len(names))
+    notations = (head.notations + [Notation(Kind.EMPTY)] * len(names))[: len(names)]
     numbers = (
         row[at]
         for at, one in enumerate(notations)
@@ -146,7 +146,7 @@ def _parse(text: Text, cells: Cells, notations: list[Notation], usual: int, gaps
         table = _read_csv(data, mark, quote, width, gaps, odd)
         if len(table) + len(odd) == len(lines):
             break
-    last = text.data.count(b"\n") if text.ends_mid_line else 0
+    last = lines[-1] if text.ends_mid_line and odd else 0
     mended = {}
     for at, line in odd:
         row = split_fields(line, mark)

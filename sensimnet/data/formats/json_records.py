@@ -1,9 +1,8 @@
 """JSON and JSON Lines: flat or nested, in batches, or after a prefix on each line."""
 
-import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -18,7 +17,7 @@ from sensimnet.data.names import is_time_name
 Record = dict[str, Any]
 
 _START = re.compile(r'(?:\[\s*)?\{\s*"[^"]')
-_OPENING = re.compile(r'\s*(?:\[\s*)*(?:\{\s*"|\[\s*\[)')
+_OPENING = re.compile(r'\{\s*"|\[\s*[\[{]')
 _NEXT = re.compile(r"[^\s,]")
 _GATEWAYS = re.compile("rx_?(?:metadata|info)|gateways|gws|hotspots", re.IGNORECASE)
 _SHORT_LIST = 16  # Up to this long, a list of numbers is one reading with parts, such as x, y, z.
@@ -26,18 +25,15 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def json_cells(text: Text) -> Cells | None:
-    """Read the text, if it is one document or if its numbers are mostly in objects on lines."""
-    lines = [line for line in text.sample if _START.search(line)]
-    inside = sum(len(line.partition("{")[2]) for line in lines)
+    """Read the text, if it starts as a document does or is mostly objects on lines."""
+    inside = sum(len(line.partition("{")[2]) for line in text.sample if _START.search(line))
     is_lines = inside > 0.3 * sum(map(len, text.sample))
-    first = text.data[:100_000].decode(errors="ignore").lstrip()
-    is_document = bool(_OPENING.match(first)) and not first.partition("\n")[0].rstrip(
-        ", "
-    ).endswith(("}", "]"))
-    if not (is_lines or is_document or re.match(r"\[\s*\[", first)):
+    start = text.data[:100_000].decode(errors="ignore").lstrip()
+    is_title = bool(re.match(r"\{.*\}[ ,]*\n\s*[^\s{]", start))  # over a table, as in a K7 trace
+    if not is_lines and (is_title or not _OPENING.match(start)):
         return None
     others: list[int] = []
-    values = _documents(text) if is_document else _lines(text, others)
+    values = _values(text, others, is_lines)
     try:
         rows = ((line, row) for line, value in values for row in _rows(value, "", 0))
         cells = record_cells(text.source, "JSON", rows)
@@ -50,23 +46,27 @@ def json_cells(text: Text) -> Cells | None:
     return cells
 
 
-def _documents(text: Text) -> Iterator[tuple[int, Any]]:
-    """Yield values that spread over lines, each with the line on which it starts."""
+def _values(text: Text, others: list[int], is_lines: bool) -> Iterator[tuple[int, Any]]:
+    """Yield each value with its line, going line by line from the first that is no JSON."""
     whole, line, start, end = text.data.decode(), 1, 0, 0
     while found := _NEXT.search(whole, end):
         line, start = line + whole.count("\n", start, found.start()), found.start()
         try:
-            value, end = _DECODER.raw_decode(whole, start)
+            value, end = _DECODER.raw_decode(
+                whole, start if _OPENING.match(whole, start) else len(whole)
+            )
         except ValueError as error:
-            raise InputError(
-                f"{text.source} is JSON that is damaged or cut short ({error}). Save it again."
-            ) from error
+            if not (is_lines or end):
+                cause = f"{text.source} is JSON that is damaged or cut short ({error})."
+                raise InputError(f"{cause} Save it again.") from error
+            yield from _lines(whole[start:].split("\n"), line, others)
+            return
         yield line, value
 
 
-def _lines(text: Text, others: list[int]) -> Iterator[tuple[int, Any]]:
+def _lines(lines: Iterable[str], first: int, others: list[int]) -> Iterator[tuple[int, Any]]:
     """Yield each line's value, with the stamp and the words that stand before it."""
-    for number, line in enumerate(map(bytes.decode, io.BytesIO(text.data)), 1):
+    for number, line in enumerate(lines, first):
         start = _START.search(line)
         at, value = start.start() if start else 0, None
         with suppress(ValueError):
@@ -81,7 +81,7 @@ def _lines(text: Text, others: list[int]) -> Iterator[tuple[int, Any]]:
             value = {key: cell for key, cell in before.items() if cell} | value
         if isinstance(value, dict | list):
             yield number, value
-        elif line.strip():
+        elif line.strip(" \t[],"):
             others.append(number)
 
 

@@ -54,7 +54,7 @@ def parse_columns(
     """Parse every column, using the cells up. With `as_text`, numbers keep their spelling too."""
     width, size = len(cells.names), len(cells.lines)
     arrays = cells.columns = [_simplified(array, as_text) for array in cells.columns]
-    places = spread_places(size, min(max(8_000 // width, 30), 500))
+    places = spread_places(size, min(max(4_000 // width, 30), 500))
     # A number that is stored as one shows nothing of how the others are written.
     shown = [
         [cell or "" for cell in _take(one, places)] if one.type == "string" else ["0"] * len(places)

@@ -20,13 +20,13 @@ from sensimnet.data.tables.signals import SensorLog
 from sensimnet.data.tables.table import ParsedTable, stack
 from sensimnet.data.tables.timeline import find_timeline
 
-# What the parts of one series may share: nothing, their name but for dates or for its last number,
-# their folder, their file's name, or all of it.
+# What the parts of one series may share: nothing, their name but for dates, their folder, their
+# name but for its last number, their file's name, or all of it.
 _NOT_SHARED = (
     ".*",
     r"[-_ /]*\d{4}[-_./]?\d\d[-\d_.T]*",
-    r"[-_ ]*\d+(?=\D*$)",
     "/[^/]*$",
+    r"[-_ ]*\d+(?=\D*$)",
     ".*/",
     "$",
 )

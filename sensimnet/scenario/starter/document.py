@@ -16,7 +16,7 @@ _WIDTH = 100
 
 @dataclass
 class Draft:
-    """Tables of keys, a remark for some keys, and comments that end some tables."""
+    """Tables of keys, a remark for some keys, and comments that open some tables."""
 
     tables: dict[str, Any] = field(default_factory=dict)
     remarks: dict[Key, str] = field(default_factory=dict)
@@ -53,15 +53,15 @@ class Draft:
             for name, value in entries.items()
             if isinstance(value, dict) and (not within or (*within, name) not in self.remarks)
         }
+        for comment in self.comments.get(within, ()):
+            for line in textwrap.wrap(printable(comment), _WIDTH - 2, break_on_hyphens=False):
+                table.add(tomlkit.comment(line))
         for name, value in entries.items():
             if name not in inner:
                 item = _item(value)
                 if remark := self.remarks.get((*within, name)):
                     item.comment(printable(remark))
                 table.add(name, item)
-        for comment in self.comments.get(within, ()):
-            for line in textwrap.wrap(printable(comment), _WIDTH - 2, break_on_hyphens=False):
-                table.add(tomlkit.comment(line))
         for name, value in inner.items():
             table.add(name, self._filled(tomlkit.table(), value, (*within, name)))
         return table

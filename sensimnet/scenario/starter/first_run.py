@@ -14,7 +14,7 @@ from sensimnet.scenario.starter.document import Draft
 _RADIO = PRESETS["cc2420"].radio  # A scenario's default.
 _SLOT_US = _RADIO.frame_us + TURNAROUND_US
 _REPLICAS_EACH = (1, 2, 4, 8)  # From 1, which is the least that the fixed policies can plan.
-_SHARES_OF_FRAMES = (0.05, 0.25)
+_SHARE_OF_FRAMES = 0.1  # One budget keeps the first run quick.
 _LEAST_TIMED_ROWS = 100  # Fewer cannot show how the readings move.
 _MOST_REPLAYED = 100_000
 _ASSUMED_PERIOD_S = 60
@@ -52,9 +52,9 @@ def put_run(draft: Draft, rows: Rows, period: Period, given: Scenario, *, in_ord
     sensors, has_budget = len(rows.names), bool(given.budget.model_dump(exclude_none=True))
     rounds = min(_ROUNDS, max(int(_LONGEST_RUN_S / period.seconds), 1))
     if in_order and len(rows.y) >= _LEAST_TIMED_ROWS and given.budget.replicas is None:
-        frames = [float(f"{share * sensors:.2g}") for share in _SHARES_OF_FRAMES]
+        frames = float(f"{_SHARE_OF_FRAMES * sensors:.2g}")
         if not has_budget:
-            why = f"a round, from all sensors together; the log has {sensors}"
+            why = f"a round from all sensors, where the log has {sensors}; a list compares several"
             draft.put("budget.frames", frames, why)
         draft.comment("plans.as-logged", "The log as it is now: every sensor, in every round.")
         draft.put("plans.as-logged.replicas", 1)
@@ -65,7 +65,7 @@ def put_run(draft: Draft, rows: Rows, period: Period, given: Scenario, *, in_ord
     elif not has_budget:
         budgets = [n * sensors for n in _REPLICAS_EACH if n * sensors <= _frames(period.seconds)]
         draft.put("budget.replicas", budgets, "readings a round, by all sensors together")
-    draft.comment("budget", "Or ask in your own terms: energy_mj, target_mse or lifetime_days.")
+    draft.comment("budget", "To ask in your own terms, give energy_mj, target_mse or lifetime_days.")
     draft.put("run.period_s", period.seconds, period.reason)
     draft.put("run.rounds", rounds)
 
