@@ -126,7 +126,7 @@ def test_a_database_is_left_as_it_is_and_a_tables_name_stays_a_name(tmp_path):
     assert_is_the_log(rows_of(path, table=name))
     assert_is_the_log(rows_of(write(tmp_path, gzip.compress(before)), table=name))
     assert 'Only the table "old"' in rows_of(path).warnings[0]
-    with pytest.raises(InputError, match='no table "olt". Did you mean "old"'):
+    with pytest.raises(InputError, match=r'no table "olt"\. Did you mean "old"'):
         rows_of(path, table="olt")
     assert path.read_bytes() == before
 

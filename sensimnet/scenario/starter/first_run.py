@@ -65,7 +65,7 @@ def put_run(draft: Draft, rows: Rows, period: Period, given: Scenario, *, in_ord
     elif not has_budget:
         budgets = [n * sensors for n in _REPLICAS_EACH if n * sensors <= _frames(period.seconds)]
         draft.put("budget.replicas", budgets, "readings a round, by all sensors together")
-    draft.comment("budget", "To ask in your own terms, give energy_mj, target_mse or lifetime_days.")
+    draft.comment("budget", "Other kinds of budget: energy_mj, target_mse, lifetime_days.")
     draft.put("run.period_s", period.seconds, period.reason)
     draft.put("run.rounds", rounds)
 
