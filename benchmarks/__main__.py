@@ -18,6 +18,7 @@ BENCHMARKS = (
     "intel_lab",
     "fusion",
     "learning",
+    "field",
 )
 
 

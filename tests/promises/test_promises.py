@@ -1,5 +1,6 @@
 """What a release has made public keeps working. Add to the files here, and never take from them."""
 
+import csv
 import inspect
 import json
 import tomllib
@@ -8,10 +9,12 @@ from pathlib import Path
 
 import pytest
 import typer.main
+from typer.testing import CliRunner
 
 import sensimnet as sn
 from sensimnet.allocation import known_policies
 from sensimnet.cli import app
+from sensimnet.core.plan import FILE_FORMAT
 from sensimnet.learning import LEARNERS
 from sensimnet.network import PRESETS
 from sensimnet.report import draw_files
@@ -86,3 +89,16 @@ def test_results_of_format_1_open_whole(kind):
     path = FORMAT_1 / f"{kind}.json"
     assert holds(sn.load_results(path).to_dict(), json.loads(path.read_text()))
     assert b"A stored scenario" in draw_files(results.read_results(path))["report.html"]
+
+
+def test_an_export_of_format_1_opens_whole_and_applies(tmp_path):
+    path = FORMAT_1 / "export.json"
+    stored, plan = json.loads(path.read_text()), sn.load_plan(path)
+    assert holds(plan.to_dict(), stored | {"format": FILE_FORMAT})
+    (tmp_path / "log.csv").write_text("AT,V,RH\n15,42,73\n25,63,59\n5,39,92\n")
+    arguments = ["apply", path, tmp_path / "log.csv", "--out", tmp_path / "answers.csv"]
+    assert CliRunner().invoke(app, list(map(str, arguments))).exit_code == 0
+    weights = [sensor["coefficient"] for sensor in stored["sensors"]]
+    by_hand = stored["intercept"] + 25 * weights[0] + 63 * weights[1] + 59 * weights[3]
+    answers = list(csv.DictReader((tmp_path / "answers.csv").read_text().splitlines()))
+    assert float(answers[1]["answer"]) == pytest.approx(by_hand)
