@@ -184,10 +184,9 @@ class _RunningKalman(RunningEstimator):
 
     def block(self, heard: Heard) -> Fused:
         own, tracked = self.estimator, self.estimator.tracked
-        levels = np.ascontiguousarray(heard.values[tracked].T - own.mean[tracked])
-        frames = np.broadcast_to(heard.frames, heard.values.shape)[tracked].T
+        estimates = np.array(heard.values, dtype=np.float64, order="C")
+        frames = np.array(heard.frames, dtype=np.int64, order="C", copy=None)
         least = _ROUNDING * own.covariance.diagonal()
-        variances = own.round_variance + least + own.frame_variance / frames.clip(1)
         silence = (
             own.silence_variance + least,
             own.silence_every,
@@ -195,9 +194,12 @@ class _RunningKalman(RunningEstimator):
             own.silence_band,
         )
         self.scale = compiled(_filter)(
-            levels,
-            np.ascontiguousarray(np.where(frames > 0, variances, -1.0)),
-            np.array(own.persistence),
+            estimates,
+            frames if frames.flags.writeable else frames.copy(),
+            np.array(tracked),
+            np.array(
+                [own.mean[tracked], own.persistence, own.round_variance + least, own.frame_variance]
+            ),
             own.step_covariance + np.diag(least),
             np.array(silence),
             float(own.adaptation),
@@ -207,8 +209,8 @@ class _RunningKalman(RunningEstimator):
             self.age,
             self.scale,
         )
-        estimates = np.repeat(own.mean[:, None], len(heard), axis=1)
-        estimates[tracked] += levels.T
+        untracked = np.setdiff1d(np.arange(len(own.mean)), tracked, assume_unique=True)
+        estimates[untracked] = own.mean[untracked, None]
         answers = own.model.matrix @ estimates + np.atleast_1d(own.model.intercept)[:, None]
         return Fused(answers, estimates)
 
@@ -226,9 +228,10 @@ class _RunningKalman(RunningEstimator):
 
 
 def _filter(
-    levels: FloatArray,
-    variances: FloatArray,
-    persistence: FloatArray,
+    values: FloatArray,
+    frames: IntArray,
+    tracked: IntArray,
+    sensors: FloatArray,
     step_covariance: FloatArray,
     silence: FloatArray,
     adaptation: float,
@@ -238,10 +241,16 @@ def _filter(
     age: FloatArray,
     scale: float,
 ) -> float:
-    """Overwrite each round's values with the filtered ones. A negative variance is no frame."""
-    rounds, count = levels.shape
+    """Overwrite each round's values with the filtered ones, and return the step's scale."""
+    mean, persistence, round_variance, frame_variance = (
+        sensors[0],
+        sensors[1],
+        sensors[2],
+        sensors[3],
+    )
+    count = len(tracked)
     gain = np.empty(count)
-    for now in range(rounds):
+    for now in range(values.shape[1]):
         for i in range(count):
             kept = persistence[i]
             level[i] *= kept
@@ -249,10 +258,11 @@ def _filter(
                 step = scale * step_covariance[i, j]
                 covariance[i, j] = kept * persistence[j] * covariance[i, j] + step
         for sensor in range(count):
-            variance = variances[now, sensor]
+            heard = frames[tracked[sensor], min(now, frames.shape[1] - 1)]
             age[sensor] += 1
-            if variance >= 0:
-                held[sensor], age[sensor] = levels[now, sensor], 0
+            if heard > 0:
+                held[sensor], age[sensor] = values[tracked[sensor], now] - mean[sensor], 0
+                variance = round_variance[sensor] + frame_variance[sensor] / heard
             elif age[sensor] >= silence[2, sensor] or int(age[sensor]) % int(silence[1, sensor]):
                 continue
             else:
@@ -273,5 +283,5 @@ def _filter(
                     covariance[i, j] -= own * gain[j]
         for i in range(count):
             band = silence[3, i] if age[i] < silence[2, i] else math.inf
-            levels[now, i] = min(max(level[i], held[i] - band), held[i] + band)
+            values[tracked[i], now] = mean[i] + min(max(level[i], held[i] - band), held[i] + band)
     return scale

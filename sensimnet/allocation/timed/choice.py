@@ -32,6 +32,12 @@ class Choice:
         chosen, prices = self._priced()
         return self._finished(chosen, prices)
 
+    def worth(self, chosen: IntArray) -> FloatArray:
+        """Return how much the error grows for each unit of noise in each sensor."""
+        awake, worth = np.flatnonzero(chosen), np.zeros(len(chosen))
+        worth[awake] = ((self._inverse(chosen, awake) @ self.cross[awake]) ** 2).sum(axis=1)
+        return worth
+
     def _priced(self) -> tuple[IntArray, FloatArray]:
         """Fit the regression and buy accuracy for its weights at a price, in turn.
 

@@ -8,7 +8,13 @@ import numpy as np
 from sensimnet.allocation.timed.allowance import Allowance
 from sensimnet.allocation.timed.planner import TimedPlanner
 from sensimnet.allocation.timed.replay import Sent
-from sensimnet.allocation.timed.thresholds import SMOOTHINGS, fitted, reading_rates, spread
+from sensimnet.allocation.timed.thresholds import (
+    MORE_READINGS,
+    SMOOTHINGS,
+    fitted,
+    reading_rates,
+    spread,
+)
 from sensimnet.core.sending import SendingRule
 from sensimnet.sending import sending_rule
 
@@ -26,8 +32,11 @@ class UniformOnChangePlanner(TimedPlanner):
         moves = (problem.covariance.diagonal() > 0) | (problem.min_replicas > 0)
         awake = allowance.usable & moves
         own = [reading_rates(replay, allowance, sensor) for sensor in range(len(awake))]
-        counts = np.array([[min(each)[0], max(each)[0]] for each in own]).T * awake
-        rates = sorted({rate for each in own for rate in each}, key=lambda r: (r[1], -r[0]))
+        most = np.array([max(each)[0] for each in own])
+        counts = np.maximum(problem.min_replicas, 1) * awake, most * awake
+        rates = [(each, 1) for each in reversed(MORE_READINGS) if each < 3 * most.max()]
+        first = len(rates)
+        rates += [(1, every) for every in sorted({every for each in own for _, every in each})]
         std = [spread(replay, sensor) for sensor in range(len(awake))]
         latest = [0.25]  # Each search for a threshold starts from the last one found.
 
@@ -55,10 +64,12 @@ class UniformOnChangePlanner(TimedPlanner):
             error = self._memories.held(sent, noise).error if allowance.allows(sent) else np.inf
             return error, awake.sum() / max(sent.shares.sum(), 1e-6), sent.rules
 
-        # From the fastest rate that leaves half of the budget for frames, or else the slowest.
-        still = (allowance.used(plan(rate, 0, None, _THRESHOLDS[1])) for rate in range(len(rates)))
+        # From one reading, as often as leaves half of the budget for frames.
+        still = (
+            allowance.used(plan(at, 0, None, _THRESHOLDS[1])) for at in range(first, len(rates))
+        )
         priced = allowance.per["readings"].any(axis=1) | allowance.per["slots"].any(axis=1)
-        light = (rate for rate, used in enumerate(still) if (used[priced] <= 0.5).all())
+        light = (rate for rate, used in enumerate(still, first) if (used[priced] <= 0.5).all())
         here, latest[0] = [next(light, len(rates) - 1), 2, 0], 0.25
         sizes = len(rates), len(_SMOOTHINGS), len(_HEARTBEATS) if noise.delivery.min() < 1 else 1
         for axis in 1, 0, 2, 1:

@@ -14,7 +14,7 @@ from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.sending import SendingRule
 from sensimnet.sending import sending_rule
 
-_PASSES = 8
+_PASSES, _PASSES_TO_SHARE = 8, 2
 _LEAST_NOISE, _MOST_NOISE = 1e-7, 1e6
 _WORTH_A_READING = 0.01  # Of a sensor's error. Readings that remove less are left out.
 
@@ -66,6 +66,7 @@ class Options:
     allowance: Allowance
     by_sensor: Sequence[Sequence[Option]]
     arrange: Callable[[list[Option]], Sent]
+    trim: Callable[[Sent], Sent] = lambda sent: sent  # Spends what the options leave, or saves.
 
     def plans(self) -> Iterator[Sent]:
         """Yield the plan in which sensors stand in for each other, and that in which none does.
@@ -100,20 +101,31 @@ class Options:
         every = np.arange(len(offered))
         for attempt in range(_PASSES):
             rows, use = self._use(table, waking, installed, tightening)
-            chosen, error = Choice(correlation, cross, table["noise"], offered, rows, use).solve()
-            sent = self.arrange([self._option(*each) for each in enumerate(chosen)])
+            choice = Choice(correlation, cross, table["noise"], offered, rows, use)
+            chosen, error = choice.solve()
+            shares = max(error, 0) / np.maximum(
+                choice.worth(chosen) * np.count_nonzero(chosen), 1e-30
+            )
+            sent = self.arrange(
+                [self._option(at, chosen[at], shares[at]) for at in range(len(chosen))]
+            )
+            settled = not shared or attempt >= _PASSES_TO_SHARE
+            sent = self.trim(sent) if settled else sent
             used = allowance.used(sent)
             if used.max() <= 1:
                 found.append((error, attempt, sent))
-                if not shared or attempt >= 2:
+                if settled:
                     break
             sends, reads = table["sends"][every, chosen], table["reads"][every, chosen]
             apart = costs.carries @ sends + (costs.serves & ~costs.carries) @ reads
             waking = np.divide(sent.traffic.waking, apart, out=waking, where=apart > 0)
             installed = 1 / (costs.serves @ (chosen > 0).astype(int)).clip(1)
-            if attempt >= 2 or not shared:
+            if settled:
                 tightening *= np.where(used > 1, used.clip(max=2) * (1 + 0.01 * attempt**2), 1)
-        return min(found)[2] if found else None
+        if not found:
+            return None
+        _, attempt, sent = min(found)
+        return self.trim(sent) if shared and attempt < _PASSES_TO_SHARE else sent
 
     def _table(self) -> tuple[dict[str, Any], Any]:
         """Return each amount as (sensors, options), and which options there are."""
@@ -161,13 +173,16 @@ class Options:
         own = stacked[:, rows, np.arange(len(rows))[:, None]]
         return rows, np.einsum("ajr,ajo->jro", own, np.array([table[name] for name in prices]))
 
-    def _option(self, sensor: int, chosen: int) -> Option:
-        """Return an option, without those readings of an average that hardly lower its error."""
+    def _option(self, sensor: int, chosen: int, share: float) -> Option:
+        """Return an option, without those readings of an average that hardly lower the error.
+
+        `share` is the noise in this sensor that would make its equal share of the plan's error.
+        """
         option = self.by_sensor[sensor][chosen - 1] if chosen else ASLEEP
         if option.width != 1 or option.replicas == 1:
             return option
         reading = self.replay.reading_variance[sensor]
-        error = min(option.noise, 1) * self.allowance.problem.covariance[sensor, sensor]
+        error = min(max(option.noise, share), 1) * self.allowance.problem.covariance[sensor, sensor]
         enough = reading / (_WORTH_A_READING * error + reading / option.replicas + 1e-300)
         least = replica_range(self.replay, sensor)[0]
         return option._replace(replicas=min(max(math.ceil(enough), least), option.replicas))

@@ -29,9 +29,8 @@ from sensimnet.sending import sending_rule
 
 _LEAST_ROWS = 16
 _LOADS = 4
-_HOPELESS = 1.2
-_CLEAR_GAIN = 0.85  # Sensors are picked on all the training rows, so a small gain may be chance.
-_FILTERS = ((3.0, 0.0), (2.0, 0.02))  # Further fits and adaptations, for the best rules alone.
+CLEAR_GAIN = 0.85  # Sensors are picked on all the training rows, so a small gain may be chance.
+_TURNS, _ADAPTATION = 2.0, 0.02  # A second filter, which is tried on the best rules alone.
 _SEARCH_STEPS = 10
 _CLOSE = 1.04  # The search for the least energy ends within this factor, of what is above sleep.
 _AMPLE_MJ = 1e30
@@ -41,7 +40,6 @@ class TimedPlanner(ABC):
     """Tries a policy's candidates on the training rows, and keeps the one that backtests best."""
 
     filters = True  # Whether the fusion centre may filter, as well as hold.
-    narrows = False  # Whether plans with fewer sensors are tried too.
 
     def __init__(self, problem: Problem, policy: Policy, streams: Streams) -> None:
         self._problem, self._policy, self._streams = problem, policy, streams
@@ -123,12 +121,13 @@ class TimedPlanner(ABC):
         idle = under_load(problem, np.zeros_like(problem.max_replicas))
         self._require_room(Allowance(idle, budget, usable))
         chosen = self._best_of(Allowance(idle, budget, usable))
-        if self.narrows:
-            chosen = self._narrowed(chosen, budget)
+        chosen = self._improved(chosen, Allowance(self._loaded(chosen.sent), budget, usable))
         loaded = self._loaded(chosen.sent)
         if self._may_filter(chosen.sent) and self._replay.rows.persistence is None:
-            noise, filtered = loaded.network.noise, self._memories.filtered
-            chosen = best([chosen, *(filtered(chosen.sent, noise, *each) for each in _FILTERS)])
+            adaptive = self._memories.filtered(
+                chosen.sent, loaded.network.noise, _TURNS, _ADAPTATION
+            )
+            chosen = best([chosen, adaptive])
         return timed_prediction(loaded, chosen.sent, chosen.estimator)
 
     def _best_of(self, allowance: Allowance, first_only: bool = False) -> Tried:
@@ -160,28 +159,12 @@ class TimedPlanner(ABC):
         own = self._memories.own_sensors & allowance.usable
         return min(
             tried,
-            key=lambda each: each.error * (_CLEAR_GAIN if each.sent.replicas[own].all() else 1),
+            key=lambda each: each.error * (CLEAR_GAIN if each.sent.replicas[own].all() else 1),
         )
 
-    def _narrowed(self, chosen: Tried, budget: Budget) -> Tried:
-        """Try ever fewer sensors: the closed form overrates many that are seldom heard."""
-        latest = chosen
-        while latest.error <= _HOPELESS * chosen.error:
-            if (fewer := self._busier_half(latest.sent)) is None:
-                break
-            try:
-                latest = self._best_of(Allowance(self._loaded(latest.sent), budget, fewer), True)
-            except Infeasible:
-                break
-            chosen = latest if latest.error < _CLEAR_GAIN * chosen.error else chosen
+    def _improved(self, chosen: Tried, allowance: Allowance) -> Tried:
+        """Return the best candidate, or a variation on it that backtests better."""
         return chosen
-
-    def _busier_half(self, sent: Sent) -> BoolArray | None:
-        """Return the half of a plan's sensors that send most, if that leaves any out."""
-        awake = sent.replicas > 0
-        kept: BoolArray = self._problem.min_replicas > 0
-        kept[np.argsort(-sent.shares, kind="stable")[: (awake.sum() + 1) // 2]] = True
-        return kept if (awake & ~kept).any() else None
 
     def _with_memory(self, sent: Sent, noise: Noise) -> Tried:
         filters, fill = self._may_filter(sent), self._problem.fusion.fill

@@ -19,6 +19,7 @@ _THRESHOLDS = (*(2 ** (1.5 - step / 2) for step in range(28)), 0.0)  # In standa
 _PRICES = tuple(4.0**power for power in range(-11, 6))  # Of a frame a reading, in variances.
 _MOST_ROWS, _PIECES = 12_000, 8
 _EVERY = (1, 2, 4, 8, 16, 64, 256, 1024)  # Each divides the next, so a relay's wake-ups coincide.
+MORE_READINGS = (3, 9, 27, 81, 255)
 _LEAST_READINGS = 16  # In the training rows.
 _SECANTS = 12
 _CLOSE = 0.01  # The share of a budget that may be left unspent.
@@ -40,7 +41,7 @@ def reading_rates(replay: FixedReplay, allowance: Allowance, sensor: int) -> lis
     if not allowance.per["readings"][:, sensor].any():
         listened_for = allowance.per["slots"][:, sensor].any()
         return [(most, each) for each in (every if listened_for else [1])]
-    more = np.unique(np.clip(3 ** np.arange(1, 6), least, most)).tolist()
+    more = np.unique(np.clip(MORE_READINGS, least, most)).tolist()
     return [(least, each) for each in every] + [(each, 1) for each in more if each > least]
 
 
