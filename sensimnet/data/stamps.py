@@ -47,10 +47,10 @@ _DATES = (
 )
 _WEEKDAY = r"(?:[^\W\d]{2,10}\.?,? +)??"
 _SPELLINGS = (
-    rf"(?P<first>99?)[-/.](?P<middle>99?)\.? +{_CLOCK}{_HALF}",  # First: its hour is no year.
+    rf"(?P<first>99?)[-/.](?P<middle>99?)\.? +{_CLOCK}{_HALF}",  # First: the hour is no year.
+    rf"{_WEEKDAY}{_NAME} +{_DAY},? +{_CLOCK}{_HALF}{_ZONE}(?: (?P<year>9999))?",
     *(rf"{_WEEKDAY}{date}(?:(?:[t_:, -]+| at ){_ANY_CLOCK}{_HALF}{_ZONE})?" for date in _DATES),
     *(rf"{_CLOCK}{_HALF},? +{date}" for date in _DATES[:4]),
-    rf"{_WEEKDAY}{_NAME} +{_DAY},? +{_CLOCK}{_HALF}{_ZONE}(?: (?P<year>9999))?",
     rf"(?:(?P<days>9+) days?,? )?{_CLOCK}{_HALF}{_ZONE}",
     r"(?P<minute>99?):(?P<second>99)[.,](?P<fraction>9{1,9})",
     r"(?P<hour>9)\.(?P<minute>99)\.(?P<second>99)",

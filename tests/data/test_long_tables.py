@@ -55,6 +55,11 @@ def test_a_lost_report_is_not_filled_in(tmp_path):
         assert any("different moments" in warning for warning in rows.warnings) == any(delays_s)
 
 
+def test_a_name_typed_in_another_way_once_is_the_same_sensor(tmp_path):
+    content = long("{t},{s},{v}", "time,sensor,value").replace(",y,", ",Y.,", 1)
+    assert table(read(tmp_path, content)) == VALUES.tolist()
+
+
 def test_the_slowest_sensor_sets_the_rows(tmp_path):
     fast = [f"{stamp(10 * n)},a,{n}" for n in range(60)]
     slow = [f"{stamp(60 * n + 12)},y,{n * n}" for n in range(10)]

@@ -108,7 +108,7 @@ def test_one_letter_may_stand_for_am_and_pm(tmp_path):
     assert read(tmp_path, logged("Date;Time", stamps)).times_s.tolist() == SECONDS
 
 
-@pytest.mark.parametrize("spelling", ["%m/%d %H:%M", "%d.%m. %H:%M:%S"])
+@pytest.mark.parametrize("spelling", ["%m/%d %H:%M", "%d.%m. %H:%M:%S", "%b %d %H:%M:%S"])
 def test_dates_with_no_year_keep_their_spacing(tmp_path, spelling):
     rows = read(tmp_path, logged("when", [moment.strftime(spelling) for moment in MOMENTS]))
     assert set(np.diff(rows.times_s)) == {7 * 3600}

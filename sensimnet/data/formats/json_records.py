@@ -10,7 +10,7 @@ from sensimnet.core.errors import InputError
 from sensimnet.data import limits
 from sensimnet.data.cells import Cells
 from sensimnet.data.formats.frames import record_cells
-from sensimnet.data.formats.labelled import fields_in
+from sensimnet.data.formats.labelled import fields_in, is_bare
 from sensimnet.data.formats.text import Text
 from sensimnet.data.names import is_time_name
 
@@ -18,7 +18,7 @@ Record = dict[str, Any]
 
 _START = re.compile(r'(?:\[\s*)?\{\s*"[^"]')
 _OPENING = re.compile(r'\{\s*"|\[\s*[\[{]')
-_NEXT = re.compile(r"[^\s,]")
+_BETWEEN = re.compile(r"(?:[\s,]|(?://|```|#).*)*+")
 _GATEWAYS = re.compile("rx_?(?:metadata|info)|gateways|gws|hotspots", re.IGNORECASE)
 _SHORT_LIST = 16  # Up to this long, a list of numbers is one reading with parts, such as x, y, z.
 _DECODER = json.JSONDecoder(strict=False)
@@ -26,11 +26,15 @@ _DECODER = json.JSONDecoder(strict=False)
 
 def json_cells(text: Text) -> Cells | None:
     """Read the text, if it starts as a document does or is mostly objects on lines."""
-    inside = sum(len(line.partition("{")[2]) for line in text.sample if _START.search(line))
-    is_lines = inside > 0.3 * sum(map(len, text.sample))
-    start = text.data[:100_000].decode(errors="ignore").lstrip()
-    is_title = bool(re.match(r"\{.*\}[ ,]*\n\s*[^\s{]", start))  # over a table, as in a K7 trace
-    if not is_lines and (is_title or not _OPENING.match(start)):
+    split = [line.partition("{") for line in text.sample if _START.search(line)]
+    # After numbers with no names, an object is only the last cell of a table's row.
+    inside = [rest for before, _, rest in split if sum(map(is_bare, fields_in(before)[1])) < 2]
+    is_lines = sum(map(len, inside)) > 0.3 * sum(map(len, text.sample))
+    start = _BETWEEN.sub("", text.data[:100_000].decode(errors="ignore"), count=1)
+    is_document = bool(_OPENING.match(start))
+    with suppress(ValueError, RecursionError):  # An object may be the title of a table.
+        is_document &= not re.match(r"[\s,]*[^\s,{\[`]", start[_DECODER.raw_decode(start)[1] :])
+    if not (is_lines or is_document):
         return None
     others: list[int] = []
     values = _values(text, others, is_lines)
@@ -49,8 +53,8 @@ def json_cells(text: Text) -> Cells | None:
 def _values(text: Text, others: list[int], is_lines: bool) -> Iterator[tuple[int, Any]]:
     """Yield each value with its line, going line by line from the first that is no JSON."""
     whole, line, start, end = text.data.decode(), 1, 0, 0
-    while found := _NEXT.search(whole, end):
-        line, start = line + whole.count("\n", start, found.start()), found.start()
+    while (gap := _BETWEEN.match(whole, end)) and gap.end() < len(whole):
+        line, start = line + whole.count("\n", start, gap.end()), gap.end()
         try:
             value, end = _DECODER.raw_decode(
                 whole, start if _OPENING.match(whole, start) else len(whole)

@@ -5,17 +5,18 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from sensimnet.data.cells import Cells
-from sensimnet.data.formats.fields import is_comment
+from sensimnet.data.cells import Cells, Kind, kind_of
+from sensimnet.data.formats.fields import find_delimiter, is_comment, split_fields
 from sensimnet.data.formats.frames import record_cells
 from sensimnet.data.formats.text import Text
 from sensimnet.data.names import matches
-from sensimnet.data.numbers import UNIT
+from sensimnet.data.numbers import UNIT, label_and_unit
 
 _STAMP = re.compile(
     r"(?<![\w.:-])(?:(?:[A-Z][a-z]{2} +\d\d?|\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4})[T_ ,;\t]+\d\d?[-:]"
     r"|\d\d?:)\d\d(?:[-:]\d\d(?:[.:]\d+|,\d{3}\b(?!,))?)?(?: ?[AP]M\b)?"
     r"(?:Z| ?[+-]\d\d:?\d\d\b| (?:UTC|[A-Z]{1,2}[SEDM]T)\b)?|^\W?1\d{9}(?:\d{3}|\.\d+)?\b"
+    r"|\b20\d{6}[T_-]\d{6}\b"
 )
 _WORD = r"[^\W\d][\w./%°-]{0,60}+(?: ?[(\[][^()\[\]]{1,12}[)\]])?"
 _NUMBER = r"[-+−]?\d++(?:[.,]\d++)*+(?:[eE][-+]?\d++)?"
@@ -41,7 +42,7 @@ def fields_in(line: str) -> tuple[str, dict[str, str]]:
         while label in fields:  # "Temp: 20 C Temp: 68 F"
             label += "'"
         fields[label] = field[field.lastindex or 0]
-    return stamp[0].lstrip("[(") if stamp else "", fields
+    return re.sub("[;\t]", " ", stamp[0]).lstrip("[(") if stamp else "", fields
 
 
 def is_bare(label: str) -> bool:
@@ -54,6 +55,10 @@ def labelled_cells(text: Text, wanted: Collection[str]) -> Cells | None:
     lines = [line for line in text.sample if not is_comment(line)]
     if sum(bool(re.search(r"[^\d\s] ?[:=]", line)) for line in lines) < 3:
         return None
+    mark = find_delimiter("", lines, None)
+    shapes = Counter(tuple(map(_label_of, split_fields(line, mark))) for line in lines)
+    if any(None not in shape and count > 0.8 * len(lines) for shape, count in shapes.items()):
+        return None  # Each label has a column of its own.
     counts = Counter(label for line in lines for label in fields_in(line)[1])
     labels = [label for label, count in counts.items() if count > 2 and not is_bare(label)]
     bare = sum(
@@ -76,6 +81,13 @@ def labelled_cells(text: Text, wanted: Collection[str]) -> Cells | None:
         if sum(one == two is not None for one, two in pairs) > 0.8 * len(cells.lines[:200]):
             del cells.names[at], cells.columns[at]
     return cells
+
+
+def _label_of(cell: str) -> str | None:
+    """Return a number's label, and None for a cell that is no number but may hold labels."""
+    if kind_of(cell) is Kind.TEXT and re.search("[:=]", cell):
+        return None
+    return (label_and_unit(cell) or [""])[0]
 
 
 def _if_bare(field: re.Match[str]) -> str:

@@ -102,7 +102,9 @@ class Reading:
             chosen = given if isinstance(given, tuple) else (given,)
             return [self._cells(readers[_named(source, key, names, one)]()) for one in chosen]
         found, refusals, size = {}, {}, 0
-        for name in [name for name in names if name not in hidden] or names:
+        for name in sorted(names, key=hidden.__contains__):
+            if name in hidden and any(all(self._merits(one)) for one in found.values()):
+                break
             table = readers[name]()
             try:
                 found[name] = self._cells(table)

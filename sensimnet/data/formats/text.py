@@ -48,12 +48,14 @@ def decode(source: str, content: bytes, given: str | None) -> Text:
     from charset_normalizer import from_bytes
 
     # The threshold is out of reach, since a table's punctuation counts as mess.
-    fits = [] if given else list(from_bytes(content, cp_isolation=_ENCODINGS, threshold=100))
-    encoding = given or (fits[0].encoding if fits else "utf_8")
-    if encoding == "cp1252" and any(fit.encoding == "utf_8" for fit in fits):
-        encoding = "utf_8"
+    whole = content[: len(content) & -2] if 0 in content[:4] else content  # UTF-16, cut short.
+    matches = () if given else from_bytes(whole, cp_isolation=_ENCODINGS, threshold=100)
+    fits = [fit.encoding for fit in matches if "\n" in str(fit) or "\r" in str(fit)]
+    encoding = given or (fits or ["utf_8"])[0]
+    if fits[:1] == ["cp1252"] and ("utf_8" in fits or re.search(b"[\xc2\xc3][\xa0-\xbf]", content)):
+        encoding = "utf_8"  # with a damaged byte, perhaps
     try:
-        is_plain = encoding == "utf_8" and fits
+        is_plain = encoding == "utf_8" and encoding in fits and whole is content
         data = content if is_plain else content.decode(encoding, "replace").encode(errors="replace")
     except (LookupError, ValueError) as error:
         raise Ambiguity(
@@ -66,6 +68,7 @@ def decode(source: str, content: bytes, given: str | None) -> Text:
         data = data.replace(old.encode(), new.encode()) if old.encode()[0] in data else data
     if 0 in data:  # Zeros within a line stand for lost characters, and so spoil the cell.
         data = re.sub(b"\0+", "\ufffd".encode(), re.sub(b"(?m)^\0+", b"", data))
+    data = re.sub(rb"\x1b\[[\d;]*m", b"", data) if 27 in data else data  # A terminal's colours.
     is_guess = encoding == "cp1252" and not given
     found = "Windows-1252 (a guess)" if is_guess else encoding.upper().replace("_", "-")
     is_cut = not data.endswith(b"\n")

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.data.cells import Cells, Kind, Notation, column_notations, spread_places
 from sensimnet.data.layout import Ambiguity
+from sensimnet.data.limits import MAX_COLUMNS
+from sensimnet.data.names import folded
 from sensimnet.data.numbers import is_missing
 from sensimnet.data.stamps import is_stamp
 from sensimnet.data.tables.decimals import with_decimals
@@ -43,7 +45,13 @@ class ParsedColumn:
 
         if self.notation.kind is Kind.TEXT and self.words is not None:
             codes, names = pd.factorize(self.words)
-            return codes, list(names)
+            counts, usual = np.bincount(codes + 1)[1:], dict[str, int]()
+            same = np.append(np.arange(len(names)), -1)
+            for at in np.argsort(-counts) if len(names) <= MAX_COLUMNS else ():
+                first = usual.setdefault(folded(names[at]).rstrip("."), at)
+                same[at] = first if counts[at] < counts[first] / 10 else at  # A slip of the hand.
+            kept = np.unique(same[:-1])
+            return np.where(codes < 0, -1, np.searchsorted(kept, same)[codes]), list(names[kept])
         codes, numbers = pd.factorize(self.values)
         return codes, [f"{self.notation.label}{one:.15g}{self.notation.unit}" for one in numbers]
 

@@ -114,9 +114,10 @@ def _clock(table: ParsedTable, at: int, day_first: bool | None, known: bool) -> 
 
     column, cells = table.columns[at], table.columns[at].stamps
     if cells is None:
-        name = column.name.rpartition(".")[2] if re.search(r"\.\w+$", column.name) else column.name
-        time = named_time(name, column, at == 0 or known)
-        time = time or (named_time("time", column, True) if known else None)
+        names = dict.fromkeys([column.name, column.name.rpartition(".")[2], *["time"] * known])
+        time = next(
+            filter(None, (named_time(one, column, at == 0 or known) for one in names)), None
+        )
         return None if time is None else Timeline((at,), *time)
     halves = table.columns[at + 1].words if at + 1 < len(table.columns) else None
     apart = halves is not None and {str(cell).upper() for cell in halves[:50]} <= {"AM", "PM"}
