@@ -16,6 +16,7 @@ BENCHMARKS = (
     "studies",
     "validation",
     "intel_lab",
+    "backtest",
     "fusion",
     "learning",
     "field",

@@ -24,7 +24,7 @@ _PATH_KEYS = (("data", "file"), ("network", "positions"), ("network", "links"))
 
 
 @dataclass(frozen=True)
-class Point:
+class SweepPoint:
     """One combination of the sweep's values, and the scenario that has them."""
 
     sweep: dict[str, Any]
@@ -38,7 +38,7 @@ class Loaded:
     name: str
     origin: str  # What messages call it: its path, or its shipped name.
     scenario: Scenario
-    points: tuple[Point, ...]
+    points: tuple[SweepPoint, ...]
     objects: dict[str, ScenarioObject]  # By key.
 
 
@@ -164,7 +164,7 @@ def _validate(tables: dict[str, Any], changed: Collection[Key], by: str = "as se
     return scenario
 
 
-def _points(base: Scenario, tables: dict[str, Any]) -> tuple[Point, ...]:
+def _points(base: Scenario, tables: dict[str, Any]) -> tuple[SweepPoint, ...]:
     count = math.prod(len(values) for values in base.sweep.values())
     limits.check(count, limits.CELLS, "cells", "Sweep fewer values.")
     keys = [parse_key(name) for name in base.sweep]
@@ -172,7 +172,7 @@ def _points(base: Scenario, tables: dict[str, Any]) -> tuple[Point, ...]:
         raise InputError("sweep: `sweep` and `format` cannot be swept. Remove that key.")
     unswept = {name: table for name, table in tables.items() if name != "sweep"}
     return tuple(
-        Point(
+        SweepPoint(
             as_text(dict(zip(base.sweep, values, strict=True))),
             _validate(
                 with_changes(unswept, dict(zip(keys, values, strict=True))), keys, "in [sweep]"

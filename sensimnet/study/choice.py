@@ -17,7 +17,7 @@ _COUNTS = ("replicas", "frames")
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenCell:
     """The recommended cell, and the reason for it."""
 
     cell: PlannedCell
@@ -49,7 +49,7 @@ class Expectation:
         return self.of(self._backtest.of_policy(policy, [cell])[0])
 
 
-def choose(experiment: Experiment, expectation: Expectation) -> Choice | None:
+def choose(experiment: Experiment, expectation: Expectation) -> ChosenCell | None:
     """Return the cheapest plan found that meets the scenario's aim, or else the nearest to it."""
     known, budgets = expectation.known, experiment.budgets
     if not known:
@@ -101,7 +101,7 @@ def choose(experiment: Experiment, expectation: Expectation) -> Choice | None:
     matched = own.cell.policy if own and aim == "match" else None
     what = f'to be as accurate as "{matched}"' if matched else f"to reach an MSE of {aim_mse:g}"
     why = _why(aim, what, met, matched, best, tolerance, _affords(best.plan, limits))
-    return Choice(best.cell, why, aim, aim_mse, met, matched)
+    return ChosenCell(best.cell, why, aim, aim_mse, met, matched)
 
 
 def loosest(budgets: Sequence[Budget]) -> Budget | None:

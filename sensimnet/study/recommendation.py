@@ -7,7 +7,7 @@ from typing import Any
 from sensimnet.core.intervals import margin_95
 from sensimnet.simulation import Outcome
 from sensimnet.study.cells import PlannedCell
-from sensimnet.study.choice import Choice, Expectation, choose
+from sensimnet.study.choice import ChosenCell, Expectation, choose
 from sensimnet.study.experiment import Experiment
 from sensimnet.study.fingerprints import policy_fingerprint
 from sensimnet.study.installation import installed
@@ -21,7 +21,7 @@ from sensimnet.study.saving import Baseline, find_baseline
 class Recommendation:
     """The plan to deploy, and the plan that its saving is measured against."""
 
-    choice: Choice
+    choice: ChosenCell
     baseline: Baseline | None
 
     @property
@@ -86,7 +86,7 @@ def _recommend(
     return [Recommendation(choice, find_baseline(experiment, expectation, choice.cell, held_out))]
 
 
-def _reasons(experiment: Experiment, choice: Choice) -> dict[str, Any]:
+def _reasons(experiment: Experiment, choice: ChosenCell) -> dict[str, Any]:
     plan = installed(choice.cell, experiment.problem(experiment.deployment(0)), experiment)
     reasons = {name: value for name, value in vars(choice).items() if name != "cell"}
     return reasons | {"plan": plan.to_dict()}

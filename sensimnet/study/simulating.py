@@ -29,7 +29,7 @@ def simulation_jobs(
         replay = identities[cell] in shown
         by_frame = engines[experiment] == "events"
         frames, sensors = cell.plan.predicted_frames_per_round, len(cell.plan.sensors)
-        guess_s = 0.01 + experiment.run.rounds * (6e-6 * frames if by_frame else 5e-8 * sensors)
+        guess_s = 0.01 + experiment.run.rounds * (1e-5 * frames if by_frame else 5e-8 * sensors)
         identity = identities[cell], replay
         jobs[cell] = Job(simulate_cell, experiment, (cell, replay), identity, guess_s, cell.label)
     return jobs

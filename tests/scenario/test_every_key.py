@@ -21,6 +21,7 @@ DRIFT = {"faults": [{"kind": "drift", "sensor": "x1", "drift_per_day": 1}]}
 LEARNING = {"learning": {"learners": "aerr", "readings": 400, "repeats": 1}}
 THREE = LEARNING | {"data.synthetic.coefficients": [1, 2, 3, 4]}
 STEPS = {"start": 2, "stop": 4, "step": 1}
+BEFORE = {}  # The results of each scenario that keys share.
 
 # Each key, the scenario in which it applies, and a value that is not the one there.
 CASES = {
@@ -165,9 +166,10 @@ def test_the_key_changes_the_results(key):
         results = ran(changes)
         return results.results, results.recommended, results.data.unit
 
-    before = rows(scenario)
-    assert before == rows(scenario)
-    assert before != rows(scenario | {key: value})
+    if (name := repr((scenario, key.startswith("learning")))) not in BEFORE:
+        BEFORE[name] = rows(scenario)
+        assert BEFORE[name] == rows(scenario)
+    assert BEFORE[name] != rows(scenario | {key: value})
 
 
 @pytest.mark.parametrize("key", WRONG_LAYOUTS)

@@ -47,7 +47,7 @@ def test_the_reference_errors_use_only_what_training_knew(tmp_path):
 def test_other_test_rows_change_neither_the_expected_error_nor_the_recommendation(tmp_path, aim):
     def chosen(columns):
         changes = write_table(tmp_path / "rows.csv", **columns) | BY_TIME | aim
-        results = ran(changes | {"run.policies": ["uniform-refit", "greedy"]})
+        results = ran(changes | {"run.policies": "joint", "sensors.max_replicas": 30})
         rows = [*results.results, results.recommended]
         kept = (
             "policy",

@@ -76,6 +76,7 @@ def test_a_given_plan_that_cannot_be_bettered_is_recommended_itself():
 
 def test_on_a_file_a_target_is_met_by_the_expected_error(tmp_path):
     changes = write_table(tmp_path / "rows.csv", rows=60) | {"run.policies": "optimal"}
+    changes |= {"sensors.noise_variance": 0.125, "sensors.max_replicas": 32}
     results = planned(changes | {"budget.target_mse": 0.3})
     [row], found = results.results, results.recommended
     assert row.predicted_mse <= 0.3 < row.expected_mse
