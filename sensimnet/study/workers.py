@@ -47,7 +47,7 @@ class Workers:
             digest(job.function.__name__, fingerprint(job.experiment), job.identity) for job in jobs
         ]
         distinct = dict(zip(keys, jobs, strict=True))
-        results = {key: kept for key, job in distinct.items() if (kept := self._kept(key, job))}
+        results = {key: found for key, job in distinct.items() if (found := self._kept(key, job))}
         kept = f", {len(results)} of {len(distinct)} kept from before" if results else ""
         left = {key: job for key, job in distinct.items() if key not in results}
         total_s = left_s = sum(job.guess_s for job in left.values())

@@ -115,7 +115,8 @@ def test_a_study_stopped_at_any_cell_goes_on_to_the_same_results(plugin, tmp_pat
 def test_no_cell_is_reused_after_a_change(plugin, tmp_path, monkeypatch):
     folder, rows = tmp_path / "cells", tmp_path / "rows.csv"
     (tmp_path / "links.txt").write_text("a fusion 0.9\nb fusion 0.9\n")
-    changes = write_table(rows) | {"run.policies": "plugged"}
+    # Its own baseline, since the outcome of an equal plan would rightly outlast a new plugin.
+    changes = write_table(rows) | {"run.policies": "plugged", "run.baseline": "plugged"}
     changes["network.links"] = str(tmp_path / "links.txt")
     assert [kept_count(loaded(changes), folder) for _ in range(2)] == [0, 3]
     assert kept_count(loaded(changes | {"link.loss": 0.1}), folder) == 0
