@@ -98,12 +98,32 @@ class CsmaEvents(EventMac):
         self, frame: Frame, station: Station, hop: Hop, receiver: Station
     ) -> ProcessGenerator:
         """Try to get one frame to the next hop."""
-        env, across, cause = self.env, False, None
+        timeout, is_busy, log = self.env.timeout, self._medium.is_busy, self._log
+        antenna, sending_us = station.antenna, TURNAROUND_US + self._frame_us
+        across = False
+        cause: str | None = None
         for _ in range(self._attempts):
-            clear_us = yield from self._contend(frame, station)
-            if clear_us is None:
-                cause = CHANNEL_BUSY
+            # Back off and check the channel. This is the hottest loop, so it is not a generator.
+            now_us = int(self.env.now)
+            clear_us = max(now_us, station.next_us, antenna.deaf_until_us)
+            for window in BACKOFF_WINDOWS:
+                backoff_us: int = floor(station.uniform() * window) * BACKOFF_UNIT_US
+                clear_us += backoff_us + CHANNEL_CHECK_US
+                if clear_us + sending_us > station.until_us:
+                    break  # Too late to send, so the check is not waited for.
+                if log:
+                    start_us = clear_us - CHANNEL_CHECK_US - backoff_us
+                    log.add(start_us, antenna.number, "backoff", frame, duration_us=backoff_us)
+                yield timeout(clear_us - now_us)
+                now_us = clear_us
+                if not is_busy(antenna, now_us):
+                    break
+                if log:
+                    log.add(now_us, antenna.number, "busy", frame)
+            else:
+                cause, station.done_us, station.next_us = CHANNEL_BUSY, now_us, now_us
                 break
+
             if not station.transmit(
                 clear_us, self._frame_us, "transmit", frame, receiver.node.number
             ):
@@ -111,8 +131,8 @@ class CsmaEvents(EventMac):
                 station.done_us = station.next_us = station.round_end_us
                 break
             self._counts.transmissions += 1
-            sent = self._medium.send(station.antenna, clear_us, self._frame_us)
-            yield env.timeout(sent.end_us - clear_us)
+            sent = self._medium.send(antenna, clear_us, self._frame_us)
+            yield timeout(sent.end_us - clear_us)
 
             cause = self._loss_cause(sent, receiver, hop, hop.delivery)
             if cause:
@@ -130,32 +150,6 @@ class CsmaEvents(EventMac):
                 break
         if cause and not across:
             self._give_up(frame, hop, min(station.done_us, station.until_us), cause)
-
-    def _contend(self, frame: Frame, station: Station) -> Generator[simpy.Event, None, int | None]:
-        """Return the end of the first clear channel check, or None after the last busy one.
-
-        A check that would end too late to send is not waited for, and its time is returned.
-        """
-        timeout, is_busy, uniform = self.env.timeout, self._medium.is_busy, station.uniform
-        antenna, log, now_us = station.antenna, self._log, int(self.env.now)
-        time_us = max(now_us, station.next_us, antenna.deaf_until_us)
-        sending_us = TURNAROUND_US + self._frame_us
-        for window in BACKOFF_WINDOWS:
-            backoff_us: int = floor(uniform() * window) * BACKOFF_UNIT_US
-            time_us += backoff_us + CHANNEL_CHECK_US
-            if time_us + sending_us > station.until_us:
-                return time_us
-            if log:
-                start_us = time_us - CHANNEL_CHECK_US - backoff_us
-                log.add(start_us, antenna.number, "backoff", frame, duration_us=backoff_us)
-            yield timeout(time_us - now_us)
-            now_us = time_us
-            if not is_busy(antenna, time_us):
-                return time_us
-            if log:
-                log.add(time_us, antenna.number, "busy", frame)
-        station.done_us = station.next_us = time_us
-        return None
 
     def _acknowledge(
         self, frame: Frame, sent: Transmission, station: Station, hop: Hop, receiver: Station
