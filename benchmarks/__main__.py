@@ -17,6 +17,7 @@ BENCHMARKS = (
     "validation",
     "intel_lab",
     "backtest",
+    "timed",
     "fusion",
     "learning",
     "field",

@@ -15,6 +15,7 @@ from sensimnet.study.results import PlanRow, RunRow
 
 FAR_ABOVE = 1.5
 _MOST_NODES = 10
+_OVER_BUDGET = 1.01
 _WEAK_DELIVERY = 0.8
 
 
@@ -45,7 +46,7 @@ def about_study(planned: Mapping[PlannedCell, Experiment], rows: Sequence[PlanRo
     warnings = about_scenario(list(cells))
     for about in (_unlike_rows, _short_period):
         warnings += islice((text for pair in cells.items() for text in about(*pair)), 1)
-    return warnings + _unreliable_intervals(rows)
+    return warnings + _over_budget(planned, rows) + _unreliable_intervals(rows)
 
 
 def notes(experiments: Sequence[Experiment]) -> list[str]:
@@ -58,6 +59,36 @@ def notes(experiments: Sequence[Experiment]) -> list[str]:
             "is no expected error and the choice goes by the prediction."
         )
     return said
+
+
+def _over_budget(planned: Mapping[PlannedCell, Experiment], rows: Sequence[PlanRow]) -> list[str]:
+    """Warn where plans that send on change overspend on held-out rows, and name the worst."""
+    over: list[tuple[float, str]] = []
+    for (cell, experiment), row in zip(planned.items(), rows, strict=False):
+        on_change = cell.plan and any(rule.threshold is not None for rule in cell.plan.rules)
+        judged = experiment.data.test_rows and not experiment.scenario.faults and not cell.given
+        if not (on_change and judged and isinstance(row, RunRow)):
+            continue
+        budget, frames, energy_mj = cell.budget, row.frames_per_round, row.energy_mj
+        if budget.kind == "frames" and frames and budget.value:
+            over.append((frames / budget.value, f"{cell.label} makes {frames:.3g} frames a round"))
+        if (
+            budget.kind == "energy_mj"
+            and energy_mj
+            and budget.value > (asleep := row.sleep_mj or 0)
+        ):
+            excess = (energy_mj - asleep) / (budget.value - asleep)
+            over.append((excess, f"{cell.label} takes {energy_mj:.7g} mJ a round"))
+        if budget.least_days and (days := row.lifetime_days):
+            over.append((budget.least_days / days, f"{cell.label} lasts {days:,.0f} days"))
+    over = [each for each in over if each[0] > _OVER_BUDGET]
+    if not over:
+        return []
+    others = f", the worst of {len(over)} cases" * (len(over) > 1)
+    return [
+        f"The held-out rows exceed the budget: {max(over)[1]}{others}. A budget is met on the "
+        "training rows, and the later ones change more. Leave a margin if it must hold."
+    ]
 
 
 def _unreliable_intervals(rows: Sequence[PlanRow]) -> list[str]:
