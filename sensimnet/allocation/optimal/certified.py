@@ -118,8 +118,10 @@ class OptimalPlanner(ReplicaPlanner):
         Under contention each load needs curves of its own, so they are kept as short as will do.
         """
         most = _FIRST_CAP if self._contended else MOST_REPLICAS
+        # A target is searched for under several loads, and no bound under one holds for the next.
+        local = self._policy.brief or (self._contended and target_mse is not None)
         while True:
-            effort = Effort.brief(self._sensors, local=self._policy.brief)
+            effort = Effort.brief(self._sensors, local)
             found = (
                 self._search.least_error(limits, (), effort, most)
                 if target_mse is None
