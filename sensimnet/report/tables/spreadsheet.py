@@ -10,6 +10,7 @@ from sensimnet.core.text import inert
 from sensimnet.study.results import LearnRow, PlanRow, StoredResults
 
 _PER_SENSOR = {"replicas", "coefficients", "sensor_mse"}
+_PER_SENSOR |= {"every", "phase", "smoothing", "threshold", "heartbeat"}
 _ONLY_IN_JSON = {"sensors", "mse_batches", "history", "nodes", "fusion_position_m", "curve"}
 
 
@@ -44,6 +45,8 @@ def _cells(name: str, value: Any, row: PlanRow | LearnRow) -> Iterator[tuple[str
         for key, setting in value.items():
             nested = isinstance(setting, list | dict)
             yield f"sweep.{key}", json.dumps(setting, ensure_ascii=False) if nested else setting
+    elif name == "coefficients" and value and isinstance(value[0], list):
+        return  # Those of several targets are a matrix, which only the JSON holds.
     elif name in _PER_SENSOR and value is not None:
         yield from zip((f"{name}.{sensor}" for sensor in row.sensors), value, strict=True)
     elif isinstance(value, dict):
@@ -52,5 +55,8 @@ def _cells(name: str, value: Any, row: PlanRow | LearnRow) -> Iterator[tuple[str
                 yield from _cells(f"{name}.{key}", part, row)
     elif isinstance(value, tuple):
         yield from zip((f"{name}.low", f"{name}.high"), value, strict=True)
+    elif isinstance(value, list):
+        texts = all(isinstance(part, str) for part in value)
+        yield name, ", ".join(value) if texts else json.dumps(value, ensure_ascii=False)
     else:
-        yield name, ", ".join(value) if isinstance(value, list) else value
+        yield name, value
