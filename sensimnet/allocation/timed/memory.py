@@ -19,7 +19,7 @@ from sensimnet.fusion import KalmanEstimator, LinearEstimator
 _BLOCKS = 4
 # Ridges, as shares of each variance. First stands the regression of the true values.
 _RIDGES = (np.inf, 1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 1e-4, 1e-9)
-_MOST_CAUTION = 0.2  # The share of error that a stronger ridge may cost in the backtest.
+_CAUTION = (0.05, 0.2)  # A stronger ridge may always cost the one share of error, never the other.
 
 Memory = LinearEstimator | KalmanEstimator
 
@@ -156,7 +156,7 @@ def _most_cautious(errors: FloatArray, plain_first: bool) -> int:
     means = errors.mean(axis=0)
     least = means.argmin()
     doubt = 2 * (errors - errors[:, [least]]).std(axis=0, ddof=1) / len(errors) ** 0.5
-    close = means - means[least] <= doubt.clip(max=abs(_MOST_CAUTION * means[least]))
+    close = means - means[least] <= doubt.clip(*np.multiply(_CAUTION, abs(means[least])))
     order = np.roll(np.arange(len(means)), 0 if plain_first else -1)
     return int(order[close[order].argmax()])
 

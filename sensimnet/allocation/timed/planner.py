@@ -44,7 +44,7 @@ class TimedPlanner(ABC):
     def __init__(self, problem: Problem, policy: Policy, streams: Streams) -> None:
         self._problem, self._policy, self._streams = problem, policy, streams
         self._plans: dict[Budget, Plan | Infeasible] = {}
-        self._usable_by_nodes: dict[int | None, BoolArray] = {None: problem.max_replicas > 0}
+        self._usable_by_nodes: dict[int | None, BoolArray] = {}
 
     @classmethod
     def of(cls, problem: Problem, policy: Policy, streams: Streams) -> "TimedPlanner":
@@ -187,8 +187,10 @@ class TimedPlanner(ABC):
             raise Infeasible(f"Even with every sensor asleep, the network {objection}.")
 
     def _usable(self, nodes: int | None) -> BoolArray:
-        """Return the sensors on the nodes that `optimal` would install."""
+        """Return the sensors that can be heard, on the nodes that `optimal` would install."""
         known, problem = self._usable_by_nodes, self._problem
+        heard = (problem.network.noise.delivery > 0) | (problem.min_replicas > 0)
+        known[None] = heard & (problem.max_replicas > 0)
         if nodes is not None and nodes not in known:
             awake = self._untimed(problem, Budget("nodes", nodes)).replicas > 0
             absent = ~problem.costs.installed(awake)
