@@ -1,105 +1,95 @@
-"""Planning from a large file, beside reading the same file with `pandas.read_csv`.
+"""Reading a million rows, beside reading the same file with pandas alone.
 
-Each command runs in a process of its own. What it takes for a file of 100 rows counts as its
-start-up, and is taken off the seconds shown. The ratio is of what is left, `plan` to `read_csv`.
-The reader uses threads, so it is given for elapsed time as well as CPU time.
+Ours is all that a study does with its log: the checksum, finding the layout, the times, the checks
+for missing codes, and the rows as one array. Each reader runs in a process of its own, on a small
+file first, so that imports are not counted.
 """
 
-import os
+import json
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from sensimnet.core.arrays import FloatArray
-
-COLUMNS = 20
-REPEATS = 3
-# Each kind of file: its delimiter, its decimal mark, and the spelling of its times.
-KINDS: dict[str, tuple[str, str, str | None]] = {
-    "commas": (",", ".", None),
-    "semicolons, decimal commas, day-first times": (";", ",", "%d.%m.%Y %H:%M:%S"),
+ROWS = 1_000_000
+_BLOCK_ROWS = 10_000
+# Each kind of file: its columns of numbers, how pandas writes it, and how pandas reads it.
+KINDS = {
+    "CSV": (20, lambda frame: frame.iloc[:, 1:].to_csv(index=False), "read_csv(path)"),
+    "CSV with semicolons, decimal commas and day-first times": (
+        20,
+        lambda frame: frame.to_csv(index=False, sep=";", decimal=","),
+        "read_csv(path, sep=';', decimal=',')",
+    ),
+    "JSON Lines with times": (
+        5,
+        lambda frame: "\n" + frame.to_json(orient="records", lines=True),
+        "read_json(path, lines=True)",
+    ),
+    "Parquet with times": (20, None, "read_parquet(path)"),
 }
-SCENARIO = """
-[data]
-file = "log.csv"
-target = "y"
-[sensors]
-noise_variance = 1
-[budget]
-replicas = 40
-[run]
-policies = ["joint"]
+OURS = "load_rows(path, Layout(), target='x0', sensors=None, missing=[])"
+TIMED = """
+import resource, sys, time
+from pathlib import Path
+from pandas import read_csv, read_json, read_parquet
+from sensimnet.data import Layout, load_rows
+for path in map(Path, sys.argv[1:]):
+    start_s = time.process_time()
+    {read}
+    cpu_s = time.process_time() - start_s
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+print([cpu_s, peak / (2**20 if sys.platform == "darwin" else 2**10)])
 """
-PLAN = "from sensimnet.cli import main; main()"
 
 
 def table(data_dir: Path | None) -> str:
     """Measure, and return a Markdown table. The files are made up, so `data_dir` is not used."""
     lines = [
-        "| file of 20 columns | rows | `read_csv` (CPU s) | `plan` (CPU s) | start-up (CPU s) "
-        "| ratio, CPU | ratio, elapsed | `plan` memory (MiB) |",
-        "|---|--:|--:|--:|--:|--:|--:|--:|",
+        f"| {ROWS:,} rows | columns | pandas (CPU s) | ours (CPU s) | ratio "
+        "| pandas (MiB) | ours (MiB) |",
+        "|---|--:|--:|--:|--:|--:|--:|",
     ]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "log.toml").write_text(SCENARIO)
-        for kind, (delimiter, decimal, spelling) in KINDS.items():
-            read = (
-                f"import pandas; pandas.read_csv('log.csv', sep={delimiter!r}, decimal={decimal!r})"
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, "small"), Path(folder, "large")]
+        for kind, (columns, _, read) in KINDS.items():
+            for path, rows in zip(paths, (100, ROWS), strict=True):
+                _write_log(path, kind, rows)
+            (their_s, their_mib), (our_s, our_mib) = _cost(read, paths), _cost(OURS, paths)
+            lines.append(
+                f"| {kind} | {columns} | {their_s:.2f} | {our_s:.2f} | {our_s / their_s:.1f} "
+                f"| {their_mib:,.0f} | {our_mib:,.0f} |"
             )
-            costs = {}
-            for rows in (100, 100_000, 1_000_000):
-                _write_log(folder / "log.csv", rows, delimiter, decimal, spelling)
-                costs[rows] = _cost(folder, read), _cost(folder, PLAN, "plan", "log.toml")
-            read_start, plan_start = costs.pop(100)
-            for rows, (read_cost, plan_cost) in costs.items():
-                read_s, plan_s = (read_cost - read_start)[:2], (plan_cost - plan_start)[:2]
-                cpu, elapsed = plan_s / read_s
-                lines.append(
-                    f"| {kind} | {rows:,} | {read_s[0]:.2f} | {plan_s[0]:.2f} "
-                    f"| {plan_start[0]:.2f} | {cpu:.1f} | {elapsed:.1f} | {plan_cost[2]:.0f} |"
-                )
     return "\n".join(lines)
 
 
-def _write_log(path: Path, rows: int, delimiter: str, decimal: str, spelling: str | None) -> None:
-    """Write the same 10,000 readings over and over, under times that run on."""
-    rng = np.random.default_rng(0)
-    x = rng.normal(20, 5, (min(rows, 10_000), COLUMNS - 1))
-    frame = pd.DataFrame(x).add_prefix("x")
-    frame["y"] = x @ np.linspace(-1, 1, COLUMNS - 1) + rng.normal(size=len(x))
-    header, *lines = frame.round(4).to_csv(sep=delimiter, decimal=decimal, index=False).split()
+def _write_log(path: Path, kind: str, rows: int) -> None:
+    """Write readings under times that run on. A text has the same block of them over and over."""
+    columns, spelt, _ = KINDS[kind]
+    size = min(rows, _BLOCK_ROWS) if spelt else rows
+    readings = np.random.default_rng(0).normal(20, 5, (size, columns)).round(4)
+    frame = pd.DataFrame(readings).add_prefix("x")
+    times = pd.date_range("2024-01-13", periods=size, freq="8640ms")  # A block is a day.
+    if spelt is None:
+        frame.assign(time=times).to_parquet(path)
+        return
+    day = "%d.%m.%Y" if "day-first" in kind else "%Y-%m-%d"
+    frame.insert(0, "time", times.strftime("DAY %H:%M:%S"))
+    header, block = spelt(frame).split("\n", 1)
     with path.open("w") as file:
-        print(f"time{delimiter}{header}" if spelling else header, file=file)
-        for row in range(rows):
-            stamp = (
-                time.strftime(spelling + delimiter, time.gmtime(1.7e9 + 10 * row))
-                if spelling
-                else ""
-            )
-            file.write(f"{stamp}{lines[row % len(lines)]}\n")
+        file.write(f"{header}\n" * bool(header))
+        for date in pd.date_range(times[0], periods=rows // size):
+            file.write(block.replace("DAY", date.strftime(day)))
 
 
-def _cost(folder: Path, code: str, *arguments: str) -> FloatArray:
-    """Return the least CPU seconds, elapsed seconds and peak MiB of a few runs of `code`."""
-    costs = []
-    for _ in range(REPEATS):
-        command = [sys.executable, "-c", code, *arguments]
-        start_s = time.perf_counter()
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise RuntimeError(f"{command} failed")
-        unit = 2**20 if sys.platform == "darwin" else 2**10
-        cpu_s = usage.ru_utime + usage.ru_stime
-        costs.append((cpu_s, time.perf_counter() - start_s, usage.ru_maxrss / unit))
-    least: FloatArray = np.min(costs, axis=0)
-    return least
+def _cost(read: str, paths: list[Path]) -> list[float]:
+    """Return the CPU seconds of reading the last file, and the process's peak MiB."""
+    command = [sys.executable, "-c", TIMED.format(read=read), *map(str, paths)]
+    cost: list[float] = json.loads(subprocess.check_output(command))
+    return cost
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ class Cells:
     has_header: bool = True
     delimiter: str = ""  # of a delimited text
     place: str = ""  # where the header and the rows are, in words
+    notations: list["Notation"] = field(default_factory=list)  # where the format had to know
     units: list[str] = field(default_factory=list)  # from a line under the header
     above: list[list[str]] = field(default_factory=list)  # the cells of the lines above the rows
     left_out: dict[str, list[int]] = field(default_factory=dict)  # lines that are no rows, by cause

@@ -59,7 +59,20 @@ def matches(name: str, names: Sequence[str]) -> list[int]:
     shortened = [re.sub(r"^#| ?[(\[][^(\[]*[)\]]$", "", other) for other in known]
     places = [at for at, other in enumerate(known) if other == wanted]
     places = places or [at for at, other in enumerate(shortened) if other == wanted]
-    return places or [at for at, other in enumerate(known) if other.endswith(f".{wanted}")]
+    return places or [
+        at
+        for at, other in enumerate(known)
+        if other.endswith(f".{wanted}") or last_parts(other) == wanted
+    ]
+
+
+def last_parts(name: str) -> str:
+    """Shorten each nested name within a name.
+
+    >>> last_parts("n1 message.payload.temp"), last_parts("accel.0")
+    ('n1 temp', 'accel.0')
+    """
+    return re.sub(r"(?<!\S)\S+\.(?=[^\W\d])", "", name)
 
 
 def distinct(names: Sequence[str]) -> list[str]:

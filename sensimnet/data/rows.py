@@ -171,9 +171,8 @@ def select_rows(
         outputs, labels = [np.mean(outputs, axis=0)], (f"mean of {listed(target, 3)}",)
     kept = np.asarray(~np.isnan(outputs).all(axis=0)) if keep_gaps else aligned.complete
     count = int(kept.sum())
-    dropped = log.left_out | _dropped(
-        log, {one.name: columns[one] for one in (targets if keep_gaps else signals)}, kept
-    )
+    needed = {one.name: columns[one] for one in (targets if keep_gaps else signals)}
+    dropped = log.left_out | _dropped(needed, kept, aligned.unmatched)
     if count < _LEAST_ROWS:
         causes = "; ".join(f"{rows:,} with {cause}" for cause, rows in dropped.items())
         cure = 'Leave the emptiest columns out of sensors.names, or set data.gaps = "keep".'
@@ -271,7 +270,7 @@ def _others(log: SensorLog, taken: list[Signal]) -> tuple[list[Signal], list[str
     return chosen, warnings
 
 
-def _dropped(log: SensorLog, columns: dict[str, FloatArray], kept: BoolArray) -> dict[str, int]:
+def _dropped(columns: dict[str, FloatArray], kept: BoolArray, unmatched: int) -> dict[str, int]:
     """Count the rows that are not used, each under the emptiest column that it lacks."""
     rest = np.flatnonzero(~kept)
     gaps = {name: np.isnan(column[rest]) for name, column in columns.items()}
@@ -280,6 +279,6 @@ def _dropped(log: SensorLog, columns: dict[str, FloatArray], kept: BoolArray) ->
         if count := int(np.count_nonzero(gaps[name] & ~counted)):
             causes[f'no value for "{name}"' if len(causes) < 3 else "other gaps"] += count
             counted |= gaps[name]
-    if (unmatched := log.size - len(kept)) > 0:
+    if unmatched:
         causes["a moment at which only some sensors report"] = unmatched
     return dict(causes)

@@ -139,6 +139,15 @@ def test_rows_that_a_running_logger_has_not_yet_moved_into_the_file(tmp_path):
     assert_is_the_log(rows_of(tmp_path / "log.db"))
 
 
+def test_each_devices_nested_readings_go_by_its_name_and_their_last_part(tmp_path):
+    def three(t, s, *values):
+        own = (uplink(t, s, x, -x, s % 11) for x in values)
+        return "\n".join(line.replace("n1", f"n{at}") for at, line in enumerate(own))
+
+    rows = read(tmp_path, lines(three), "n2 a", ("n0 a", "n1 a"))
+    assert (table(rows), rows.warnings) == (VALUES.tolist(), ())
+
+
 def test_a_last_part_must_be_unique(tmp_path):
     content = lines(lambda t, s, a, b, y: json.dumps({"in": {"t": a}, "out": {"t": b}, "y": y}))
     assert table(read(tmp_path, content, sensors=("in.t", "out.t"))) == VALUES.tolist()

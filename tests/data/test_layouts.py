@@ -101,6 +101,8 @@ SAME = {
     .replace("ok1", '"x')
     .replace("ok3", 'z"'),
     "inch marks": each('{},5" pipe,{},{}', "a,note,b,y"),
+    "more messages than rows": each("{},{},{}" + "\nwifi retry {n} of 50 at gate 7" * 4, "a,b,y"),
+    "messages among spaces": each("{} {} {}" + "\nstill waiting after {n} seconds" * 5, "a b y"),
     "footer": PLAIN + "End of export\n",
     "totals": each("2024-01-0{n},{},{},{}", "day,a,b,y") + "Total,2.75,4033.5,28.5\n",
     "averages": each("{},{},{},r{n}", "a,b,y,run") + "0.69,1008,7.1,Mean\n",

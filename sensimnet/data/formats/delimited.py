@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from statistics import multimode
@@ -13,6 +14,7 @@ from sensimnet.core.arrays import IntArray
 from sensimnet.core.errors import InputError
 from sensimnet.data import limits
 from sensimnet.data.cells import Cells, Kind, Notation, column_notations, kind_of
+from sensimnet.data.decimals import with_decimals
 from sensimnet.data.formats.column_names import column_names, filled_width
 from sensimnet.data.formats.fields import (
     COMMENT,
@@ -52,12 +54,14 @@ def delimited_cells(text: Text, layout: Layout, wanted: Collection[str], nodes: 
     if not (rows := list(filter(count_values, rows))):
         cure = "Check that the export holds the readings; if it does, set data.delimiter."
         raise Ambiguity(f"{text.source} has no rows of numbers.", cure)
-    # Lines such as "Serial,1234" may outnumber the rows of a short table.
-    fullest = [row for row in rows if count_values(row) > 1]
-    fullest = fullest if len(fullest) > 1 and len(rows) < 100 else rows
-    usual_width = max(multimode(map(len, fullest)))
+    # Lines such as "Serial,1234", or messages, may outnumber the rows, but have fewer values.
+    weights, counts = Counter[int](), Counter(map(len, rows))
+    for row in rows:
+        weights[len(row)] += min(count_values(row), 4) ** 3
+    usual_width = max(counts, key=lambda size: (counts[size] > 1, weights[size], size))
+    rows = [row for row in rows if len(row) == usual_width or 2 * count_values(row) >= len(row)]
     width = max(filled_width(row) for row in rows if len(row) <= usual_width)
-    usual_values = max(multimode(map(count_values, fullest)))
+    usual_values = max(multimode(count_values(row) for row in rows if len(row) == usual_width))
     head = Head(text.head(), mark, column_notations(rows, width), usual_values, nodes)
     header = head.find_header(text.source, layout, wanted)
     first = head.find_body(header)
@@ -80,17 +84,13 @@ def delimited_cells(text: Text, layout: Layout, wanted: Collection[str], nodes: 
         cause = f"Line {header + 1} of {text.source} was taken to number the columns."
         cells.warnings.append(Ambiguity(cause, "If it holds readings, set data.header_line = 0."))
     notations = (head.notations + [Notation(Kind.EMPTY)] * len(names))[: len(names)]
-    numbers = (
-        row[at]
-        for at, one in enumerate(notations)
-        if one.kind is Kind.NUMBER
-        for row in rows
-        if at < len(row)
-    )
-    gaps = {"", *(cell for cell in numbers if kind_of(cell) is Kind.EMPTY and not nodes)}
-    _parse(text, cells, notations, usual_width, gaps)
+    cells.notations = with_decimals(cells, notations, rows, layout.decimal)
+    pairs = (pair for row in rows for pair in zip(notations, row, strict=False))
+    gaps = {cell for one, cell in pairs if (one.kind, kind_of(cell)) == (Kind.NUMBER, Kind.EMPTY)}
+    _parse(text, cells, usual_width, None if nodes else gaps)
     if stamps:
         cells.names.append("line stamp")
+        cells.notations.append(Notation(Kind.STAMP))
         cells.columns.append(pa.chunked_array([stamps], pa.string()).take(cells.lines - 1))
     return cells
 
@@ -134,88 +134,104 @@ def _one_line_a_row(text: Text, mark: str) -> Text:
     return replace(text, data="\n".join(lines).encode())
 
 
-def _parse(text: Text, cells: Cells, notations: list[Notation], usual: int, gaps: set[str]) -> None:
-    """Fill in the columns, the rows' lines and the lines that were left out."""
+def _parse(text: Text, cells: Cells, usual: int, gaps: set[str] | None) -> None:
+    """Fill in the columns, the rows' lines and the lines that were left out.
+
+    `gaps` are the words for no value that the file is seen to use; None keeps every cell as text.
+    """
     import pyarrow as pa
 
-    mark, width = cells.delimiter, len(notations)
-    data, lines = _rows_only(text, cells, notations, usual)
-    odd: list[tuple[int, str]] = []
-    for quote in ('"', False):  # Quotes in odd places may still join lines.
-        odd.clear()
-        table = _read_csv(data, mark, quote, width, gaps, odd)
-        if len(table) + len(odd) == len(lines):
+    mark, notations = cells.delimiter, cells.notations
+    data, lines = _rows_only(text, cells, usual)
+    last = lines[-1] if text.ends_mid_line and len(lines) else 0
+    # Arrow is quickest if it may take numbers for numbers. Quotes in odd places may join lines.
+    for typed, quoted in ((True, True), (False, True), (False, False))[gaps is None :]:
+        table, odd = _read_csv(data, cells, gaps or set(), typed, quoted)
+        rows = {at: split_fields(line, mark) for at, line in odd.items()}
+        faults = {
+            at: _fault(row, notations, usual, mark, lines[at] == last) for at, row in rows.items()
+        }
+        if len(table) + len(odd) == len(lines) and (all(faults.values()) or not typed):
             break
-    last = lines[-1] if text.ends_mid_line and odd else 0
-    mended = {}
-    for at, line in odd:
-        row = split_fields(line, mark)
-        if cause := _fault(row, notations, min(usual, width), mark, lines[at] == last):
-            alike = any(
-                one.kind_of(cell) is one.kind for one, cell in zip(notations, row, strict=False)
-            )
-            cells.left_out.setdefault(cause if alike else "a line of text", []).append(lines[at])
-        else:
-            mended[at] = (row + [""] * width)[:width]
-    places = np.delete(np.arange(len(lines)), [at for at, _ in odd])
-    if mended:
-        more = pa.table(list(map(list, zip(*mended.values(), strict=True))), table.column_names)
-        places = np.append(places, list(mended))
-        table = pa.concat_tables([table, more]).take(np.argsort(places))
+    for at in filter(faults.get, odd):
+        pairs = zip(notations, rows.pop(at), strict=False)
+        alike = any(one.kind_of(cell) is one.kind for one, cell in pairs)
+        cells.left_out.setdefault(faults[at] if alike else "a line of text", []).append(lines[at])
+    places = np.delete(np.arange(len(lines)), list(odd))
+    if rows:
+        more = [
+            [(row[at : at + 1] or [""])[0] for row in rows.values()] for at in range(len(notations))
+        ]
+        places = np.append(places, list(rows))
+        table = pa.concat_tables([table, pa.table(more, table.column_names)]).take(places.argsort())
     cells.columns, cells.lines = table.columns, lines[np.sort(places)]
 
 
-def _rows_only(
-    text: Text, cells: Cells, notations: list[Notation], usual: int
-) -> tuple[memoryview, IntArray]:
+def _rows_only(text: Text, cells: Cells, usual: int) -> tuple[memoryview, IntArray]:
     """Return the text below the head with comments made blank, and each filled line's number."""
-    data, mark, first = text.data, cells.delimiter.encode(), len(cells.above)
+    data, mark, first, width = (
+        text.data,
+        cells.delimiter.encode(),
+        len(cells.above),
+        len(cells.names),
+    )
+    if len(data) > limits.MAX_CELLS * 2:
+        limits.check_shape(text.source, data.count(b"\n"), width)
     if cells.delimiter == SPACES:
         data = b"\n".join(b" ".join(line.split()) for line in data.split(b"\n"))
-    elif usual > len(notations):  # Most lines end in a delimiter.
-        data = data.replace(mark * (usual - len(notations)) + b"\n", b"\n")
-    if b'"' in data:
-        data = data.replace(mark + b' "', mark + b'"')
-    comment = COMMENT + r"(?!\d)" * (notations[0].kind is Kind.TEXT)  # A name such as #1 is none.
-    blank = rb'\n(?:[ \t"%b]++|%b.*+)(?=\n)' % (re.escape(mark), comment.encode())
-    data = re.sub(blank, b"\n", data)
-    limits.check_shape(text.source, data.count(b"\n"), len(notations))
-    characters = np.frombuffer(data, np.uint8)
-    blocks = range(0, len(data), 2**20)
-    ends = np.concatenate(
-        [[-1], *(np.flatnonzero(characters[at : at + 2**20] == 10) + at for at in blocks)]
-    )
-    if (lengths := np.diff(ends) - 1).max() > limits.MAX_LINE_CHARACTERS:
+    elif usual > width:  # Most lines end in a delimiter.
+        data = data.replace(mark * (usual - width) + b"\n", b"\n")
+    starts = _line_starts(data)
+    limits.check_shape(text.source, len(starts) - 1, width)
+    if np.diff(starts).max() > limits.MAX_LINE_CHARACTERS:
         raise InputError(
             f"{text.source} has a line over the limit of {limits.MAX_LINE_CHARACTERS:,} "
             "characters. Save it as a table, with one line for each moment."
         )
-    return memoryview(data)[ends[first] + 1 :], np.flatnonzero(lengths[first:]) + first + 1
+    initials = np.frombuffer(data, np.uint8)[starts[first:-1]]
+    if np.isin(initials, list(b" \t#/%`" + mark)).any() or data.find(b'"', starts[first]) >= 0:
+        # A name such as #1 is no comment.
+        comment = COMMENT + r"(?!\d)" * (cells.notations[0].kind is Kind.TEXT)
+        blank = rb'\n(?:[ \t"%b]++|%b.*+)(?=\n)' % (re.escape(mark), comment.encode())
+        data = re.sub(blank, b"\n", data.replace(mark + b' "', mark + b'"'))
+        starts = _line_starts(data)
+    filled = np.flatnonzero(np.diff(starts[first:]) > 1)
+    return memoryview(data)[starts[first] :], filled + first + 1
+
+
+def _line_starts(data: bytes) -> IntArray:
+    characters, blocks = np.frombuffer(data, np.uint8), range(0, len(data), 2**20)
+    ends = (np.flatnonzero(characters[at : at + 2**20] == ord("\n")) + at for at in blocks)
+    return np.concatenate([[-1], *ends]) + 1
 
 
 def _read_csv(
-    data: memoryview, mark: str, quote: str | bool, width: int, gaps: set[str], odd: list[Any]
-) -> Any:
-    """Parse the lines that have `width` fields, and add the others to `odd` with their places."""
+    data: memoryview, cells: Cells, gaps: set[str], typed: bool, quoted: bool
+) -> tuple[Any, dict[int, str]]:
+    """Parse the lines that have a field for each column. Return the others by their places."""
     import pyarrow as pa
-    from pyarrow import csv as arrow_csv
+    from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
     def set_aside(row: Any) -> str:
-        odd.append((row.number - 1, row.text))
+        odd[row.number - 1] = row.text
         return "skip"
 
-    types = dict.fromkeys(map(str, range(width)), pa.string())
+    odd: dict[int, str] = {}
+    decimal = max(".,", key=lambda mark: cells.notations.count(Notation(Kind.NUMBER, mark)))
+    types = {
+        str(at): "double" if typed and one == Notation(Kind.NUMBER, decimal) else "string"
+        for at, one in enumerate(cells.notations)
+    }
+    reading = ReadOptions(column_names=list(types), use_threads=False, block_size=2**21)
+    parsing = ParseOptions(
+        delimiter=cells.delimiter, quote_char=quoted and '"', invalid_row_handler=set_aside
+    )
+    converting = ConvertOptions(column_types=types, null_values=["", *gaps], decimal_point=decimal)
+    converting.check_utf8, converting.strings_can_be_null = False, True
     try:
-        return arrow_csv.read_csv(
-            pa.py_buffer(data),
-            arrow_csv.ReadOptions(column_names=list(types), use_threads=False, block_size=2**23),
-            arrow_csv.ParseOptions(delimiter=mark, quote_char=quote, invalid_row_handler=set_aside),
-            arrow_csv.ConvertOptions(
-                check_utf8=False, column_types=types, null_values=gaps, strings_can_be_null=True
-            ),
-        )
-    except pa.ArrowInvalid:  # No rows, or a quote that is open at the end of a block.
-        return pa.schema(types).empty_table()
+        return read_csv(pa.py_buffer(data), reading, parsing, converting), odd
+    except pa.ArrowInvalid:  # A word among numbers, a quote that is left open, or no rows.
+        return pa.table([pa.nulls(0, "string")] * len(types), list(types)), {}
 
 
 def _fault(row: list[str], notations: list[Notation], usual: int, mark: str, is_cut: bool) -> str:
@@ -228,7 +244,7 @@ def _fault(row: list[str], notations: list[Notation], usual: int, mark: str, is_
         )
         is_remark = fits and kind_of(extra[0]) is Kind.TEXT and notations[-1].kind is not Kind.TEXT
         return "" if is_remark else "too many fields"
-    if len(row) >= usual:
+    if len(row) >= min(usual, len(notations)):
         return ""
     if len(row) == 1 and kind_of(row[0]) is Kind.TEXT:
         return "a line of text"

@@ -59,12 +59,13 @@ def find_delimiter(first_line: str, sample: list[str], given: str | None) -> str
         return mark
     if told := re.fullmatch(r'"?sep=([,;|\t])"?[,;\t]*', first_line, re.IGNORECASE):
         return told[1]
-    # Messages may outnumber the rows, but they have far more letters than digits.
-    lines = [line for line in sample if len(re.findall(r"\d", line)) > len(line) / 8] or sample
-    lines = lines[:: 1 + sum(map(len, lines)) // _JUDGED_CHARACTERS]
-    scores = {mark: sum(_share_of_values(line, mark) for line in lines) for mark in DELIMITER_NAMES}
+    lines = sample[:: 1 + sum(map(len, sample)) // _JUDGED_CHARACTERS]
+    # Squared, so that messages with a number in them cannot outvote the rows.
+    scores = {
+        mark: sum(_share_of_values(line, mark) ** 2 for line in lines) for mark in DELIMITER_NAMES
+    }
     # Spaces also split a tabbed line, and its dates and its text as well.
-    if scores["\t"] > 0.5 * scores[SPACES]:
+    if scores["\t"] > 0.25 * scores[SPACES]:
         scores["\t" if _tabs_are_padding(lines) else SPACES] = 0
     return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 

@@ -114,6 +114,7 @@ def _flatten(value: Any, path: str, depth: int, row: Record, batches: dict[str, 
     elif not _GATEWAYS.fullmatch(path.rpartition(".")[2]) and (entries := _entries(value)):
         batches[path] = entries
     else:
+        limits.check_shape("A row of the JSON", 1, len(value))
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             name = f"{path}.{key}" if path else key if isinstance(key, str) else f"c{key + 1}"
             _flatten(item, name, depth + 1, row, batches)

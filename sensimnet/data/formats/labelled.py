@@ -39,8 +39,7 @@ def fields_in(line: str) -> tuple[str, dict[str, str]]:
     fields: dict[str, str] = {}
     for field in _FIELD.finditer(line):
         label = field[1] or field[5] or f"c{len(fields) + 1 + bool(stamp)}"
-        while label in fields:  # "Temp: 20 C Temp: 68 F"
-            label += "'"
+        label += f" {len(fields) + 1}" * (label in fields)  # "Temp: 20 C Temp: 68 F"
         fields[label] = field[field.lastindex or 0]
     return re.sub("[;\t]", " ", stamp[0]).lstrip("[(") if stamp else "", fields
 
@@ -62,9 +61,10 @@ def labelled_cells(text: Text, wanted: Collection[str]) -> Cells | None:
     counts = Counter(label for line in lines for label in fields_in(line)[1])
     labels = [label for label, count in counts.items() if count > 2 and not is_bare(label)]
     bare = sum(
-        len(re.findall(r"\d[\d.]*", _FIELD.sub(_if_bare, _STAMP.sub("", line)))) for line in lines
+        len(re.findall(r"(?<![\w\[.])\d[\d.]*", _FIELD.sub(_if_bare, _STAMP.sub("", line))))
+        for line in lines
     )
-    is_asked = any(matches(name, labels) for name in wanted)
+    is_asked = any(matches(name.split(" ", n)[-1], labels) for name in wanted for n in (0, 1))
     if not labels or not (
         is_asked or (len(labels) > 1 and sum(map(counts.__getitem__, labels)) > bare)
     ):

@@ -49,7 +49,8 @@ def decode(source: str, content: bytes, given: str | None) -> Text:
 
     # The threshold is out of reach, since a table's punctuation counts as mess.
     whole = content[: len(content) & -2] if 0 in content[:4] else content  # UTF-16, cut short.
-    matches = () if given else from_bytes(whole, cp_isolation=_ENCODINGS, threshold=100)
+    sample = whole[: 2**16] if whole.isascii() else whole
+    matches = () if given else from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100)
     fits = [fit.encoding for fit in matches if "\n" in str(fit) or "\r" in str(fit)]
     encoding = given or (fits or ["utf_8"])[0]
     if fits[:1] == ["cp1252"] and ("utf_8" in fits or re.search(b"[\xc2\xc3][\xa0-\xbf]", content)):

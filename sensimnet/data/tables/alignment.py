@@ -25,6 +25,7 @@ class Alignment:
     times_s: FloatArray | None
     columns: list[FloatArray]  # NaN where a signal has no value
     warnings: list[str]
+    unmatched: int = 0  # moments of the log that are not among them
 
     @cached_property
     def complete(self) -> BoolArray:
@@ -54,7 +55,12 @@ def align(log: SensorLog, signals: Sequence[Signal], needed: int = 0) -> Alignme
         rows = np.unique(np.concatenate([one[0] for one in series[:needed]])) if needed else rows
         limits.check_shape(log.source, len(rows), len(signals))
         columns = [_at_rows(rows, own, values) for own, values, _ in series]
-        exact = Alignment(None if log.times_s is None else log.times_s[rows], columns, warnings)
+        exact = Alignment(
+            None if log.times_s is None else log.times_s[rows],
+            columns,
+            warnings,
+            log.size - len(rows),
+        )
     shared, share = int(exact.complete.sum()), _SHARED_IN_LONG if is_long else _SHARED_IN_WIDE
     if log.times_s is None or shared >= share * len(exact.complete):
         return exact

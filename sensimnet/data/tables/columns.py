@@ -10,15 +10,13 @@ from numpy.typing import NDArray
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.data.cells import Cells, Kind, Notation, column_notations, spread_places
-from sensimnet.data.layout import Ambiguity
+from sensimnet.data.decimals import with_decimals
 from sensimnet.data.limits import MAX_COLUMNS
 from sensimnet.data.names import folded
 from sensimnet.data.numbers import is_missing
 from sensimnet.data.stamps import is_stamp
-from sensimnet.data.tables.decimals import with_decimals
 
 _BLOCK_ROWS = 2**16
-_SWAPPED_MARKS = bytes.maketrans(b".,", b",.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,34 +54,25 @@ class ParsedColumn:
         return codes, [f"{self.notation.label}{one:.15g}{self.notation.unit}" for one in numbers]
 
 
-def parse_columns(
-    cells: Cells, decimal: str | None, as_text: bool
-) -> tuple[list[ParsedColumn], list[Ambiguity]]:
+def parse_columns(cells: Cells, decimal: str | None, as_text: bool) -> list[ParsedColumn]:
     """Parse every column, using the cells up. With `as_text`, numbers keep their spelling too."""
-    width, size = len(cells.names), len(cells.lines)
+    width = len(cells.names)
     arrays = cells.columns = [_simplified(array, as_text) for array in cells.columns]
-    places = spread_places(size, min(max(4_000 // width, 30), 500))
-    # A number that is stored as one shows nothing of how the others are written.
-    shown = [
-        [cell or "" for cell in _take(one, places)] if one.type == "string" else ["0"] * len(places)
-        for one in arrays
-    ]
-    rows = [[cell.strip() for cell in row] for row in zip(*shown, strict=True)]
-    notations, warnings = with_decimals(
-        cells.source, column_notations(rows, width), rows, cells.delimiter or ",", decimal
-    )
+    if not cells.notations:
+        places = spread_places(len(cells.lines), min(max(4_000 // width, 30), 500)).tolist()
+        # A number that is stored as one shows nothing of how the others are written.
+        rows = [
+            [(one[at].as_py() or "").strip() if one.type == "string" else "0" for one in arrays]
+            for at in places
+        ]
+        cells.notations = with_decimals(cells, column_notations(rows, width), rows, decimal)
     columns = []
-    for name, notation, unit in zip(
-        cells.names, notations, cells.units + [""] * width, strict=False
+    for name, one, unit in zip(
+        cells.names, cells.notations, cells.units + [""] * width, strict=False
     ):
-        column = _parsed(name, notation, arrays.pop(0), as_text)
-        columns.append(replace(column, unit=notation.unit or unit.strip("()[]")))
-    return columns, warnings
-
-
-def _take(array: Any, places: IntArray) -> list[str | None]:
-    """Pick cells one by one, as `take` would first copy all the chunks into one."""
-    return [array[at].as_py() for at in places.tolist()]
+        column = _parsed(name, one, arrays.pop(0), as_text)
+        columns.append(replace(column, unit=one.unit or unit.strip("()[]")))
+    return columns
 
 
 def _simplified(array: Any, as_text: bool) -> Any:
@@ -107,7 +96,7 @@ def _parsed(name: str, notation: Notation, array: Any, as_text: bool) -> ParsedC
     import pyarrow.compute as pc
 
     if array.type == "double":
-        return ParsedColumn(name, Notation(Kind.NUMBER), array.to_numpy())
+        return ParsedColumn(name, notation, array.to_numpy())
     values, words = np.full(len(array), np.nan), None
     if array.type != "string":
         return ParsedColumn(name, Notation(Kind.STAMP), values, None, array.combine_chunks())
@@ -140,19 +129,14 @@ def _parsed(name: str, notation: Notation, array: Any, as_text: bool) -> ParsedC
 
 def _plain_numbers(block: Any, decimal: str) -> tuple[FloatArray, IntArray]:
     """Let Arrow read what it can be trusted with. Return the places of the other cells too."""
-    import pyarrow as pa
     import pyarrow.compute as pc
 
-    if decimal == ",":
-        valid, offsets, text = block.buffers()
-        swapped = pa.py_buffer(text.to_pybytes().translate(_SWAPPED_MARKS))
-        block = pa.Array.from_buffers(block.type, len(block), [valid, offsets, swapped])
-    with suppress(pa.ArrowInvalid):
-        block[:50].cast(pa.float64())  # Failing on every row takes long.
-        return block.cast(pa.float64()).to_numpy(zero_copy_only=False), np.arange(0)
+    with suppress(ValueError):
+        if decimal == "." and block[:50].cast("double"):  # Failing on every row takes long.
+            return block.cast("double").to_numpy(zero_copy_only=False), np.arange(0)
     block = pc.ascii_trim_whitespace(block)
-    plain = pc.match_substring_regex(block, r"^-?\d+(\.\d*)?([eE][-+]?\d{1,2})?$")
-    numbers = pc.if_else(plain, block, None).cast(pa.float64())
+    plain = pc.match_substring_regex(block, rf"^-?\d+([{decimal}]\d*)?([eE][-+]?\d\d?)?$")
+    numbers = pc.replace_substring(pc.if_else(plain, block, None), ",", ".").cast("double")
     return numbers.to_numpy(zero_copy_only=False), _failing(plain)
 
 

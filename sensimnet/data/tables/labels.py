@@ -1,5 +1,7 @@
 """Columns that say which sensor, node or site each row is from."""
 
+import re
+
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
@@ -15,7 +17,8 @@ def label_columns(table: ParsedTable, timeline: Timeline) -> list[int]:
     ranks = {}
     for at, column in enumerate(table.columns):
         is_label = column.notation.kind is Kind.TEXT or _is_numbered(column, timeline.seconds)
-        if is_label and at not in timeline.columns:
+        # An entry of a nested list, such as one of the gateways that heard a frame, names no row.
+        if is_label and at not in timeline.columns and not re.search(r"\.\d+\.", column.name):
             codes, names = column.labels
             if 2 <= len(names) <= len(codes) / 2 and (codes >= 0).mean() > 0.9:
                 ranks[at] = (not node_words(column.name), -len(names))
@@ -74,7 +77,9 @@ def _goes_round(table: ParsedTable, at: int, seconds: FloatArray) -> bool:
     own_s, next_s = (
         np.median(np.abs(s)) for s in (seconds[after] - seconds[before], np.diff(seconds[:2_000]))
     )
-    readings = [one.values[:2_000] for one in table.columns if (one.values[:2_000] % 1 > 0).any()]
+    readings = [
+        one.values[:2_000] for one in table.columns if (np.modf(one.values[:2_000])[0] > 0).any()
+    ]
     jumps = [
         np.nansum(np.abs(np.diff(x))) > 2 * np.nansum(np.abs(x[after] - x[before]))
         for x in readings

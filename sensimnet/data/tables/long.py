@@ -22,6 +22,7 @@ from sensimnet.data.tables.signals import (
 from sensimnet.data.tables.table import ParsedTable
 from sensimnet.data.tables.timeline import Timeline, find_timeline, order_warnings
 
+_MOST_TAGS = 12  # A column with more values, one after another, is a date or a payload.
 _VALUE_WORDS = {"value", "val", "state", "reading", "wert", "messwert", "valeur", "valor", "result"}
 
 
@@ -93,11 +94,13 @@ def _wide(table: ParsedTable, timeline: Timeline, labels: list[int], node: int |
         if at not in others
     ):
         name, time = table.names[node], table.names[min(timeline.dated or timeline.columns)]
+        first = table.columns[node].labels[1][0]
         one_node = np.flatnonzero(codes == np.bincount(codes + 1).argmax() - 1)
         others = _bookkeeping(table, node) | others
         warnings = [
             f'The rows of {table.source} seem to come from several nodes, named in "{name}", and '
-            "are pooled. For a column for each node, name the readings in data.long = "
+            f'are pooled. To keep them apart, put the node before each name ("{first} ..."), '
+            "or give data.long = "
             f'{{time = "{time}", sensor = "{name}", value = "..."}}.'
         ]
     signals = []
@@ -166,7 +169,8 @@ def _long(
             "a new name, name a column that stays the same in data.long."
         )
     sensor, value = (
-        " and ".join(f'"{table.names[at]}"' for at in own[:4]) for own in (keys, values)
+        " and ".join(f'"{table.names[at]}"' for at in own[:2]) + " and more" * (len(own) > 2)
+        for own in (keys, values)
     )
     found = f"{table.found}, {timeline.found}, a long table of {len(rows):,} rows with sensors in "
     found += f"{sensor} and values in {value}"
@@ -184,6 +188,7 @@ def _tag_warnings(
         "name that you ask for, with a space, in the order of the columns."
         for column in (table.columns[at] for at in labels)
         if (column.notation.kind is Kind.TEXT or node_words(column.name) == 1)
+        and len(column.labels[1]) <= _MOST_TAGS + codes.max()
         and follow_each_other(column.labels[0], codes, timeline.seconds)
     ][:2]
 

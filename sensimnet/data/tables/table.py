@@ -38,8 +38,7 @@ def parse_table(
     """Parse the cells. Lines that are left out, and any warning, are added to their account."""
     if not (cells.names and len(cells.lines)):
         raise _no_rows(cells)
-    columns, warnings = parse_columns(cells, decimal, as_text)
-    cells.warnings += warnings
+    columns = parse_columns(cells, decimal, as_text)
     kept = np.ones(len(cells.lines), dtype=bool)
     for cause, marked in other_lines(cells, columns).items() if cells.delimiter else ():
         cells.left_out[cause] = sorted(cells.left_out.get(cause, []) + cells.lines[marked].tolist())

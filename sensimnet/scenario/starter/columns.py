@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sensimnet.core.errors import InputError, listed
-from sensimnet.data.names import matches
+from sensimnet.data.names import last_parts, matches
 from sensimnet.data.tables.alignment import align
 from sensimnet.data.tables.missing import odd_values, without_codes
 from sensimnet.data.tables.signals import SensorLog, Signal, counts_rows
@@ -50,8 +50,8 @@ def find_codes(log: SensorLog) -> tuple[SensorLog, Codes]:
 
 def short_name(log: SensorLog, signal: Signal) -> str:
     """Return a nested name's last part, where that is enough."""
-    last = signal.name.rpartition(".")[2]
-    if last == signal.name or "JSON" not in log.found or not last[:1].isalpha():
+    last = last_parts(signal.name)
+    if last == signal.name or "JSON" not in log.found:
         return signal.name
     return last if len(matches(last, [one.name for one in log.signals])) == 1 else signal.name
 

@@ -28,7 +28,7 @@ from sensimnet.scenario.starter.columns import (
 )
 from sensimnet.scenario.world import file_layout, targets_all_sensors
 
-_AFFORDABLE_LOSS = 0.3  # The share of rows that may be dropped for their gaps.
+_AFFORDABLE_LOSS = 0.2  # The share of rows that may be dropped for their gaps.
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import islice
 
-from sensimnet.data.cells import Kind, Notation, kind_of
+from sensimnet.data.cells import Cells, Kind, Notation, kind_of
 from sensimnet.data.layout import Ambiguity
 from sensimnet.data.numbers import decimal_shown, is_ambiguous, read_number
 
@@ -13,12 +13,13 @@ _SET_DECIMAL = 'Set data.decimal to "." or ",".'
 
 
 def with_decimals(
-    source: str, notations: list[Notation], rows: list[list[str]], delimiter: str, given: str | None
-) -> tuple[list[Notation], list[Ambiguity]]:
+    table: Cells, notations: list[Notation], rows: list[list[str]], given: str | None
+) -> list[Notation]:
     """Give each column its decimal mark: the one that it shows, or else the one the file shows."""
+    source, delimiter = table.source, table.delimiter or ","
     mixed = [row for start in range(10) for row in rows[start::10]]  # From all over the file.
     bare = (
-        [one.bare(row[at]) for row in mixed] * (one.kind is not Kind.STAMP)
+        [one.bare(row[at]) for row in mixed if at < len(row)] * (one.kind is not Kind.STAMP)
         for at, one in enumerate(notations)
     )
     columns = [[cell for cell in cells if kind_of(cell) is Kind.NUMBER] for cells in bare]
@@ -31,7 +32,7 @@ def with_decimals(
                 f'{source} has numbers such as {example}, but data.decimal is "{given}".',
                 "Correct the key, or leave it out.",
             )
-        return [notation._replace(decimal=given) for notation in notations], []
+        return [notation._replace(decimal=given) for notation in notations]
     warnings: dict[str, Ambiguity] = {}
     decided = []
     for notation, cells, marks in zip(notations, columns, shown, strict=True):
@@ -49,7 +50,8 @@ def with_decimals(
         elif unclear and mark is None:
             raise Ambiguity(f"{_either(source, unclear)} Both marks occur.", _SET_DECIMAL)
         decided.append(notation._replace(decimal=mark or ("," if delimiter == ";" else ".")))
-    return decided, list(warnings.values())
+    table.warnings += warnings.values()
+    return decided
 
 
 def _customary(
