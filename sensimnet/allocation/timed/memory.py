@@ -8,18 +8,23 @@ from itertools import pairwise
 import numpy as np
 
 from sensimnet.allocation.timed import formulas
+from sensimnet.allocation.timed.regression import (
+    RIDGES,
+    alone,
+    full_model,
+    most_cautious,
+    ridged,
+    true_model,
+)
 from sensimnet.allocation.timed.replay import FixedReplay, Sent
 from sensimnet.core.arrays import BoolArray, FloatArray
 from sensimnet.core.curves import Noise
 from sensimnet.core.estimator import Heard
 from sensimnet.core.model import LinearModel
-from sensimnet.core.moments import Moments, solve_covariance
+from sensimnet.core.moments import Moments
 from sensimnet.fusion import KalmanEstimator, LinearEstimator
 
 _BLOCKS = 4
-# Ridges, as shares of each variance. First stands the regression of the true values.
-_RIDGES = (np.inf, 1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 1e-4, 1e-9)
-_CAUTION = (0.05, 0.2)  # A stronger ridge may always cost the one share of error, never the other.
 
 Memory = LinearEstimator | KalmanEstimator
 
@@ -53,14 +58,14 @@ class Memories:
         if held := formulas.held_moments(sent, noise):
             model = held.least_squares()
             return Tried(sent, LinearEstimator(model, moments.mean, hold=True), held.mse(model))
-        model = _true_model(moments, sent.replicas > 0)
+        model = true_model(moments, sent.replicas > 0)
         return self._regressed(sent, sent.heard(noise), LinearEstimator(model, moments.mean, True))
 
     def filtered(
         self, sent: Sent, noise: Noise, turns: float = 1.0, adaptation: float = 0.0
     ) -> Tried:
         """Filter, with a model that is fitted over `turns` waits between frames."""
-        model = _true_model(self._moments, sent.replicas > 0)
+        model = true_model(self._moments, sent.replicas > 0)
         estimator = replace(kalman_for(sent, noise, model, turns), adaptation=adaptation)
         if self._rows.persistence is None or not sent.cycle:
             return self._regressed(sent, sent.heard(noise), estimator)
@@ -71,7 +76,7 @@ class Memories:
         """Which sensors give a target alone, as one does that is a target itself."""
         slopes, std = self._moments.least_squares().matrix.T, self._moments.covariance.diagonal()
         std = np.sqrt(std)
-        parts = (np.abs(slopes) * std[:, None])[:, _alone(slopes, std)]
+        parts = (np.abs(slopes) * std[:, None])[:, alone(slopes, std)]
         own: BoolArray = (parts > 0.5 * parts.sum(axis=0)).any(axis=1)
         return own
 
@@ -79,7 +84,7 @@ class Memories:
         """Regress on the estimates, with each ridge and without each block in turn."""
         moments, awake = self._moments, sent.replicas > 0
         answers, estimates, _ = sent.fused(heard, plain)
-        y = self._rows.targets.T
+        y, unexplained = sent.targets
         missing = np.isnan(y)
         weights = moments.target_weights / np.maximum(1 - missing.mean(axis=1), 1 / y.shape[1])
         table = np.vstack(
@@ -93,18 +98,20 @@ class Memories:
         grams = [table[:, start:stop] @ table[:, start:stop].T for start, stop in self._blocks]
         total, count = np.sum(grams, axis=0), 1 + int(awake.sum())
 
-        errors = np.empty((_BLOCKS, len(_RIDGES)))
+        errors = np.empty((_BLOCKS, len(RIDGES)))
         for block, (gram, others) in enumerate(zip(grams, self._without_blocks, strict=True)):
-            fits = _ridged(total - gram, self._centred(_true_model(others, awake), awake))
+            fits = ridged(total - gram, self._centred(true_model(others, awake), awake))
             spread = (fits * (gram[:count, :count] @ fits - 2 * gram[:count, count:])).sum(axis=1)
             errors[block] = (spread + gram.diagonal()[count:]) @ weights * _BLOCKS / total[0, 0]
         prior = self._centred(plain.model, awake)
         std = np.sqrt(moments.covariance.diagonal()[awake])
-        ridge = _most_cautious(errors, plain_first=bool(_alone(prior[1:], std).all()))
+        ridge = int(errors.mean(axis=0).argmin())
+        if self._rows.persistence is None:  # Drawn rows do not drift.
+            ridge = most_cautious(errors, plain_first=bool(alone(prior[1:], std).all()))
         if ridge:
-            fit = _ridged(total, prior)[ridge]
-            plain = replace(plain, model=_model(moments, awake, fit[1:], fit[0]))
-        return Tried(sent, plain, float(errors[:, ridge].mean()))
+            fit = ridged(total, prior)[ridge]
+            plain = replace(plain, model=full_model(moments, awake, fit[1:], fit[0]))
+        return Tried(sent, plain, float(errors[:, ridge].mean()) + unexplained)
 
     def _centred(self, model: LinearModel, awake: BoolArray) -> FloatArray:
         """Return a model as (1 + awake sensors, targets), for values less their training means."""
@@ -130,60 +137,3 @@ def kalman_for(sent: Sent, noise: Noise, model: LinearModel, turns: float = 1.0)
     return KalmanEstimator.fit(
         model, sent.rules, problem.moments, noise, one_frame, rows, sent.shares, turns
     )
-
-
-def _true_model(moments: Moments, awake: BoolArray) -> LinearModel:
-    """Return least squares on the awake sensors' true values: a sensor's own, as a target."""
-    fit = solve_covariance(moments.covariance[np.ix_(awake, awake)], moments.cross_matrix[awake])
-    return _model(moments, awake, fit, np.zeros(fit.shape[1]))
-
-
-def _model(moments: Moments, awake: BoolArray, fit: FloatArray, offset: FloatArray) -> LinearModel:
-    coefficients = np.zeros(moments.cross_matrix.shape)
-    coefficients[awake] = fit
-    model = moments.unbiased(coefficients.reshape(moments.cross.shape).T)
-    return replace(
-        model, intercept=model.intercept + (offset if len(offset) > 1 else offset.item())
-    )
-
-
-def _most_cautious(errors: FloatArray, plain_first: bool) -> int:
-    """Return the strongest ridge within two standard errors of the best, from (blocks, ridges).
-
-    Later rows drift further than any block does from the rest, and large weights suffer most. The
-    true values' regression has the largest, unless it takes each target from a single sensor.
-    """
-    means = errors.mean(axis=0)
-    least = means.argmin()
-    doubt = 2 * (errors - errors[:, [least]]).std(axis=0, ddof=1) / len(errors) ** 0.5
-    close = means - means[least] <= doubt.clip(*np.multiply(_CAUTION, abs(means[least])))
-    order = np.roll(np.arange(len(means)), 0 if plain_first else -1)
-    return int(order[close[order].argmax()])
-
-
-def _alone(slopes: FloatArray, std: FloatArray) -> BoolArray:
-    """Return whether each target comes from one sensor, for slopes of (sensors, targets)."""
-    parts = np.abs(slopes) * std[:, None]
-    alone: BoolArray = parts.max(axis=0, initial=0) >= 0.999 * parts.sum(axis=0)
-    return alone
-
-
-def _ridged(gram: FloatArray, prior: FloatArray) -> FloatArray:
-    """Return a regression for each ridge. `gram` has the products of 1, the values and targets.
-
-    The first is `prior` itself. A ridge pulls towards 0 or, for a target that one sensor gives
-    alone, towards that sensor: other sensors then only correct it.
-    """
-    count, means = len(prior), gram[0, 1:] / max(gram[0, 0], 1)
-    joint = gram[1:, 1:] / max(gram[0, 0], 1) - np.outer(means, means)
-    covariance, cross = joint[: count - 1, : count - 1], joint[: count - 1, count - 1 :]
-    moves = covariance.diagonal() > 1e-10 * means[: count - 1] ** 2
-    scale = np.where(moves, np.sqrt(covariance.diagonal().clip(1e-300)), np.inf)[:, None]
-    values, vectors = np.linalg.eigh(covariance / scale / scale.T)
-    start = prior[1:] * _alone(prior[1:], np.where(moves, scale[:, 0], 0.0))
-    along = vectors.T @ ((cross - covariance @ start) / scale)
-    fits = [prior]
-    for ridge in _RIDGES[1:]:
-        slopes = start + vectors @ (along / (values[:, None].clip(0) + ridge)) / scale
-        fits.append(np.vstack([means[count - 1 :] - means[: count - 1] @ slopes, slopes]))
-    return np.array(fits)

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from sensimnet.allocation.problem import Problem
+from sensimnet.allocation.timed.regression import true_model
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.costs import Traffic
 from sensimnet.core.curves import Noise
@@ -121,6 +122,19 @@ class Sent:
         """The rounds that count: from that in which every sensor has had its first turn."""
         return slice(min(max(rule.phase for rule in self.rules), len(self.replay.rows) // 4), None)
 
+    @cached_property
+    def targets(self) -> tuple[FloatArray, float]:
+        """The targets as (targets, rounds), and an error to add to every score on them.
+
+        In drawn training rows, what the awake sensors leave of a target is known to be unrelated
+        to them. So it counts by its variance, and its luck in these few rows misleads no choice.
+        """
+        rows, problem = self.replay.rows, self.replay.problem
+        if rows.persistence is None or rows is not problem.rows or not self.replay.complete:
+            return rows.targets.T, 0.0
+        model = true_model(problem.moments, self.replicas > 0)
+        return np.atleast_2d(model.predict(rows.x).T), problem.moments.mse(model)
+
     def heard(self, noise: Noise) -> Heard:
         """Return what reaches the fusion centre over links with this noise and these losses."""
         replay, values = self.replay, self.values.copy()
@@ -151,8 +165,9 @@ class Sent:
 
     def mse(self, heard: Heard, estimator: Estimator) -> float:
         """Return the estimator's error, over the rounds in which each target is known."""
-        misses = (self.fused(heard, estimator).answers - self.replay.rows.targets.T)[:, self.scored]
+        targets, unexplained = self.targets
+        misses = (self.fused(heard, estimator).answers - targets)[:, self.scored]
         known = np.count_nonzero(~np.isnan(misses), axis=1)
         errors = np.nansum(misses**2, axis=1) / known.clip(1)
         weights = self.replay.problem.moments.target_weights * (known > 0)
-        return float(weights @ errors / max(weights.sum(), 1e-300))
+        return float(weights @ errors / max(weights.sum(), 1e-300)) + unexplained

@@ -79,42 +79,36 @@ class StaggeredPlanner(TimedPlanner):
         problem, noise = allowance.problem, allowance.problem.network.noise
         ranges = np.array([replica_range(self._replay, each) for each in range(len(problem.names))])
         by_sensor: list[dict[tuple[int, int], Option]] = [{} for _ in ranges]
+        present = 1 - np.isnan(self._replay.x).mean(axis=1)
         for count in _REPLICAS[: 1 + np.searchsorted(_REPLICAS, ranges.max())]:
             replicas = np.clip(count, *ranges.T)
             frames = np.where(problem.costs.one_frame, 1, replicas)
-            errors = self._filtered_noise(*arrival(replicas, frames, noise))
+            heard, reading, link = arrival(replicas, frames, noise)
+            errors = self._filtered_noise(heard * present, reading + link)
             for sensor in np.flatnonzero(allowance.usable):
                 width, readings = int(frames[sensor]), int(replicas[sensor])
                 for every, error in zip(self._periods, errors[sensor].tolist(), strict=True):
                     by_sensor[sensor][readings, every] = Option(
-                        error, 1 / every, width, readings, every
+                        error, present[sensor] / every, width, readings, every
                     )
         return [list(each.values()) for each in by_sensor]
 
-    def _filtered_noise(
-        self, heard: FloatArray, reading: FloatArray, link: FloatArray
-    ) -> FloatArray:
+    def _filtered_noise(self, heard: FloatArray, added: FloatArray) -> FloatArray:
         """Return (sensors, periods): the noise that each sensor is worth, filtered alone."""
         lags, kept = np.array(self._periods), self._kept
         variance = self._problem.covariance.diagonal().clip(1e-100)
-        noise = ((reading + link) / variance)[:, None]
+        noise = (added / variance)[:, None]
         waits = lags / heard.clip(1e-3)[:, None]
         ages = np.append(0, lags)
         squares = np.column_stack([np.ones(len(kept)), kept**2])
         # The sum of the squared correlations at ages below each lag, by the trapezium rule.
         areas = np.cumsum(np.diff(ages) * (squares[:, 1:] + squares[:, :-1]) / 2, axis=1)
         areas += (1 - squares[:, 1:]) / 2
-        at_wait = np.array(
-            [np.interp(*each) for each in zip(waits, [ages] * len(kept), squares, strict=True)]
-        )
-        mean = (
-            np.array(
-                [np.interp(*each) for each in zip(waits, [lags] * len(kept), areas, strict=True)]
-            )
-            / waits
-        )
-        # The Riccati equation for the error just before a frame: p² + b p = step × noise.
-        step = 1 - at_wait
+        step, mean = np.empty((2, *waits.shape))
+        for sensor, wait in enumerate(waits):
+            step[sensor] = 1 - np.interp(wait, ages, squares[sensor])
+            mean[sensor] = np.interp(wait, lags, areas[sensor]) / wait
+        # The error p just before a frame solves p² = step × ((1 − noise) p + noise).
         half = step * (1 - noise) / 2
         before = half + np.sqrt(half**2 + step * noise)
         known = (mean * (1 - before * noise / (before + noise + 1e-300))).clip(1e-9)
