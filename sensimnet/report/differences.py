@@ -53,7 +53,9 @@ def difference(entry: Entry, other: Entry) -> Difference:
 
 def _same_plan(entry: Entry, other: Entry) -> bool:
     def close(one: Any, two: Any) -> bool:
-        return bool(np.allclose(one or 0, two or 0, rtol=1e-7, atol=1e-12))
+        if one is None or two is None:
+            return one is two
+        return np.shape(one) == np.shape(two) and np.allclose(one, two, rtol=1e-7, atol=1e-12)
 
     return len(entry.rows) == len(other.rows) > 0 and all(
         all(getattr(ours, field) == getattr(theirs, field) for field in ("replicas", *RULE_FIELDS))

@@ -27,9 +27,7 @@ def new_figure(height_in: float, width_in: float = NARROW_IN) -> Figure:
     """Return an empty figure. Draw on it in `figure_style()`, and end with `finished`."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(width_in, height_in))
-    figure.set_layout_engine("none")
-    return figure
+    return Figure(figsize=(width_in, height_in), layout="tight")
 
 
 def finished(figure: Figure, keys: Mapping[str, Artist] | None = None) -> Figure:
