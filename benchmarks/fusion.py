@@ -13,8 +13,9 @@ from sensimnet.core.arrays import BoolArray
 from sensimnet.core.streams import Streams
 from sensimnet.fusion import FusionSettings
 from sensimnet.scenario.loading import load
+from sensimnet.scenario.world import world_of
 from sensimnet.simulation import Fault, Run, simulate
-from sensimnet.study.experiment import prepare
+from sensimnet.study.experiment import Experiment, prepare
 
 SEEDS = 100
 ONE_SENSOR = {"data.synthetic.coefficients": [1], "sensors.noise_variance": 0.1, "run.rounds": 1000}
@@ -51,9 +52,9 @@ def table(data_dir: Path | None) -> str:
         )
     if data_dir is None or not (data_dir / "intel-lab").is_dir():
         return "\n".join([*lines, "", "The lab is skipped: it needs intel-lab/ in --data-dir."])
-    file = data_dir / "intel-lab" / "subsfin.txt.gz"
+    setup = lab(data_dir / "intel-lab" / "subsfin.txt.gz")
     plain, recalibrated, screened, stuck, dead = np.array(
-        [lab_errors(file, mote) for mote in range(1, 53)]
+        [lab_errors(setup, mote) for mote in range(52)]
     ).T
     lines += [
         "",
@@ -83,32 +84,34 @@ def coverage(changes: dict[str, Any], seeds: int) -> tuple[BoolArray, BoolArray]
     return np.array(covers), np.array([not run.mse_ci_reliable for run in runs])
 
 
-def lab_errors(file: Path, mote: int) -> list[float]:
-    """Return the error of `joint` at 56 replicas on the last quarter, under each setting.
+def lab(file: Path) -> Experiment:
+    """Read the lab once, with every mote as a sensor."""
+    scenario = {"data.file": str(file), "data.targets": "all", "data.split": "time"}
+    return prepare(load({}, scenario | {"sensors.noise_variance": 0.25, "budget.replicas": 56}))[0]
+
+
+def lab_errors(setup: Experiment, mote: int) -> list[float]:
+    """Return one mote's error from the others' 56 replicas, on the last quarter, by setting.
 
     The sensor that sticks, or dies, is the one with the largest coefficient.
     """
-    scenario = {
-        "data.file": str(file),
-        "data.target": f"c{mote}",
-        "sensors.noise_variance": 0.25,
-        "budget.replicas": 56,
-        "fusion.recalibrate_rounds": 117,
-    }
-    [setup] = prepare(load({}, scenario))
+    assert setup.rows is not None
+    rows = replace(setup.rows, targets=(setup.rows.names[mote],), y=setup.rows.x[:, mote])
+    train, test = np.split(np.arange(len(rows.y)), [len(rows.y) * 3 // 4])
+    world, timed = (world_of(setup.scenario, rows, train, test, each) for each in (False, True))
     network = setup.deployment(0)
-    problem = setup.problem(network)
-    plan = sn.allocate(replace(problem, fusion=FusionSettings()), 56, "joint")
+    problem = setup.problem(network, world).without(np.arange(len(rows.names)) == mote, network)
+    plan = sn.allocate(problem, 56, "joint")
     sensor = plan.sensors[int(np.abs(plan.coefficients).argmax())]
 
     def error(fusion: FusionSettings, *faults: Fault) -> float:
         fitted = finished(replace(problem, fusion=fusion), replace(plan, estimator=None))
-        run = Run(setup.built.test_rows or 1, faults=faults)
-        return simulate(fitted, setup.world, network, run, Streams()).mse
+        met = timed if fusion.recalibrate_rounds else world
+        return simulate(fitted, met, network, Run(len(test), faults=faults), Streams()).mse
 
     return [
         error(FusionSettings()),
-        error(problem.fusion),
+        error(FusionSettings(recalibrate_rounds=117)),
         error(FusionSettings(screen=True)),
         error(FusionSettings(screen=True), Fault("stuck", sensor=sensor, value=122)),
         error(FusionSettings("refit"), Fault("dead", node=sensor)),

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.fusion import lab_errors
+from benchmarks.fusion import lab, lab_errors
 from sensimnet.core.errors import InputError
 from tests.builders import experiment, ran, write_table
 
@@ -76,7 +76,7 @@ def test_recalibration_with_no_target_names_the_key(tmp_path):
 
 def test_on_the_lab_both_pay(real_data):
     file = real_data("intel-lab/subsfin.txt.gz")
-    plain, recalibrated, screened, stuck, dead = lab_errors(file, 1)
+    plain, recalibrated, screened, stuck, dead = lab_errors(lab(file), 0)
     assert recalibrated < plain
     assert screened < 1.1 * plain
     assert stuck < 1.3 * dead
