@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -243,7 +244,7 @@ def solve_covariance(
     array([2., 2.])
     """
     scale = _scale(covariance)
-    solution = right.T / scale
+    solution: Any = right.T / scale
     if not is_diagonal(covariance):
         correlation = covariance / np.outer(scale, scale)
         if definite:

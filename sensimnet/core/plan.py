@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.arrays import ByTarget, FloatArray, IntArray
 from sensimnet.core.estimator import Estimator
 from sensimnet.core.files import refuse_foreign, write_atomically
 from sensimnet.core.fuser import BareRegression, Fuser
@@ -45,7 +45,7 @@ class Plan:
     sensors: tuple[str, ...]
     replicas: IntArray
     coefficients: FloatArray
-    intercept: float
+    intercept: ByTarget
     predicted_mse: float
     predicted_energy_mj: float
     predicted_lifetime_days: float

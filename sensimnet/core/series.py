@@ -47,7 +47,8 @@ class Series:
 
     def without(self, start: int, stop: int) -> "Series":
         """Return the series with a gap in place of these rows."""
-        x, y, gaps = (np.delete(part, np.s_[start:stop], 0) for part in (self.x, self.y, self.gaps))
+        kept = np.delete(np.arange(len(self)), np.s_[start:stop])
+        x, y, gaps = self.x[kept], self.y[kept], self.gaps[kept]
         if start < len(gaps):
             gaps[start] += stop - start + self.gaps[start:stop].sum()
         return Series(x, y, gaps, self.noisy, self.persistence)

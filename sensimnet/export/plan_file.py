@@ -102,13 +102,16 @@ def _plan(file: PlanFile) -> Plan:
         for sensor in file.sensors
     )
     replicas = sum(rule.replicas for rule in rules)
+    predictions: dict[str, Any] = {
+        "predicted_lifetime_days": np.inf,
+        "predicted_frames_per_round": replicas,
+    }
     plan = Plan(
         sensors=tuple(sensor.sensor for sensor in file.sensors),
         replicas=np.array([rule.replicas for rule in rules]),
         coefficients=np.array([sensor.coefficient for sensor in file.sensors]).T,
         intercept=np.array(file.intercept) if isinstance(file.intercept, list) else file.intercept,
-        **{"predicted_lifetime_days": np.inf, "predicted_frames_per_round": replicas}
-        | file.model_dump(include=set(PREDICTIONS), exclude_none=True),
+        **predictions | file.model_dump(include=set(PREDICTIONS), exclude_none=True),
         rules=rules,
         estimator=None if file.estimator is None else read_estimator(file.estimator, len(rules)),
         installation=Installation.model_validate(file.model_dump(exclude={"estimator"})),

@@ -38,6 +38,14 @@ def as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
+class _OrOne:
+    """Tells editors, through the JSON Schema, that a lone value will do for a list."""
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        several = handler(schema)
+        return {"anyOf": [several, several["items"]]}
+
+
 Number = Annotated[float, Field(ge=-_LARGEST, le=_LARGEST)]
 NotNegative = Annotated[float, Field(ge=0, le=_LARGEST)]
 Positive = Annotated[float, Field(gt=0, le=_LARGEST)]
@@ -47,7 +55,7 @@ Whole = Annotated[T, BeforeValidator(_whole)]  # 1e4 will do for 10000.
 Count = Whole[Annotated[int, Field(ge=0)]]
 Name = Annotated[str, Field(min_length=1), BeforeValidator(_name)]  # Node 7 is node "7".
 Word = Annotated[T, BeforeValidator(_word)]  # In any letter case.
-Several = Annotated[list[T], Field(min_length=1), BeforeValidator(as_list)]
+Several = Annotated[list[T], Field(min_length=1), BeforeValidator(as_list), _OrOne()]
 Each = Annotated[
     Annotated[T, Tag(ONE)] | Annotated[list[T], Tag(LIST)] | Annotated[dict[str, T], Tag(TABLE)],
     Discriminator(shape),

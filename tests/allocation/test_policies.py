@@ -23,6 +23,7 @@ from sensimnet.core.streams import Streams
 from tests.allocation.published import figure_2, power_plant
 
 BUILT_IN = ["uniform", "uniform-refit", "lagrange", "greedy", "joint", "optimal"]
+TIMED = ["periodic", "staggered", "on-change-uniform", "on-change"]
 EIGHT = Budget("replicas", 8)
 
 
@@ -46,7 +47,7 @@ def first_takes_all(problem, budget):
 def test_a_policy_is_known_by_name_and_meets_every_kind_of_budget():
     policy("mine", refit=True)(first_takes_all)
     problem = power_plant()
-    assert [each.name for each in known_policies()] == [*BUILT_IN, "mine"]
+    assert [each.name for each in known_policies()] == [*BUILT_IN, *TIMED, "mine"]
     assert find_policy("mine").summary == "Give the first sensor all that is left"
     assert allocate(problem, EIGHT, "mine").predicted_mse == pytest.approx(26.9533, abs=1e-4)
     for budget in (
@@ -227,5 +228,5 @@ def test_an_installed_package_is_loaded_only_when_its_policy_is_wanted(tmp_path,
     with pytest.raises(InputError, match=r'"broken".*does not load'):
         find_policy("broken")
     with pytest.warns(UserWarning, match='"broken"'):
-        assert [each.name for each in known_policies()] == [*BUILT_IN, "twos", "ones"]
+        assert [each.name for each in known_policies()] == [*BUILT_IN, *TIMED, "twos", "ones"]
     del sys.modules["packaged_policies"]

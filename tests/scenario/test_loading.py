@@ -55,14 +55,14 @@ def test_paths_in_overrides_are_relative_to_the_shell_and_drop_the_drawn_rows():
 
 def test_a_budget_replaces_the_files_and_two_overrides_stand_together():
     scenario = load("power-plant", {"budget.target_mse": 30, "budget.lifetime_days": 9}).scenario
-    assert budget_values(scenario) == ("target_mse", [30], 9)
+    assert budget_values(scenario) == ("target_mse", [30], {"lifetime_days": 9})
     scenario = load("power-plant", {"budget.lifetime_days": 9}).scenario
-    assert budget_values(scenario) == ("lifetime_days", [9], None)
+    assert budget_values(scenario) == ("lifetime_days", [9], {})
 
 
 def test_steps_include_their_stop():
     scenario = loaded({"budget.replicas": {"start": 4, "stop": 12, "step": 4}}).scenario
-    assert budget_values(scenario) == ("replicas", [4, 8, 12], None)
+    assert budget_values(scenario) == ("replicas", [4, 8, 12], {})
 
 
 def test_one_sensor_of_a_list_or_of_a_number_can_be_set():
