@@ -1,7 +1,6 @@
 """A policy, its planner, and the checks that stand between a user's function and a plan."""
 
 import inspect
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -13,7 +12,7 @@ from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.limits import Limits
 from sensimnet.allocation.problem import Problem
 from sensimnet.core.arrays import IntArray
-from sensimnet.core.errors import Infeasible, InputError
+from sensimnet.core.errors import Infeasible, InputError, described
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
 
@@ -91,14 +90,3 @@ class Policy:
         function = inspect.unwrap(getattr(self.function, "func", self.function))
         code = getattr(function, "__code__", None)
         return (code.co_filename, code.co_firstlineno) if code else ("", 0)
-
-
-def described(error: BaseException, file: str) -> str:
-    """Describe an exception in one line, with the last place that it passed in the user's file."""
-    frames = traceback.extract_tb(error.__traceback__)[1:]
-    frames = [frame for frame in frames if frame.filename == file] or frames[:1]
-    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-    message = " ".join(str(error).split())
-    if isinstance(error, SyntaxError):
-        message, place = error.msg, f" ({error.filename}, line {error.lineno})"
-    return f"{type(error).__name__}{': ' if message else ''}{message}{place}."

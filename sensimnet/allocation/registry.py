@@ -9,11 +9,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from sensimnet.allocation.base import Policy, described
+from sensimnet.allocation.base import Policy
 from sensimnet.allocation.heuristics import HEURISTICS
 from sensimnet.allocation.optimal import OPTIMAL
 from sensimnet.allocation.timed import TIMED
-from sensimnet.core.errors import InputError, suggestion
+from sensimnet.core.errors import InputError, described, suggestion
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint

@@ -1,6 +1,7 @@
 """What sensimnet raises when the fault is in the input, and words for its messages."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
 
 
@@ -37,3 +38,14 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if nearest:
         return f'Did you mean "{by_folded[nearest[0]]}"?'
     return f"Choose from: {listed(known)}."
+
+
+def described(error: BaseException, file: str) -> str:
+    """Describe an exception in one line, with the last place that it passed in the user's file."""
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    frames = [frame for frame in frames if frame.filename == file] or frames[:1]
+    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+    message = " ".join(str(error).split())
+    if isinstance(error, SyntaxError):
+        message, place = error.msg, f" ({error.filename}, line {error.lineno})"
+    return f"{type(error).__name__}{': ' if message else ''}{message}{place}."
