@@ -28,7 +28,8 @@ def rounds(lines, sensors, period_s):
         if time_s is None:
             yield values
             continue
-        start_s = time_s if start_s is None else start_s
+        if start_s is None:
+            start_s = time_s - 0.05 * period_s  # Later frames may come a little early.
         while time_s >= start_s + period_s:
             yield arrived
             arrived, start_s = {}, start_s + period_s

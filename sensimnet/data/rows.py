@@ -19,6 +19,7 @@ from sensimnet.data.tables.signals import SensorLog, Signal, counts_rows
 
 _LEAST_ROWS = 3
 _BLOCK_ROWS = 4096
+_EARLY = 0.05  # of a round, by which a frame may come before its time
 
 
 @dataclass(frozen=True)
@@ -215,7 +216,7 @@ def _step_s(log: SensorLog, aligned: Alignment) -> float | None:
 def _in_rounds(
     source: str, times_s: FloatArray, signals: list[Signal], round_s: float
 ) -> Alignment:
-    rounds = ((times_s - times_s.min()) / round_s + 1e-6).astype(np.int64)
+    rounds = ((times_s - times_s.min()) / round_s + _EARLY).astype(np.int64)
     limits.check_shape(f"{source}, in rounds of {round_s:g} s,", rounds.max() + 1, len(signals))
     columns = np.full((len(signals), rounds.max() + 1), np.nan)
     for column, signal in zip(columns, signals, strict=True):

@@ -72,6 +72,7 @@ def test_apply_scores_as_the_simulator_does(log, tables):
 
 def test_what_was_received_gives_the_answers_of_the_whole_log(log, plan_file):
     frame = rooms()
+    frame["time"] += pd.to_timedelta(np.resize([0, -1, 1], len(frame)), unit="s")
     lines = [
         (frame["time"][now] + pd.Timedelta(seconds=17 * SENSORS.index(name)), name, value)
         for now, arrived in enumerate(arrivals(frame))
@@ -157,6 +158,7 @@ def test_memory_beyond_the_log_does_not_grow_with_it(plan_file, monkeypatch):
 
 def test_the_script_fuses_uplinks_as_mosquitto_prints_them(log, plan_file):
     frame = rooms()[:40]
+    frame["time"] += pd.to_timedelta(np.resize([0, -1, 1], len(frame)), unit="s")
     lines = ["not JSON", ""]
     for time, arrived in zip(frame["time"], arrivals(frame), strict=True):
         at = f"{time.isoformat()}.123456789Z"
