@@ -28,7 +28,7 @@ def mse_on(problem: Problem, plan: Plan, moments: Moments, rows: Series | None =
     network = under_load(problem, replicas).network
     gain, variance, bias = Delivered.at(network.curves(max(int(replicas.max()), 1)), replicas)
     frames = np.where(network.costs.one_frame | network.costs.packed, replicas > 0, replicas)
-    heard = 1 - (1 - network.noise.delivery) ** frames
+    heard = network.noise.heard(frames)
     response = np.divide(gain, heard, out=np.zeros_like(gain), where=heard > 0)
     # What a silent round costs depends on how far the rows are from the training mean.
     silence = response**2 * heard * (1 - heard)

@@ -9,6 +9,7 @@ import numpy as np
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.costs import Costs
 from sensimnet.core.curves import Curves, Noise, averaging_curves
+from sensimnet.core.spells import Spells
 from sensimnet.core.streams import Streams
 from sensimnet.network import NetworkSpec, Node, Sensor, deploy
 
@@ -42,7 +43,9 @@ class PlainStar:
     def noise(self) -> Noise:
         """The sensors' own noise: the links add none, and lose nothing."""
         each = np.ones(len(self.names))
-        return Noise(self.noise_variance, self.offset_variance, 0 * each, delivery=each)
+        return Noise(
+            self.noise_variance, self.offset_variance, 0 * each, each, Spells.none(len(each))
+        )
 
     def curves(self, most: int) -> Curves:
         """Return what 0 to `most` replicas deliver."""

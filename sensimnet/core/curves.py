@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sensimnet.core.arrays import FloatArray
+from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
+from sensimnet.core.spells import Spells
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,19 @@ class Noise:
     offset_variance: FloatArray  # Shared by a round's readings.
     frame_variance: FloatArray  # What links and rounding add to each frame.
     delivery: FloatArray  # The chance that a frame arrives.
+    spells: Spells  # How the losses come together.
+
+    def heard(self, frames: IntArray) -> FloatArray:
+        """Return the chance that any of each sensor's frames in a round arrives."""
+        silence = self.spells.silence(self.delivery, int(frames.max()))
+        heard: FloatArray = 1 - silence[np.arange(len(frames)), frames]
+        return heard
+
+    def arrivals(
+        self, sensor: int, frames: int, sends: BoolArray, rng: np.random.Generator
+    ) -> IntArray:
+        """Draw how many of a sensor's frames arrive, in those consecutive rounds that it sends."""
+        return self.spells.arrivals(sensor, float(self.delivery[sensor]), frames, sends, rng)
 
 
 def averaging_curves(

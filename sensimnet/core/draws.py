@@ -25,6 +25,10 @@ class Draws:
             self._generators[names] = self._streams.get(*names)
         return self._generators[names]
 
+    def seed(self, *names: str) -> int:
+        """Return a number that depends on these names alone, however often it is asked for."""
+        return int(self._streams.get(*names).integers(2**63))
+
     def singly(
         self, draw: Callable[[np.random.Generator, int], NDArray[Any]], *names: str
     ) -> Callable[[], Any]:

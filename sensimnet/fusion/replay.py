@@ -49,14 +49,14 @@ class Replay:
     def _heard(self, x: FloatArray, first_round: int, noisy: bool) -> Heard:
         noise, rng = self._noise, self._rng
         values, frames = np.zeros(x.T.shape), np.zeros(x.T.shape, dtype=np.int64)
-        for place in np.flatnonzero(self._frames):
+        for place in np.flatnonzero(self._frames).tolist():
             made, reading = self._frames[place], noise.reading_variance[place] * (not noisy)
             variance = reading / self._replicas[place] + noise.offset_variance[place] * (not noisy)
             means = x[:, place] + np.sqrt(variance) * rng.standard_normal(len(x))
             values[place] = self.senders[place].block(first_round, means)
-            sent = np.flatnonzero(~np.isnan(values[place]))
-            frames[place, sent] = rng.binomial(made, min(noise.delivery[place], 1), len(sent))
+            sent = ~np.isnan(values[place])
+            frames[place, sent] = noise.arrivals(place, made, sent, rng)
             each = 1 / frames[place, sent].clip(1)
             added = noise.frame_variance[place] * each + reading * (each - 1 / made)
-            values[place, sent] += np.sqrt(added) * rng.standard_normal(len(sent))
+            values[place, sent] += np.sqrt(added) * rng.standard_normal(len(each))
         return Heard(values, frames)

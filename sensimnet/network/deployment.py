@@ -9,7 +9,9 @@ import numpy as np
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.costs import Costs
 from sensimnet.core.curves import Curves, Noise
+from sensimnet.core.spells import Spells
 from sensimnet.core.streams import Streams
+from sensimnet.network.bursts import route_spells, spells_are_exact
 from sensimnet.network.channel import survey
 from sensimnet.network.hops import Hops
 from sensimnet.network.links import LINKS
@@ -46,10 +48,15 @@ class Deployment(Topology):
         return np.array([by_node[list(path)].prod() for path in self.paths])
 
     @cached_property
+    def spells(self) -> Spells:
+        return route_spells(self, self._hops)
+
+    @cached_property
     def exact(self) -> bool:
         return (
             not self.mac.contends
             and (self.spec.fills_with_mean or bool((self.delivery > 1 - _NO_LOSS).all()))
+            and spells_are_exact(self)
             and all(map(self.link.is_exact, self.spec.sensors))
         )
 
@@ -83,14 +90,14 @@ class Deployment(Topology):
             [(each.noise_variance, each.offset_variance) for each in self.spec.sensors], float
         ).T
         added = np.maximum(self.reading_variance - fresh - offset, 0.0)
-        return Noise(fresh, offset, added, self.delivery)
+        return Noise(fresh, offset, added, self.delivery, self.spells)
 
     def responses(self, most: int) -> list[Response]:
         """Return each sensor's response to 1 to `most` readings, which no load changes."""
         return (self.unloaded or self)._responses(most)
 
     def curves(self, most: int) -> Curves:
-        return self.link.curves(self.responses(most), self.delivery)
+        return self.link.curves(self.responses(most), self.delivery, self.spells)
 
     def received(self, replicas: IntArray) -> Curves:
         responses = self.responses(max(int(replicas.max()), 1))

@@ -52,6 +52,11 @@ class Node:
     snr_db: float | None = None
     bit_error_rate: float | None = None
     optional: bool = False  # With no reading and nothing to relay, it is not installed.
+    burst_s: float | None = None  # The mean length of the bad spells in which `loss` comes.
+
+    @property
+    def has_spells(self) -> bool:
+        return self.burst_s is not None and 0 < self.loss < 1
 
 
 @dataclass(frozen=True)

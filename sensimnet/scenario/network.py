@@ -241,10 +241,11 @@ def _nodes(scenario: Scenario, names: list[str]) -> tuple[Node, ...]:
         given.self_discharge_per_year, names, "nodes.self_discharge_per_year", 0.02, "node"
     )
     loss = spread(link.loss, names, "link.loss", 0.0, "node")
+    burst_s = spread(link.burst_s, names, "link.burst_s", None, "node")
     snr_db = spread(link.snr_db, names, "link.snr_db", None, "node")
     given_rate = None if uses_path_loss(scenario) else link.bit_error_rate
     error_rate = spread(given_rate, names, "link.bit_error_rate", None, "node")
     optional = spread(given.optional, names, "nodes.optional", False, "node")
     if scenario.budget.nodes is not None:
         optional = [True] * len(names)
-    return tuple(map(Node, names, battery_mah, leak, loss, snr_db, error_rate, optional))
+    return tuple(map(Node, names, battery_mah, leak, loss, snr_db, error_rate, optional, burst_s))

@@ -9,6 +9,7 @@ from sensimnet.scenario.amounts import DEFAULT_READINGS
 from sensimnet.scenario.network import uses_path_loss
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.run import LearningKeys
+from sensimnet.scenario.values import as_list
 
 _LAYOUT_KEYS = (
     "columns sheet table parts angles delimiter decimal encoding header_line day_first long"
@@ -77,6 +78,8 @@ def _idle(scenario: Scenario) -> Iterator[tuple[str, str, str]]:
         yield "network", "routing queue_frames", "a star has no relays"
     if scenario.budget.nodes is not None:
         yield "nodes", "optional", "budget.nodes makes every node optional"
+    if not any(link.loss.values() if isinstance(link.loss, dict) else as_list(link.loss)):
+        yield "link", "burst_s", "it needs link.loss, the share of the time in bad spells"
     if not network.acks:
         yield "network", "max_retries", "it needs network.acks = true"
     for key, reason in MACS[network.mac].unused_keys().items():

@@ -9,6 +9,7 @@ from sensimnet.core.streams import Streams
 from sensimnet.data.world import World
 from sensimnet.fusion import FusionSettings, Training, complete, unwrapped
 from sensimnet.network import Deployment
+from sensimnet.network.bursts import LEAST_SPELLS, spell_counts
 from sensimnet.network.runtime.log import Event
 from sensimnet.simulation.outcome import Outcome, sum_up
 from sensimnet.simulation.records import FirstPass, SetAside
@@ -79,6 +80,7 @@ class _Simulation:
         self._set_aside = SetAside(plan.sensors)
         self._first_pass = FirstPass(run.rounds, world) if replay else None
         self._replans = 0
+        self._senders: set[int] = set()  # The nodes that have had a frame to send.
         self._running = self._start(plan)
         self._follow()
 
@@ -92,8 +94,11 @@ class _Simulation:
         if state.log:
             state.log.begin_round(rounds)
         passes, screens = self._world.passes, self._set_aside.screens
-        carried = self._running.remembers or passes.consecutive
+        spells = spell_counts(state.network.deployment.spec, self._senders, rounds)
+        carried = self._running.remembers or passes.consecutive or len(spells) > 0
         interval = self._score.interval(carried, passes)
+        if (spells < LEAST_SPELLS).any():
+            interval = interval._replace(mse_ci_reliable=False)
         return replace(
             sum_up(self._engine, self._score, interval, state.counts, state.network, self._replans),
             screened=self._set_aside.spells if screens else None,
@@ -132,6 +137,7 @@ class _Simulation:
     def _follow(self) -> None:
         deployment = self._state.network.deployment
         self._schedule = draw_up(deployment, self._running.plan.rules)
+        self._senders.update(node for turn in self._schedule.turns for node in turn.path)
         self._worst_mj = worst_round_mj(deployment, self._schedule)
         frames = max((turn.frames for turn in self._schedule.turns), default=1)
         self._longest_stretch = -(-_BLOCK_FRAMES // frames)

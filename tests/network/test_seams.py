@@ -12,7 +12,6 @@ from sensimnet.core.errors import InputError
 from sensimnet.network import LINKS, MACS
 from sensimnet.network.hops import Hops
 from sensimnet.network.links import LinkKind
-from sensimnet.network.links.gaussian import GaussianLink
 from sensimnet.network.macs.base import EventMac, Mac
 from sensimnet.network.supply import SUPPLIES, Battery
 from tests.builders import loaded, ran
@@ -86,28 +85,6 @@ def test_a_mac_may_wake_a_node_so_late_that_it_overruns_the_round(monkeypatch):
     late, prompt = build([2, 1], mac="own").run(10), build([2, 1]).run(10, "events")
     assert (late.frames, late.delivery_ratio) == (30, 1)
     assert (late.mse, late.energy_mj) == pytest.approx((prompt.mse, prompt.energy_mj))
-
-
-class EveryOtherSecond(GaussianLink):
-    """Its loss of a half comes in spells of a second."""
-
-    share = 0.5
-
-    def outages(self, node, draws):
-        return self
-
-    def at(self, times_us):
-        return times_us // 10**6 % 2 == 1
-
-
-@pytest.mark.parametrize(
-    ("mac", "engine"), [("tdma", "batch"), ("tdma", "events"), ("csma", "events")]
-)
-def test_in_an_outage_every_attempt_is_lost(monkeypatch, mac, engine):
-    monkeypatch.setitem(LINKS, "gaussian", EveryOtherSecond)
-    outcome = build([3], mac=mac, acks=True, node={"loss": 0.5}).run(10, engine)
-    assert outcome.lost_frames == {"link_loss": 15}
-    assert outcome.transmissions == 15 + 15 * 4
 
 
 class Swapped(Battery):

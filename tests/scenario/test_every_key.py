@@ -65,6 +65,7 @@ CASES = {
     "link.kind": ({"link.snr_db": 0}, "packet"),
     "link.noise_variance": ({}, 1),
     "link.loss": ({}, 0.5),
+    "link.burst_s": (LOSSY, 30),
     "link.snr_db": ({}, 0),
     "link.bit_error_rate": (PACKET, 0.01),
     "link.path_loss_exponent": (PLACED, 2),

@@ -11,7 +11,7 @@ import numpy as np
 
 from sensimnet.allocation.timed.replay import Sent
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
-from sensimnet.core.curves import Noise, averaging_curves
+from sensimnet.core.curves import Noise
 from sensimnet.core.moments import Moments, solve_covariance
 
 _WORK = 3e7  # A reading costs the square of the sensors, and as much again as if there were 45.
@@ -24,6 +24,8 @@ def held_moments(sent: Sent, noise: Noise) -> Moments | None:
     if persistence is None or sent.cycle is None:
         return None
     awake = np.flatnonzero(sent.replicas)
+    if noise.spells.outlast_rounds[awake].any():
+        return None
     count, rules = len(awake), [sent.rules[sensor] for sensor in awake]
     heard, reading, link = (each[awake] for each in arrival(sent.replicas, sent.frames, noise))
     smoothing = np.array([rule.smoothing for rule in rules])
@@ -93,12 +95,11 @@ def arrival(
     The first is the noise in the mean of the readings. The second is what the link adds to that,
     by its own noise and by losing some of the frames.
     """
-    none, each, frames = np.zeros(len(frames)), np.ones(len(frames)), frames.clip(1)
-    curves = averaging_curves(none, each, none, noise.delivery.clip(0, 1), int(frames.max()))
-    heard, variance = (
-        table[np.arange(len(frames)), frames] for table in (curves.gain, curves.variance)
-    )
-    per_frame = np.where(heard > 0, variance, 0.0) * heard  # The mean of 1 / frames heard.
+    frames = frames.clip(1)
+    heard, counts = noise.heard(frames), np.arange(frames.max() + 1)
+    inverses = np.tile((counts > 0) / counts.clip(1), (1, len(frames), 1))
+    inverse = noise.spells.means(inverses, noise.delivery)[0, np.arange(len(frames)), frames]
+    per_frame = np.where(heard > 0, inverse / heard.clip(1e-300), 0.0)  # The mean of 1 / frames.
     link = noise.frame_variance * per_frame + noise.reading_variance * (per_frame - 1 / frames)
     return heard, noise.reading_variance / replicas.clip(1) + noise.offset_variance, link.clip(0)
 

@@ -55,11 +55,13 @@ class _Seldom:
     def curves(self, most: int) -> Curves:
         curves, costs, counts = self.network.curves(most), self.network.costs, np.arange(most + 1)
         frames = np.where(costs.one_frame[:, None], counts.clip(max=1), counts)
-        lost = (1 - self.noise.delivery[:, None]) ** frames
+        spells = self.noise.spells
+        lost = np.take_along_axis(spells.silence(self.noise.delivery, most), frames, axis=1)
         heard, signal = (1 - lost).clip(1e-9), self.variance[:, None]
         # The network's curves give a silent round the mean. Take that out, and put age in.
         noise = (curves.variance * heard - lost * signal).clip(0)
-        stale = np.minimum(self.change[:, None] * lost / heard, 2 * signal)
+        turns = 1 / (1 - spells.round_memory**self.every).clip(1e-9)  # That a spell lasts.
+        stale = np.minimum((self.change * turns)[:, None] * lost / heard, 2 * signal)
         return Curves(curves.gain / heard, noise + stale, curves.bias / heard)
 
     def received(self, replicas: IntArray) -> Curves:

@@ -142,7 +142,7 @@ class Sent:
         for sensor in np.flatnonzero((noise.delivery < 1) | (noise.frame_variance > 0)):
             rng = replay.streams.get("replayed links", replay.problem.names[sensor])
             made, rounds = max(self.frames[sensor], 1), np.flatnonzero(frames[sensor])
-            arrived = rng.binomial(made, min(noise.delivery[sensor], 1), len(rounds))
+            arrived = noise.arrivals(int(sensor), made, frames[sensor] > 0, rng)
             each = 1 / arrived.clip(1)
             added = noise.frame_variance[sensor] * each
             added += replay.reading_variance[sensor] * (each - 1 / made)

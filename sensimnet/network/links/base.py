@@ -1,29 +1,20 @@
 """What planning and the engines ask of a kind of link."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar, Protocol
+from typing import ClassVar
 
 import numpy as np
 
-from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
+from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.curves import Curves
 from sensimnet.core.draws import Draws
+from sensimnet.core.spells import Spells
 from sensimnet.network.links.loss import curves_with_loss
+from sensimnet.network.links.outages import Outages
 from sensimnet.network.links.response import Response, is_exact, mean_response
 from sensimnet.network.spec import NetworkSpec, Node, Sensor
 
 Carrier = Callable[[Sensor, float], float]  # From what a frame held to what arrives.
-
-
-class Outages(Protocol):
-    """The spells in which a node's link loses every frame."""
-
-    @property
-    def share(self) -> float:
-        """Their share of all time, which the channel's `delivery` already counts."""
-
-    def at(self, times_us: IntArray) -> BoolArray:
-        """Tell which of these times fall in a spell."""
 
 
 class LinkKind:
@@ -58,15 +49,17 @@ class LinkKind:
         """Tell whether the response is the sensor's own, and no approximation."""
         return is_exact(sensor, self.averages)
 
-    def curves(self, responses: Sequence[Response], delivery: FloatArray) -> Curves:
-        """Allow for the frames that never arrive, each lost on its own."""
-        return curves_with_loss(self.spec.sensors, responses, delivery)
+    def curves(self, responses: Sequence[Response], delivery: FloatArray, spells: Spells) -> Curves:
+        """Allow for the frames that never arrive."""
+        return curves_with_loss(self.spec.sensors, responses, delivery, spells)
 
     # For simulating.
 
     def outages(self, node: Node, draws: Draws) -> Outages | None:
         """Return a node's bad spells, if it has any. Every call with these draws gives the same."""
-        return None
+        if not (node.burst_s and node.has_spells):
+            return None
+        return Outages(node.loss, node.burst_s * 1e6, draws.seed("spells", node.name))
 
     def carry(
         self, sensor: Sensor, payloads: FloatArray, distortions: FloatArray, draws: Draws

@@ -6,6 +6,7 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.curves import Curves
+from sensimnet.core.spells import Spells
 from sensimnet.network.links.response import Response
 from sensimnet.network.spec import Sensor
 
@@ -13,7 +14,7 @@ _LEAST_SLOPE = 1e-9
 
 
 def curves_with_loss(
-    sensors: Sequence[Sensor], responses: Sequence[Response], delivery: FloatArray
+    sensors: Sequence[Sensor], responses: Sequence[Response], delivery: FloatArray, spells: Spells
 ) -> Curves:
     """Mix each response over how many frames arrive; a silent sensor is filled with its mean."""
     bias = np.array([response.bias for response in responses])
@@ -28,7 +29,7 @@ def curves_with_loss(
     mixed[:, one_frame] *= delivery[one_frame, None]
     lossy = ~one_frame & (delivery < 1)
     if lossy.any():
-        mixed[:, lossy] = _binomial_means(mixed[:, lossy], delivery[lossy])
+        mixed[:, lossy] = spells[lossy].means(mixed[:, lossy], delivery[lossy])
 
     bias, gain, scatter, bias_squared, gain_squared = mixed
     signal = np.array([sensor.variance for sensor in sensors])[:, None]
@@ -56,22 +57,3 @@ def curves_by_frames(
         bias[place, 1:] = response.bias[readings]
         np.divide(response.scatter[readings], slope**2, out=variance[place, 1:], where=slope**2 > 0)
     return Curves(gain, variance, bias)
-
-
-def _binomial_means(values: FloatArray, chance: FloatArray) -> FloatArray:
-    """Return E[values[:, j, M]] for M ~ Binomial(k, chance[j]), for every k.
-
-    >>> _binomial_means(np.array([[[0.0, 1.0, 4.0]]]), np.array([0.5]))
-    array([[[0. , 0.5, 1.5]]])
-    """
-    size = values.shape[-1]
-    means = np.zeros_like(values)
-    arrived = np.zeros((len(chance), size))  # The distribution of M, after k frames.
-    arrived[:, 0] = 1
-    for k in range(1, size):
-        gained = arrived[:, :k] * chance[:, None]
-        arrived[:, :k] -= gained
-        arrived[:, 1 : k + 1] += gained
-        arrived[:, : k + 1] += 1e-200  # Keeps clear of subnormal numbers, which are very slow.
-        means[:, :, k] = np.einsum("vjm,jm->vj", values[:, :, : k + 1], arrived[:, : k + 1])
-    return means

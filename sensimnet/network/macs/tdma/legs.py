@@ -6,6 +6,7 @@ import numpy as np
 
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.draws import Draws
+from sensimnet.network.links.outages import Outages
 from sensimnet.network.macs.base import RadioTime
 from sensimnet.network.radios.ieee802154 import TURNAROUND_US, standard_radio
 from sensimnet.network.runtime.hop import between_outages
@@ -123,4 +124,26 @@ class Legs:
             acks += copies
             confirmed += rng.binomial(copies, self._ack_delivery)
             before = after
+        for leg, outages in enumerate(self._outages):
+            if outages:
+                exchange = self._exchange_in_spells(leg, outages, offered[leg], heard[leg], rng)
+                sent[leg], acks[leg], confirmed[leg] = exchange
+        return sent, acks, confirmed
+
+    def _exchange_in_spells(
+        self, leg: int, outages: Outages, offered: int, heard: IntArray, rng: np.random.Generator
+    ) -> tuple[int, int, int]:
+        """The link was clear when a frame was heard. Follow how many find it so afterwards."""
+        ack_us = TURNAROUND_US + self._radio.frame_us
+        sent = acks = confirmed = clear = out = 0
+        for new in np.diff(heard, prepend=0).tolist():
+            sent += offered - confirmed
+            again = rng.binomial(clear, self._delivery[leg])
+            acks += new + again
+            answerable, cut_off = outages.later(new + again, 0, ack_us, rng)
+            answered = rng.binomial(answerable, self._ack_delivery[leg])
+            confirmed += answered
+            clear, out = outages.later(clear - again, out, ack_us, rng)
+            clear, out = clear + answerable - answered, out + cut_off
+            clear, out = outages.later(clear, out, self.slot_us - ack_us, rng)
         return sent, acks, confirmed

@@ -6,6 +6,7 @@ import numpy as np
 
 from sensimnet.core.arrays import IntArray
 from sensimnet.core.draws import Draws
+from sensimnet.network.bursts import attempts_in_spells
 from sensimnet.network.hops import Hops
 from sensimnet.network.macs.base import EventMac, Mac
 from sensimnet.network.macs.tdma.batch import TdmaBatch
@@ -38,17 +39,19 @@ class Tdma(Mac):
         It listens in every slot that is kept for a frame to it, but only briefly in an empty one.
         """
         radio, attempts = self._radio, self.spec.attempts
-        delivery = topology.along_routes(topology.channel.delivery)
-        acked = delivery * topology.along_routes(topology.channel.ack_delivery)
-        sent = np.power((1 - acked)[:, None], np.arange(attempts)).sum(axis=1)
-        acks = sent * delivery * self.spec.acks
-        wait_us = acked * (TURNAROUND_US + radio.ack_us) + (1 - acked) * radio.ack_wait_us
+        links = topology.channel.delivery, topology.channel.ack_delivery
+        times_us = TURNAROUND_US + radio.frame_us, radio.attempt_us(self.spec.acks)
+        forward, back = map(topology.along_routes, links)
+        delivery, sent, heard, confirmed = attempts_in_spells(self.spec, forward, back, *times_us)
+        acks = heard * self.spec.acks
+        wait_us = confirmed * (TURNAROUND_US + radio.ack_us)
+        wait_us += (sent - confirmed) * radio.ack_wait_us
         empty_us = (attempts - sent) * radio.empty_slot_us
         listening_us = sent * (TURNAROUND_US + radio.frame_us) + empty_us
         return Hops(
-            delivery=delivery if attempts == 1 else 1 - (1 - delivery) ** attempts,
+            delivery=forward if attempts == 1 else delivery,
             sender_tx_us=sent * radio.frame_us,
-            sender_rx_us=sent * (TURNAROUND_US + wait_us * self.spec.acks),
+            sender_rx_us=sent * TURNAROUND_US + wait_us * self.spec.acks,
             receiver_tx_us=acks * radio.ack_us,
             receiver_rx_us=listening_us + acks * TURNAROUND_US,
             absent_rx_us=np.full_like(delivery, attempts * radio.empty_slot_us),
