@@ -22,8 +22,9 @@ lint: .venv/installed-lint
 plots: .venv/installed
 	$(BIN)/python plots/draw.py $(if $(DATA),--data-dir $(DATA))
 
+# With DATA, the manual's tables are rewritten from this run.
 benchmarks: .venv/installed-benchmark
-	$(BIN)/python -m benchmarks $(if $(DATA),--data-dir $(DATA))
+	$(BIN)/python -m benchmarks $(if $(DATA),--data-dir $(DATA) --write)
 
 docs schema: .venv/installed
 	$(BIN)/python docs/generate.py

@@ -1,9 +1,11 @@
 """Write the manual's tables of keys, fields and flags, and the JSON Schemas, from the code."""
 
+import ast
 import inspect
 import json
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, get_args
 
@@ -15,10 +17,31 @@ from sensimnet.cli import app
 from sensimnet.export.plan_file import PlanFile
 from sensimnet.scenario.schema import Scenario
 from sensimnet.study import results
+from sensimnet.study.results.recommended import Reasons
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 BY_NODE = re.compile(r"nodes\.|radio\.|link\.(?!noise_variance)")
+RECORDS = {
+    "The file": (results._Document, results.RunResults),
+    "A row of `plan` and of `run`": (results.Cell, results.PlanRow),
+    "What `run` adds": (results.RunRow,),
+    "What `recommended` adds": (Reasons, results.RunRecommendation),
+    "A row of `learn`": (results.LearnRow,),
+    "Each of `nodes`": (results.NodeRecord,),
+}
+PARTS = {
+    "`data`": results.DataRecord,
+    "`objects`": results.ObjectRecord,
+    "`summary`": results.Summary,
+    "`matches`": results.Match,
+    "`matches`, `within_1_percent`": results.Alternative,
+    "`history`": results.History,
+    "`replay`": results.ReplayRecord,
+    "`screened`": results.Screened,
+    "`timeline`": results.Timeline,
+    "`curve`": results.CurvePoint,
+}
 
 
 def table(heads: str, rows: list[tuple[str, ...]]) -> str:
@@ -60,25 +83,33 @@ def keys() -> str:
     return "\n".join(sections)
 
 
+def meanings(record: type[BaseModel]) -> dict[str, str]:
+    """Return the docstring under each field that a class declares itself."""
+    [body] = (node.body for node in ast.parse(inspect.getsource(record)).body)
+    return {
+        field.target.id: ast.literal_eval(after.value)
+        for field, after in pairwise(body)
+        if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr)
+    }
+
+
 def fields() -> str:
-    """List each record once, without the fields that it shares with one that is listed before."""
-    sections, listed = [], []
-    for record in vars(results).values():
-        if inspect.isclass(record) and issubclass(record, results.Record):
-            shared = {
-                name for base in listed if issubclass(record, base) for name in base.model_fields
-            }
-            by_meaning: dict[str, list[str]] = {}
-            for name, field in record.model_fields.items():
-                if name not in shared:
-                    by_meaning.setdefault(field.description or "", []).append(f"`{name}`")
-            listed.append(record)
-            if by_meaning:
-                rows = [(", ".join(names), meaning) for meaning, names in by_meaning.items()]
-                about = " ".join((record.__doc__ or "").split())
-                sections.append(f"### {record.__name__.strip('_')}\n\n{about}\n")
-                sections.append(table("field meaning", rows))
-    return "\n".join(sections)
+    sections = []
+    for heading, records in RECORDS.items():
+        by_meaning: dict[str, list[str]] = {}
+        for name, meaning in {n: m for each in records for n, m in meanings(each).items()}.items():
+            by_meaning.setdefault(meaning, []).append(f"`{name}`")
+        rows = [(", ".join(names), meaning) for meaning, names in by_meaning.items()]
+        sections.append(f"## {heading}\n\n{table('field meaning', rows)}")
+    rows = [
+        (
+            where,
+            ", ".join(f"`{name}`" for name in record.model_fields),
+            inspect.getdoc(record) or "",
+        )
+        for where, record in PARTS.items()
+    ]
+    return "\n".join([*sections, f"## Smaller records\n\n{table('in fields meaning', rows)}"])
 
 
 def commands() -> str:
