@@ -11,6 +11,7 @@ from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.constraints import Constraints
 from sensimnet.allocation.problem import Problem, read_only
 from sensimnet.core.arrays import IntArray
+from sensimnet.core.costs import overdrawn
 from sensimnet.core.errors import Infeasible
 
 ROUNDING = 1e-12  # A budget copied from a plan's own figure must still admit that plan.
@@ -158,8 +159,6 @@ def network_objection(problem: Problem, replicas: IntArray) -> str | None:
         )
     for each in costs.limits:
         used = problem.resources.of(each).use(replicas)
-        for row in np.flatnonzero(used > each.capacity):
-            return each.objection.format(
-                used=used[row], capacity=each.capacity[row], node=costs.nodes[row]
-            )
+        if objection := overdrawn(each.objection, used, each.capacity, costs.nodes):
+            return objection
     return None

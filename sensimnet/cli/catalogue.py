@@ -31,7 +31,8 @@ def list_all(plugins: options.Plugins = None) -> None:
         "Policies": {policy.name: policy.summary for policy in policies},
         "Learners": LEARNERS,
         "Radios": {
-            name: f"{preset.summary}: {preset.radio.tx_ma:g} mA to send at 0 dBm"
+            name: f"{preset.summary}: {preset.radio.tx_ma:g} mA to send at "
+            f"{preset.radio.tx_power_dbm:g} dBm"
             for name, preset in PRESETS.items()
         },
     }

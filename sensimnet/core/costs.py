@@ -1,5 +1,7 @@
 """What a plan costs each node in energy, and the whole network in time."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +21,15 @@ class Traffic:
     frames: FloatArray  # (sensors,) those that are sent
     slots: FloatArray  # (sensors,) those that might be sent, for each of which a relay listens
     waking: FloatArray  # (nodes,) the share of rounds in which the radio wakes
+    sends: BoolArray | None = None  # (sensors, rounds) who sends together, for packed frames
+
+
+@dataclass(frozen=True, eq=False)
+class Packing:
+    """A node's one frame, by the number of values in it. Tables are (nodes, most values + 1)."""
+
+    priced_as: FloatArray  # It costs `wake_mj` and this many times `frame_mj`: air time has steps.
+    air_share: FloatArray  # The share of a round for which it is on the air, with its retries.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +40,23 @@ class Resource:
     per_awake: FloatArray  # (rows, sensors) used once by an awake sensor
     per_node: FloatArray  # (nodes,) used once by a node that serves an awake sensor
     capacity: FloatArray  # (rows,)
-    objection: str = ""  # Words that follow "the plan", with {used}, {capacity} and {node}.
+    objection: str = ""  # Words that follow "the plan", for `overdrawn`.
+    every_round: bool = False  # It holds for each round, and not just on average.
+
+
+def overdrawn(
+    objection: str, used: FloatArray, capacity: FloatArray, nodes: Sequence[str]
+) -> str | None:
+    """Fill in {used}, {capacity} and {node} for the worst row. {enough} is {used}, rounded up.
+
+    >>> overdrawn("{node} needs {enough}", np.array([3.0, 9.00001]), np.array([2.0, 2.0]), "ab")
+    'b needs 9.001'
+    """
+    row = int((used - capacity).argmax())
+    if not used[row] > capacity[row]:
+        return None
+    enough = f"{math.ceil(used[row] * 1000 - 1e-9) / 1000:.12g}"
+    return objection.format(used=used[row], capacity=capacity[row], node=nodes[row], enough=enough)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +82,13 @@ class Costs:
     battery_mj: FloatArray  # (nodes,)
     self_discharge_mj: FloatArray  # (nodes,) lost in a round, and not counted as energy used
     optional: BoolArray | bool = False  # (nodes,) installed only if it serves an awake sensor
-    packed: bool = False  # A node's whole round is one frame, whose cost is in `wake_mj`.
+    packing: Packing | None = None
     limits: tuple[Resource, ...] = ()  # What else the network holds every plan to.
+
+    @property
+    def packed(self) -> bool:
+        """A node's whole round is one frame. It is in `wake_mj`, and each value adds `frame_mj`."""
+        return self.packing is not None
 
     @cached_property
     def awake_mj(self) -> FloatArray:
@@ -108,10 +140,31 @@ class Costs:
             self.sleep_mj * self.installed(traffic.readings > 0)
             + self.wake_mj * traffic.waking
             + self.reading_mj @ traffic.readings
-            + self.frame_mj @ traffic.frames
+            + self.frame_mj @ self.priced_frames(traffic)
             + self.empty_slot_mj @ (traffic.slots - traffic.frames)
         )
         return energy_mj
+
+    def priced_frames(self, traffic: Traffic) -> FloatArray:
+        """Return each sensor's frames a round, or its part of what its node's are priced as."""
+        if self.packing is None or traffic.sends is None:
+            return traffic.frames
+        priced, values = self._mean(self.packing.priced_as, traffic.sends), traffic.frames
+        totals = self.carries @ values
+        scale = np.divide(priced, totals, out=np.ones_like(priced), where=totals > 0)
+        return values * (scale @ self.carries)
+
+    def duty_cycle(self, sends: BoolArray) -> FloatArray | None:
+        """Return each node's share of these rounds on the air, where frames are packed."""
+        return self.packing and self._mean(self.packing.air_share, sends)
+
+    def _mean(self, by_values: FloatArray, sends: BoolArray) -> FloatArray:
+        """Return the mean over the rounds of what each node's frame takes, if it sends one."""
+        counts = (np.bincount(sends[own].sum(axis=0))[1:] for own in self.carries)
+        totals = [
+            each @ row[1 : 1 + len(each)] for each, row in zip(counts, by_values, strict=True)
+        ]
+        return np.array(totals) / sends.shape[1]
 
     def waking(self, reads: BoolArray, sends: BoolArray) -> FloatArray:
         """Return the share of these rounds in which each node wakes; each is (sensors, rounds).

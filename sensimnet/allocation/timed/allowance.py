@@ -12,7 +12,7 @@ from sensimnet.allocation.limits import ROUNDING
 from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.timed.replay import Sent
 from sensimnet.core.arrays import BoolArray, FloatArray
-from sensimnet.core.costs import Costs
+from sensimnet.core.costs import Costs, overdrawn
 
 BY_SENSOR = ("readings", "frames", "slots", "width")  # Width: the frames of a round that sends.
 BY_NODE = ("waking", "installed")
@@ -63,7 +63,7 @@ class Allowance:
         traffic, costs = sent.traffic, self.problem.costs
         amounts: dict[str, Any] = {
             "readings": traffic.readings,
-            "frames": traffic.frames,
+            "frames": costs.priced_frames(traffic),
             "slots": traffic.slots,
             "width": sent.frames,
             "waking": traffic.waking,
@@ -82,9 +82,9 @@ class Allowance:
         for each in self._limits:
             used = amounts[first : first + len(each.capacity)] + each.idle
             first += len(used)
-            for row in np.flatnonzero(used > each.capacity * (1 + 2 * ROUNDING)):
-                node = self.problem.costs.nodes[row]
-                return each.objection.format(used=used[row], capacity=each.capacity[row], node=node)
+            capacity, nodes = each.capacity * (1 + 2 * ROUNDING), self.problem.costs.nodes
+            if objection := overdrawn(each.objection, used, capacity, nodes):
+                return objection
         return None
 
     @cached_property
@@ -113,7 +113,8 @@ class Allowance:
         limits.append(_Limit(room_ms, words, {"width": costs.frame_us / 1000}))
         for each in costs.limits:
             waking = np.diag(each.per_node) if len(each.capacity) > 1 else each.per_node
-            per: dict[str, ArrayLike] = {"frames": each.per_replica + each.per_awake}
+            amount = "width" if each.every_round else "frames"
+            per: dict[str, ArrayLike] = {amount: each.per_replica + each.per_awake}
             limits.append(_Limit(each.capacity, each.objection, per | {"waking": waking}))
         return limits
 

@@ -17,6 +17,9 @@ class Radio(ABC):
     turnaround_us: ClassVar[int]  # From listening to sending, and back.
     lock_db: ClassVar[float]  # It detects no frame below this SINR.
     ack_bytes: ClassVar[int]  # On the air.
+    defaults: ClassVar[
+        dict[str, str]
+    ] = {}  # A scenario's, by key, where this standard changes them.
 
     voltage: float
     tx_ma: float
@@ -44,6 +47,11 @@ class Radio(ABC):
     def detects(self, snr: FloatArray) -> BoolArray:
         """Tell which links of a [sender, receiver] table are strong enough to carry a frame."""
         return snr >= from_db(self.lock_db)
+
+    @property
+    def noise_floor_dbm(self) -> float:
+        """The received power at which the SNR is 0 dB."""
+        return self.sensitivity_dbm
 
     @property
     def wake_us(self) -> int:

@@ -1,0 +1,135 @@
+"""LoRa and LoRaWAN: time on air, the regions' rules, and two transceivers.
+
+docs/lorawan.md has the source of each figure.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sensimnet.core.arrays import FloatArray
+from sensimnet.network.radios.base import Preset, Radio
+
+OVERHEAD_BYTES = 13  # Header, address, control, counter, port and integrity code.
+ACK_BYTES = 12  # With no payload there is no port.
+NEEDED_SNR_DB = {7: -7.5, 8: -10.0, 9: -12.5, 10: -15.0, 11: -17.5, 12: -20.0}
+MARGIN_DB = 10  # What a network server keeps in hand when it picks a spreading factor.
+CAPTURE_DB = 6
+WINDOW_DELAYS_US = (1_000_000, 2_000_000)  # From the end of an uplink.
+WINDOW_SYMBOLS = 6  # The least in which a receiver can tell that no frame is coming.
+RETRY_WAIT_US = (1_000_000, 3_000_000)  # From the end of the second window.
+MOST_ATTEMPTS = 15
+
+
+@dataclass(frozen=True)
+class Region:
+    """What a region allows an uplink, which is 125 kHz wide."""
+
+    channels: int
+    payload_bytes: dict[int, int]  # The most, at each spreading factor that may be used.
+    downlink_khz: int
+    duty_cycle: float = 1.0
+    dwell_us: int | None = None
+
+
+REGIONS = {
+    "eu868": Region(3, {7: 242, 8: 242, 9: 115, 10: 51, 11: 51, 12: 51}, 125, duty_cycle=0.01),
+    "us915": Region(8, {7: 242, 8: 125, 9: 53, 10: 11}, 500, dwell_us=400_000),
+}
+
+
+def air_us(
+    size_bytes: int,
+    spreading_factor: int,
+    coding_rate: int = 5,
+    bandwidth_khz: int = 125,
+    *,
+    preamble: int = 8,
+    header: bool = True,
+    crc: bool = True,
+) -> int:
+    """Return a frame's time on the air, by the formula of Semtech's datasheets.
+
+    >>> air_us(10, 7), air_us(50, 12)
+    (41216, 2301952)
+    """
+    each_us = symbol_us(spreading_factor, bandwidth_khz)
+    bits = 8 * size_bytes - 4 * spreading_factor + 8 + 16 * crc + 20 * header
+    bits_a_block = 4 * (spreading_factor - 2 * (each_us > 16_000))  # Slow symbols hold fewer.
+    symbols = preamble + 12.25 + max(-(-bits // bits_a_block), 0) * coding_rate
+    return round(symbols * each_us)
+
+
+def symbol_us(spreading_factor: int, bandwidth_khz: int) -> int:
+    """Return the length of one symbol."""
+    return (1000 << spreading_factor) // bandwidth_khz
+
+
+@dataclass(frozen=True)
+class Lora(Radio):
+    """Each node has its own spreading factor. `sensitivity_dbm` is the gateway's, at SF12."""
+
+    turnaround_us: ClassVar[int] = 0
+    lock_db: ClassVar[float] = NEEDED_SNR_DB[12]
+    ack_bytes: ClassVar[int] = ACK_BYTES
+    defaults: ClassVar[dict[str, str]] = {"network.mac": "lorawan", "link.kind": "packet"}
+
+    coding_rate: int = 5
+    region: str = "eu868"
+    rx2_spreading_factor: int = 12
+
+    @property
+    def rules(self) -> Region:
+        return REGIONS[self.region]
+
+    @property
+    def noise_floor_dbm(self) -> float:
+        return self.sensitivity_dbm - self.lock_db
+
+    @property
+    def frame_bytes(self) -> int:
+        return OVERHEAD_BYTES + self.payload_bytes
+
+    @property
+    def frame_us(self) -> int:
+        """A downlink that every node can hear: one value, at the second window's rate."""
+        return self._downlink_us(self.frame_bytes, self.rx2_spreading_factor)
+
+    def uplink_us(self, values: int, spreading_factor: int) -> int:
+        """Return the time on the air of a frame that holds this many values."""
+        size_bytes = OVERHEAD_BYTES + values * self.payload_bytes
+        return air_us(size_bytes, spreading_factor, self.coding_rate)
+
+    def ack_us(self, spreading_factor: int) -> int:
+        """Return how long the first window is open when an ACK comes in it."""
+        return self._downlink_us(ACK_BYTES, spreading_factor)
+
+    def empty_windows_us(self, spreading_factor: int) -> tuple[int, int]:
+        """Return how long each receive window is open when nothing comes."""
+        khz = self.rules.downlink_khz
+        first_us = WINDOW_SYMBOLS * symbol_us(spreading_factor, khz)
+        return first_us, WINDOW_SYMBOLS * symbol_us(self.rx2_spreading_factor, khz)
+
+    def bit_error_rate(self, sinr: ArrayLike) -> FloatArray:
+        """A frame is heard whole if it has the SNR that it needs, and else not at all."""
+        return np.zeros_like(sinr, dtype=np.float64)
+
+    def _downlink_us(self, size_bytes: int, spreading_factor: int) -> int:
+        return air_us(size_bytes, spreading_factor, 5, self.rules.downlink_khz, crc=False)
+
+
+# Volts; mA sending, listening and asleep; ms to wake; the gateway's sensitivity; dBm sent.
+PRESETS = {
+    "sx1276": Preset(
+        "Semtech SX1276, on LoRaWAN",
+        Lora(3.3, 43.5, 11.5, 0.0017, 5.0, -142.5, 14),
+        {7: 20.0, 13: 29.0, 17: 87.0, 20: 120.0},
+    ),
+    "sx1262": Preset(
+        "Semtech SX1262 with its DC/DC converter, on LoRaWAN",
+        Lora(3.3, 89.0, 4.6, 0.0012, 5.0, -142.5, 14),
+        {14: 89.0, 17: 95.0, 20: 104.0, 22: 118.0},
+    ),
+}
