@@ -7,10 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import sensimnet as sn
 from sensimnet.core.errors import InputError
 from sensimnet.core.moments import Moments
 from sensimnet.data import Layout, load_rows
+from sensimnet.scenario.loading import load
+from sensimnet.scenario.schema.run import TIMED_POLICIES
 from sensimnet.scenario.starter import starter_scenario
+from sensimnet.scenario.world import read_rows
 
 NOISE = {"a": 0.01, "b": 0.25, "c": 4.0}
 
@@ -206,3 +210,73 @@ def test_part_days_do_not_set_the_period_of_rows_with_bare_dates(tmp_path, size,
     scenario, starter = start(tmp_path, log)
     assert scenario["run"]["period_s"] == period_s
     assert ("# assumed" in starter.text) == (period_s == 60)
+
+
+def test_a_log_in_order_is_replayed_beside_the_log_as_it_is(tmp_path):
+    scenario, _ = start(tmp_path, smooth_log(400))
+    assert scenario["run"]["policies"] == [*TIMED_POLICIES, "optimal"]
+    assert (scenario["budget"], scenario["run"]["rounds"]) == ({"frames": 1}, 100)
+    assert scenario["plans"] == {"as-logged": {"replicas": 1, "refit": True}}
+    shuffled, _ = start(
+        tmp_path, smooth_log(400).drop(columns="time").sample(frac=1, random_state=0)
+    )
+    assert (shuffled["budget"], "plans" in shuffled) == ({"replicas": [3, 6, 12, 24]}, False)
+
+
+def test_a_budget_of_replicas_works_on_a_scenario_that_replays(tmp_path):
+    (path := tmp_path / "log.toml").write_text(start(tmp_path, smooth_log(200))[1].text)
+    rows = sn.plan(path, {"budget.replicas": 8}).results
+    assert {row.policy for row in rows if row.feasible} == {"optimal", "as-logged"}
+
+
+def test_any_key_can_be_given_and_codes_are_added_to_those_given(tmp_path):
+    log = smooth_log(99)
+    log.loc[3, "a"], log.loc[[5, 8], "b"] = 0.125, -999
+    settings = {"radio.preset": "nrf52840", "budget.energy_mj": 5, "sensors.noise_std": 2}
+    scenario, starter = start(tmp_path, log, settings=settings, missing=0.125)
+    assert (scenario["data"]["missing"], scenario["budget"]) == ([0.125, -999], {"energy_mj": 5})
+    assert (scenario["radio"]["preset"], scenario["sensors"]["noise_std"]) == ("nrf52840", 2)
+    assert "noise_variance" not in scenario["sensors"]
+    assert "96 used" in starter.notes[1]
+
+
+def test_gaps_are_kept_where_dropping_rows_would_cost_much(tmp_path):
+    log = smooth_log(2000)
+    lost = np.random.default_rng(1).random((2000, 3))
+    for share, gaps in ((0.02, None), (0.2, "keep")):
+        scenario, _ = start(tmp_path, log.assign(**log[[*NOISE]].mask(lost < share)))
+        assert (scenario["data"].get("gaps"), scenario["run"]["period_s"]) == (gaps, 30)
+        assert scenario["sensors"]["noise_variance"] == pytest.approx(NOISE, rel=0.3)
+
+
+def test_names_give_the_unit_the_nodes_and_the_angles(tmp_path):
+    log = smooth_log(99).rename(columns={"a": "T1", "b": "RH_1", "c": "T2", "y": "heat (kW)"})
+    scenario, _ = start(tmp_path, log.assign(wind_dir=log.T2**3 / 99 % 360), "heat")
+    assert (scenario["data"]["unit"], scenario["data"]["angles"]) == ("kW", ["wind_dir"])
+    assert scenario["sensors"]["node"] == {"T1": "node 1", "RH_1": "node 1"}
+
+
+def test_every_sensor_may_be_the_target_and_unlike_ones_count_alike(tmp_path):
+    log = smooth_log(400).drop(columns="y")
+    data = start(tmp_path, log, "all")[0]["data"]
+    assert (data["targets"], "target_weights" in data) == ("all", False)
+    weights = start(tmp_path, log.assign(c=100 * log.b**2), "all")[0]["data"]["target_weights"]
+    assert weights["a"] == pytest.approx(1 / log.a[:300].var(), rel=0.02)
+
+
+def test_all_sheets_are_taken_unless_they_repeat_each_other(tmp_path):
+    log = smooth_log(60)
+    again = log[:30][::-1].rename(columns={"y": "Y"})
+    for second, sheet in ((log[30:], "all"), (again, "one")):
+        with pd.ExcelWriter(path := tmp_path / "log.xlsx") as book:
+            log[:30].to_excel(book, sheet_name="one", index=False)
+            second.to_excel(book, sheet_name="two", index=False)
+        assert tomllib.loads(starter_scenario(path, "y", tmp_path).text)["data"]["sheet"] == sheet
+
+
+def test_several_files_are_found_from_where_the_scenario_is_saved(tmp_path):
+    files = [tmp_path / "1.csv", tmp_path / "2.csv"]
+    for file, part in zip(files, (smooth_log(60)[:30], smooth_log(60)[30:]), strict=True):
+        part.to_csv(file, index=False)
+    (path := tmp_path / "log.toml").write_text(starter_scenario(files, "y", tmp_path).text)
+    assert len(read_rows(load(path).scenario).y) == 60

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from sensimnet.core.errors import InputError
-from sensimnet.data.cells import Kind, kind_of
+from sensimnet.data.cells import Kind, kind_of, spread_places
 
 SPACES = " "  # As a delimiter: any run of spaces and tabs.
 DELIMITER_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", SPACES: "spaces"}
@@ -59,7 +59,8 @@ def find_delimiter(first_line: str, sample: list[str], given: str | None) -> str
         return mark
     if told := re.fullmatch(r'"?sep=([,;|\t])"?[,;\t]*', first_line, re.IGNORECASE):
         return told[1]
-    lines = sample[:: 1 + sum(map(len, sample)) // _JUDGED_CHARACTERS]
+    count = 1 + len(sample) * _JUDGED_CHARACTERS // sum(map(len, sample))
+    lines = [sample[at] for at in spread_places(len(sample), count)]
     # Squared, so that messages with a number in them cannot outvote the rows.
     scores = {
         mark: sum(_share_of_values(line, mark) ** 2 for line in lines) for mark in DELIMITER_NAMES

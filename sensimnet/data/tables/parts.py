@@ -40,6 +40,9 @@ def one_log(
         return table_log(tables[0], layout, wanted)
     warnings: list[str] = []
     labels = dict(zip(tables, _labels([table.source for table in tables]), strict=True))
+    originals = {_contents(table): table for table in reversed(tables)}.values()
+    if copies := [labels.pop(table) for table in tables if table not in originals]:
+        warnings.append(f"Left out, as they repeat another's rows: {listed(copies, 4)}.")
     families: dict[frozenset[str], dict[ParsedTable, str]] = {}
     head = tables[0]
     for table, label in labels.items():
@@ -104,13 +107,7 @@ def _series(
         )
     )
     is_dated = timeline.basis == "dates"
-    firsts = {np.sort(rows[table]).tobytes(): table for table in reversed(family)}
-    if copies := [label for table, label in family.items() if table not in firsts.values()]:
-        warnings.append(
-            f"Left out of {source}, as they repeat another's rows: {listed(copies, 4)}."
-        )
-    tables = [table for table in family if table in firsts.values()]
-    tables.sort(key=lambda table: times[table].min() if is_dated else 0)
+    tables = sorted(family, key=lambda table: times[table].min() if is_dated else 0)
 
     def follows(before: ParsedTable, after: ParsedTable) -> bool:
         shared = rows[after][times[after] <= times[before].max()]
@@ -166,6 +163,14 @@ def _grouped(
     for table in tables:
         groups.setdefault(re.sub(unshared, "", labels[table]).strip("/"), []).append(table)
     return groups
+
+
+def _contents(table: ParsedTable) -> int:
+    """Return a number that is the same for the same rows, in any order and under any names."""
+    cells = [np.sort(one.values).tobytes() for one in table.columns]
+    cells += [str(one.stamps.sort()).encode() for one in table.columns if one.stamps is not None]
+    labels = (one.labels[1] for one in table.columns if one.notation.kind is Kind.TEXT)
+    return hash((*cells, *map(frozenset, labels)))
 
 
 def _row_keys(table: ParsedTable, times: Collection[int], seconds: FloatArray) -> FloatArray:

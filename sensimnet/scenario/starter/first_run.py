@@ -52,10 +52,11 @@ def put_run(draft: Draft, rows: Rows, period: Period, given: Scenario, *, in_ord
     sensors, has_budget = len(rows.names), bool(given.budget.model_dump(exclude_none=True))
     rounds = min(_ROUNDS, max(int(_LONGEST_RUN_S / period.seconds), 1))
     if in_order and len(rows.y) >= _LEAST_TIMED_ROWS and given.budget.replicas is None:
-        frames = float(f"{_SHARE_OF_FRAMES * sensors:.2g}")
+        frames = max(float(f"{_SHARE_OF_FRAMES * sensors:.2g}"), min(1, sensors / 2))
         if not has_budget:
             why = f"a round from all sensors, where the log has {sensors}; a list compares several"
             draft.put("budget.frames", frames, why)
+        draft.put("nodes.optional", True, "a node that a plan does not use is not installed")
         draft.comment("plans.as-logged", "The log as it is now: every sensor, in every round.")
         draft.put("plans.as-logged.replicas", 1)
         draft.put("plans.as-logged.refit", True)
