@@ -101,7 +101,8 @@ class Reading:
         if given is not None and not takes_all:
             chosen = given if isinstance(given, tuple) else (given,)
             return [self._cells(readers[_named(source, key, names, one)]()) for one in chosen]
-        found, refusals, size = {}, {}, 0
+        found: dict[str, Cells] = {}
+        refusals, size = {}, 0
         for name in sorted(names, key=hidden.__contains__):
             if name in hidden and any(all(self._merits(one)) for one in found.values()):
                 break
