@@ -66,6 +66,7 @@ class Offer(NamedTuple):
     rounds: range
     reads: BoolArray  # The turn might send, so its relays listen.
     sends: BoolArray  # It has made its `frames`.
+    ends_run: bool = False  # Frames that wait at the end are still queued, and not late.
 
     def total(self, table: BoolArray) -> IntArray:
         """Return the number of rounds in which each row of such a table is true."""

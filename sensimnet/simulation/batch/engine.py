@@ -59,7 +59,8 @@ class BatchEngine:
             sends[place] = ~np.isnan(values)
             if sender.rule.one_frame:
                 levels[turn.sensor] = values
-        return Offer(schedule, block.rounds, reads, sends), levels
+        ends_run = block.rounds[-1] == self._state.last_round
+        return Offer(schedule, block.rounds, reads, sends, ends_run), levels
 
 
 class BatchPoll:
