@@ -14,11 +14,12 @@ from sensimnet.allocation.limits import Limits
 from sensimnet.core.errors import InputError
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
-from sensimnet.export.plan_file import load_plan_file, read_plan
+from sensimnet.export.plan_file import load_plan_file
 from sensimnet.learning import learn
 from sensimnet.scenario.loading import Source, load
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment, prepare
+from sensimnet.study.exporting import recommended_plan
 from sensimnet.study.folder import OutputFolder
 from sensimnet.study.installation import installed
 from sensimnet.study.ready_plan import ready_plan_study
@@ -65,8 +66,7 @@ class Results:
     @property
     def recommended(self) -> Plan | None:
         """The plan to deploy. A sweep has none, nor has a study of learners."""
-        row = getattr(self._stored, "recommended", None)
-        return read_plan(row.plan) if row and row.plan else None
+        return recommended_plan(self._stored)
 
     def to_dict(self) -> dict[str, Any]:
         """Return all that `results.json` holds."""

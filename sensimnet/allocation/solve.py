@@ -16,6 +16,7 @@ from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.registry import find_policy
 from sensimnet.allocation.replica_planner import ReplicaPlanner
 from sensimnet.allocation.timed.given import plan_of_rules
+from sensimnet.allocation.trained import ModelPlanner, with_model
 from sensimnet.core.errors import Infeasible, InputError
 from sensimnet.core.plan import Plan
 from sensimnet.core.sending import SendingRule
@@ -88,18 +89,22 @@ def given_plan(problem: Problem, replicas: PerSensor, refit: bool = False) -> Pl
     """Return the plan of replicas that the user chose, if its frames fit in a period."""
     counts = arguments.counts(replicas, "replicas", problem.names)
     if problem.fusion.fill == "kalman":
-        return finished(problem, plan_of_rules(problem, [*map(Replicas, counts.tolist())], refit))
+        return _remembering(problem, [*map(Replicas, counts.tolist())], refit)
     loaded = problem if network_objection(problem, counts) else under_load(problem, counts)
     if objection := network_objection(loaded, counts):
         raise Infeasible(f"The plan {objection}. Take fewer replicas, or a longer period.")
-    return finished(problem, predicted(loaded, counts, refit))
+    return finished(problem, with_model(problem, predicted(loaded, counts, refit), refit))
 
 
 def given_rules(problem: Problem, rules: Sequence[SendingRule], refit: bool = False) -> Plan:
     """Return the plan of sending rules that the user chose, timed or not."""
     if any(rule.timed for rule in rules):
-        return finished(problem, plan_of_rules(problem, rules, refit))
+        return _remembering(problem, rules, refit)
     return given_plan(problem, [rule.replicas for rule in rules], refit)
+
+
+def _remembering(problem: Problem, rules: Sequence[SendingRule], refit: bool) -> Plan:
+    return finished(problem, with_model(problem, plan_of_rules(problem, rules, refit), refit))
 
 
 def finished(problem: Problem, plan: Plan) -> Plan:
@@ -143,7 +148,8 @@ def _planners(
     def planner(counts_nodes: bool) -> Planner:
         change = counts_nodes and not np.all(problem.costs.optional)
         seen = replace(problem, all_optional=True) if change else problem
-        return (chosen.planner or ReplicaPlanner)(seen, chosen, streams)
+        kind = ModelPlanner if problem.fusion.model else chosen.planner or ReplicaPlanner
+        return kind(seen, chosen, streams)
 
     return lambda budget: planner(budget.most_nodes is not None)
 

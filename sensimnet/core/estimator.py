@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -36,11 +36,11 @@ class Fused(NamedTuple):
 
 
 class Estimator(Protocol):
-    """The fusion centre's part of a plan: fitted, frozen, and made of numbers alone."""
+    """The fusion centre's part of a plan: fitted and frozen. One that wraps another has `inner`."""
 
     @property
     def model(self) -> LinearModel:
-        """The regression that it runs on its estimates: the plan's coefficients and intercept."""
+        """The regression on its estimates: the plan's coefficients and intercept."""
 
     @property
     def remembers(self) -> bool:
@@ -74,6 +74,30 @@ class RunningEstimator(Protocol):
         known = None if truth is None else truth[:, None]
         answers, estimates, aside = self.block(Heard(values[:, None], frames[:, None], known))
         return Fused(answers[:, 0], estimates[:, 0], None if aside is None else aside[:, 0])
+
+
+@runtime_checkable
+class Trained(Protocol):
+    """An estimator that answers with another model than its regression."""
+
+    @property
+    def name(self) -> str:
+        """The model's: "logistic", "boosting", or the class of a user's."""
+
+    @property
+    def cut(self) -> float | None:
+        """For an alarm, the probability from which it is raised."""
+
+    @property
+    def storable(self) -> bool:
+        """Whether `to_dict` holds all of it. If not, that only tells it from others."""
+
+
+def trained_part(estimator: object) -> Trained | None:
+    """Return the model that answers in place of the regression, however it is wrapped."""
+    while estimator is not None and not isinstance(estimator, Trained):
+        estimator = getattr(estimator, "inner", None)
+    return estimator
 
 
 def measured(estimator: Estimator, first_round: int, y: FloatArray) -> FloatArray | None:

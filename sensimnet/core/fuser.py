@@ -12,7 +12,10 @@ from sensimnet.core.model import LinearModel
 
 
 class Fuser:
-    """The fusion centre, for a server of your own. `Plan.fuser` makes one."""
+    """The fusion centre, for a server of your own. `Plan.fuser` makes one.
+
+    For an alarm the answer is a probability, and the alarm is raised where it is at least `cut`.
+    """
 
     def __init__(
         self,
@@ -20,7 +23,9 @@ class Fuser:
         sensors: Sequence[str],
         frames: IntArray,
         targets: Sequence[str],
+        cut: float | None = None,
     ) -> None:
+        self.cut = cut
         self._running, self._frames = running, frames
         self._sensors = {name: place for place, name in enumerate(sensors)}
         self._targets = {name: place for place, name in enumerate(targets)}

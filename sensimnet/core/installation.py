@@ -4,6 +4,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from sensimnet.core.alarm import Alarm
+
 Amount = Annotated[float, Field(ge=0)]
 Duration = Annotated[float, Field(gt=0)]
 
@@ -68,6 +70,9 @@ class Installation(Entry):
     target_weights: list[Amount] | None = None
     target_mean_of: list[str] | None = None
     """The columns whose mean is the target, where it is no column itself."""
+    alarm_above: float | None = None
+    alarm_below: float | None = None
+    """With either, the answer is the probability that the target passes it."""
     unit: str | None = None
     expected_mse: Amount | None = None
     """On later rows, by the backtest."""
@@ -81,3 +86,7 @@ class Installation(Entry):
     wrap_deg: float | None = None
     """Angles lie in the 360° below it."""
     training: TrainingSummary | None = None
+
+    @property
+    def alarm(self) -> Alarm | None:
+        return Alarm.of(self.alarm_above, self.alarm_below)

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from sensimnet.core.arrays import ByTarget, FloatArray, IntArray
-from sensimnet.core.estimator import Estimator
+from sensimnet.core.errors import InputError
+from sensimnet.core.estimator import Estimator, trained_part
 from sensimnet.core.files import refuse_foreign, write_atomically
 from sensimnet.core.fuser import BareRegression, Fuser
 from sensimnet.core.installation import Installation, InstalledNode, InstalledSensor
@@ -40,6 +41,7 @@ class Plan:
 
     Predictions are for the training rows. A bound is `None` where none is claimed. A plan that
     comes from planning also has each sensor's sending rule, and the fusion centre's estimator.
+    Where that runs another model, the coefficients are those of the linear answer beside it.
     """
 
     sensors: tuple[str, ...]
@@ -69,6 +71,18 @@ class Plan:
         """Whether a sensor may skip rounds, or sends what it remembers."""
         return any(rule.timed for rule in self.rules)
 
+    @property
+    def model_name(self) -> str:
+        """What answers: "linear", "logistic", "boosting", or the class of a user's estimator."""
+        trained = trained_part(self.estimator)
+        return trained.name if trained else "linear"
+
+    @property
+    def cut(self) -> float | None:
+        """For an alarm, whose answer is a probability: raise it from this one up."""
+        trained = trained_part(self.estimator)
+        return trained.cut if trained else None
+
     def to_dict(self) -> dict[str, Any]:
         """Return all that the plan's file holds."""
         stored = {"kind": "export", "format": FILE_FORMAT}
@@ -90,9 +104,8 @@ class Plan:
     def fuser(self, state: Mapping[str, Any] | None = None) -> Fuser:
         """Return the fusion centre, to feed a round at a time: cold, or from a saved `state()`."""
         running = self.estimator.start(state) if self.estimator else BareRegression(self.model)
-        return Fuser(
-            running, self.sensors, frames_when_sending(self), installation_of(self).targets
-        )
+        targets = installation_of(self).targets
+        return Fuser(running, self.sensors, frames_when_sending(self), targets, self.cut)
 
     def _repr_html_(self) -> str:
         awake = np.flatnonzero(self.replicas).tolist()
@@ -102,13 +115,16 @@ class Plan:
         }
         for key in RULE_KEYS if self.timed else ():
             columns[key] = [getattr(rule, key) for rule in self.rules]
-        if np.ndim(self.coefficients) == 1:
+        trained = trained_part(self.estimator)
+        if np.ndim(self.coefficients) == 1 and not trained:
             columns["coefficient"] = self.coefficients.tolist()
         expected = self.installation and self.installation.expected_mse
         later = f"{expected:.4g} expected on later rows, and " if expected else ""
-        days = self.predicted_lifetime_days
+        days, error = self.predicted_lifetime_days, "MSE" if self.cut is None else "Brier score"
+        model = f"Model: {trained.name}. " if trained else ""
+        model += "" if self.cut is None else f"Raise the alarm at a probability of {self.cut:.3g}. "
         return plan_html(
-            f"{len(awake)} of {len(self.sensors)} sensors are used. MSE: {later}"
+            f"{len(awake)} of {len(self.sensors)} sensors are used. {model}{error}: {later}"
             f"{self.predicted_mse:.4g} on the training rows. Energy: "
             f"{self.predicted_energy_mj:.4g} mJ a round."
             + (f" The first battery lasts {days:,.4g} days." if days < 1e4 else ""),
@@ -116,8 +132,21 @@ class Plan:
         )
 
 
+def why_no_file(plan: Plan) -> str | None:
+    """Say why a plan cannot be saved, if it cannot."""
+    trained = trained_part(plan.estimator)
+    if trained is None or trained.storable:
+        return None
+    return (
+        f'A plan file holds numbers and never a pickle, so not the model "{trained.name}". '
+        "Use the plan in Python, as sn.run(...).recommended.fuser(), or remove [model]."
+    )
+
+
 def plan_json(plan: Plan) -> str:
     """Return the text of a plan's file."""
+    if reason := why_no_file(plan):
+        raise InputError(reason)
     return json.dumps(plan.to_dict(), indent=1, allow_nan=False) + "\n"
 
 

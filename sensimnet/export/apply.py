@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sensimnet.core.alarm import AlarmCounts
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.errors import InputError, listed
 from sensimnet.core.files import refuse_foreign, replacing
@@ -41,6 +42,10 @@ class Applied:
     sending_less: list[str]
     screened: list[str]
     warnings: list[str]
+    cut: float | None = None
+    alarm_rows: int | None = None
+    miss_rate: float | None = None
+    false_alarm_rate: float | None = None
 
 
 def apply_plan(plan: Plan, log: PlanLog, received: bool, out: Path | None) -> Applied:
@@ -48,7 +53,7 @@ def apply_plan(plan: Plan, log: PlanLog, received: bool, out: Path | None) -> Ap
     site, series = installation_of(plan), log.series
     blocks = replay(plan, series, received)
     tally = _Tally(plan, log, received)
-    for block in _written(blocks, site.targets, log, out) if out else blocks:
+    for block in _written(blocks, plan, log, out) if out else blocks:
         tally.add(block)
 
     rounds = len(series)
@@ -75,6 +80,10 @@ def apply_plan(plan: Plan, log: PlanLog, received: bool, out: Path | None) -> Ap
         sending_less=_named(plan, _OTHER_RATE * tally.sent + 10 < usual),
         screened=_named(plan, tally.set_aside),
         warnings=log.warnings,
+        cut=plan.cut,
+        alarm_rows=None if plan.cut is None else tally.alarm_rows,
+        miss_rate=tally.alarms.miss_rate,
+        false_alarm_rate=tally.alarms.false_alarm_rate,
     )
 
 
@@ -87,7 +96,8 @@ class _Tally:
 
     def __init__(self, plan: Plan, log: PlanLog, received: bool) -> None:
         site, self._series = installation_of(plan), log.series
-        self.frames = self.answered = 0
+        self.frames = self.answered = self.alarm_rows = 0
+        self.alarms, self._cut = AlarmCounts(), plan.cut
         self.squares, self.scored = np.zeros((2, len(site.targets)))
         self.sent = np.zeros(len(plan.sensors))
         self.set_aside = np.zeros(len(plan.sensors), dtype=np.bool_)
@@ -107,6 +117,9 @@ class _Tally:
         self.answered += int((~np.isnan(block.answers[0])).sum())
         self.frames += block.frames
         self.sent += block.sent.sum(axis=1)
+        if self._cut is not None:
+            self.alarms.add(y[0], block.answers[0], self._cut)
+            self.alarm_rows += int((block.answers[0] >= self._cut).sum())
         if block.set_aside is not None:
             self.set_aside |= block.set_aside.any(axis=1)
         if self._held is not None:
@@ -116,11 +129,10 @@ class _Tally:
             self.departures.add(np.vstack([x, y])[self._compared].T)
 
 
-def _written(
-    blocks: Iterator[Answered], targets: list[str], log: PlanLog, out: Path
-) -> Iterator[Answered]:
+def _written(blocks: Iterator[Answered], plan: Plan, log: PlanLog, out: Path) -> Iterator[Answered]:
     """Pass the blocks on, writing a line for each row."""
-    names = targets if len(targets) > 1 else ["answer"]
+    targets, cut = installation_of(plan).targets, plan.cut
+    names = targets if len(targets) > 1 else ["answer", *["alarm"] * (cut is not None)]
     header = _lines([["row", *["time"] * (log.times_s is not None), *map(inert, names)]])
     refuse_foreign(out, header[:1000])
     with replacing(out) as file:
@@ -128,6 +140,7 @@ def _written(
         for block in blocks:
             times = [] if log.times_s is None else [_times(log.times_s[block.rows], log.dated)]
             answers = np.where(np.isnan(block.answers), np.array(None), block.answers).tolist()
+            answers += [] if cut is None else (block.answers >= cut).astype(int).tolist()
             numbers = range(block.rows.start, block.rows.stop)
             file.write(_lines(zip(numbers, *times, *answers, strict=True)).encode())
             yield block
@@ -154,12 +167,23 @@ def verdict(applied: Applied, unit: str | None) -> Iterator[str]:
         yield f"Answered {rows}. The log has no true values, so the error is not known."
     else:
         rmse, most = np.sqrt([applied.mse, applied.mse_limit])
+        error = f"typical miss is {rmse:.3g}{unit} (MSE {applied.mse:.4g})"
+        if applied.cut is not None:
+            error, most, unit = f"Brier score is {applied.mse:.3g}", applied.mse_limit, ""
         yield f"The plan {'holds' if holds else 'does not hold'} on these {rows}."
         yield (
-            f"The typical miss is {rmse:.3g}{unit} (MSE {applied.mse:.4g}), "
-            f"{'within' if applied.mse_as_expected else 'above'} the {most:.3g}{unit} "
-            "that was expected at most."
+            f"The {error}, {'within' if applied.mse_as_expected else 'above'} the "
+            f"{most:.3g}{unit} that was expected at most."
         )
+    if applied.cut is not None:
+        yield (
+            f"The alarm is raised in {applied.alarm_rows:,} rows, where its probability is at "
+            f"least {applied.cut:.3g}."
+        )
+    if applied.miss_rate is not None:
+        yield f"It misses {applied.miss_rate:.1%} of the true alarms."
+    if applied.false_alarm_rate is not None:
+        yield f"It is raised in {applied.false_alarm_rate:.1%} of the quiet rows."
     yield (
         f"{applied.frames_per_round:.3g} frames a round, "
         f"{'against' if applied.frames_as_expected else 'well above'} the "

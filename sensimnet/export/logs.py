@@ -66,6 +66,8 @@ def read_log_for(
         y = np.where([name in sensors for name in truths], np.nan, y)
     if site.target_mean_of:
         y = y.mean(axis=1)
+    if site.alarm:
+        y = site.alarm.fires(y)
     steps = np.ones(len(y))
     if log.times_s is not None and step_s:
         steps[1:] = np.diff(log.times_s) / step_s

@@ -1,6 +1,6 @@
 """The estimators: how the fusion centre turns what it heard into an answer."""
 
-from sensimnet.fusion.completion import FusionSettings, complete, unwrapped
+from sensimnet.fusion.completion import FusionSettings, complete, linear_plan, unwrapped
 from sensimnet.fusion.kalman import KalmanEstimator
 from sensimnet.fusion.linear import LinearEstimator
 from sensimnet.fusion.table import read_estimator
@@ -12,6 +12,7 @@ __all__ = [
     "LinearEstimator",
     "Training",
     "complete",
+    "linear_plan",
     "read_estimator",
     "unwrapped",
 ]

@@ -11,9 +11,11 @@ from sensimnet.core.plan import Plan
 from sensimnet.core.sending import SendingRule
 from sensimnet.fusion.kalman import KalmanEstimator
 from sensimnet.fusion.linear import LinearEstimator
+from sensimnet.fusion.models import Model
 from sensimnet.fusion.recalibration import RecalibratingEstimator
 from sensimnet.fusion.refit import Refit
 from sensimnet.fusion.screening import ScreeningEstimator
+from sensimnet.fusion.trained import TrainedEstimator
 from sensimnet.fusion.training import Training
 from sensimnet.sending import Replicas, sending_rule
 
@@ -46,11 +48,15 @@ FILLS: dict[str, Callable[[Plan, Training], Estimator]] = {
 
 @dataclass(frozen=True)
 class FusionSettings:
-    """A scenario's `[fusion]`. With no `fill`, it is "last" for a timed plan and else "mean"."""
+    """A scenario's `[fusion]`, and its model where that is not the line.
+
+    With no `fill`, it is "last" for a timed plan and else "mean".
+    """
 
     fill: str | None = None
     recalibrate_rounds: int | None = None
     screen: bool = False
+    model: Model | None = None
 
     def __post_init__(self) -> None:
         if self.fill is not None and self.fill not in FILLS:
@@ -90,6 +96,19 @@ def unwrapped(estimator: Estimator) -> Estimator:
     while isinstance(estimator, ScreeningEstimator | RecalibratingEstimator):
         estimator = estimator.inner
     return estimator
+
+
+def linear_plan(plan: Plan) -> Plan | None:
+    """Return the same plan with the line as its answer, if it has another model."""
+
+    def line(estimator: Estimator | None) -> Estimator | None:
+        if isinstance(estimator, ScreeningEstimator | RecalibratingEstimator):
+            inner = line(estimator.inner)
+            return inner and replace(estimator, inner=inner)
+        return estimator.inner if isinstance(estimator, TrainedEstimator) else None
+
+    estimator = line(plan.estimator)
+    return estimator and replace(plan, estimator=estimator)
 
 
 def _wrapped(

@@ -8,6 +8,7 @@ from sensimnet.fusion.linear import LinearEstimator
 from sensimnet.fusion.recalibration import RecalibratingEstimator
 from sensimnet.fusion.screening import ScreeningEstimator
 from sensimnet.fusion.stored import Stored
+from sensimnet.fusion.trained import TrainedEstimator
 
 # By `kind`: what reads the numbers, given how many sensors the plan has.
 ESTIMATORS: dict[str, Callable[[Stored, int], Estimator]] = {
@@ -18,6 +19,7 @@ ESTIMATORS: dict[str, Callable[[Stored, int], Estimator]] = {
 _WRAPPERS: dict[str, Callable[[Stored, int, Estimator], Estimator]] = {
     "recalibration": RecalibratingEstimator.from_dict,
     "screening": ScreeningEstimator.from_dict,
+    "trained": TrainedEstimator.from_dict,
 }
 
 

@@ -68,6 +68,12 @@ def _graph_contents(graph: Any) -> bytes:
     return repr((graph.is_directed(), list(graph.edges(data="delivery")))).encode()
 
 
+def _estimator_description(estimator: Any) -> str:
+    text = " ".join(repr(estimator).split())
+    return type(estimator).__name__ if " at 0x" in text else text[:200]  # No address.
+
+
+_METHODS = ("fit", "predict")
 OBJECT_KINDS = {
     "data.file": ObjectKind(
         "a pandas DataFrame",
@@ -80,6 +86,13 @@ OBJECT_KINDS = {
         instance_of("networkx", "Graph"),
         lambda graph: f"a graph of {len(graph):,} nodes and {graph.size():,} links",
         _graph_contents,
+    ),
+    "model.estimator": ObjectKind(
+        "a scikit-learn estimator, such as Ridge()",
+        lambda value: (
+            not isinstance(value, type) and all(hasattr(value, name) for name in _METHODS)
+        ),
+        _estimator_description,
     ),
 }
 

@@ -18,6 +18,7 @@ from sensimnet.network import Deployment
 from sensimnet.scenario.amounts import run_rounds
 from sensimnet.scenario.fusion import fusion_settings
 from sensimnet.scenario.loading import Loaded
+from sensimnet.scenario.model import check_model
 from sensimnet.scenario.network import Site, build_site
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.timing import row_clock, runs_in_order, time_warnings
@@ -107,6 +108,7 @@ def set_up(loaded: Loaded, timed: bool) -> Iterator[Setup]:
         if world_key not in worlds:
             worlds[world_key] = build_world(scenario, read[rows_key], timed)
         built = worlds[world_key]
+        check_model(scenario, built.world)
         names, site = built.world.moments.names, build_site(scenario, built.world)
         yield Setup(
             point.sweep,
@@ -136,7 +138,7 @@ def _blocks(places: IntArray, count: int) -> list[IntArray]:
 
 
 def _model(scenario: Scenario, moments: Moments) -> LinearModel | None:
-    if scenario.model is None:
+    if scenario.model is None or scenario.model.coefficients is None:
         return None
     if len(moments.target_names) > 1:
         raise InputError(

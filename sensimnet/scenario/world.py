@@ -12,8 +12,10 @@ from sensimnet.core.model import LinearModel
 from sensimnet.core.moments import Moments, check_covariance
 from sensimnet.core.streams import Streams
 from sensimnet.data import Layout, Rows, Targets, load_rows
+from sensimnet.data.alarm_world import DrawnAlarmWorld
 from sensimnet.data.world import ConsecutiveWorld, DrawnWorld, ReplayedWorld, World
 from sensimnet.scenario import limits
+from sensimnet.scenario.model import alarm_of
 from sensimnet.scenario.objects import ScenarioObject
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.data import DataKeys, MeanTargetKeys, SyntheticKeys
@@ -54,6 +56,8 @@ def read_rows(scenario: Scenario) -> Rows | None:
         keep_gaps=data.gaps == "keep",
     )
     _check_names(list(rows.names))
+    if alarm := alarm_of(data):
+        rows = replace(rows, y=alarm.fires(rows.y))
     return replace(rows, sha256=data.file.sha256) if isinstance(data.file, ScenarioObject) else rows
 
 
@@ -181,6 +185,8 @@ def _synthetic(scenario: Scenario, given: SyntheticKeys) -> BuiltWorld:
     if data.targets is not None:
         moments = _with_targets(moments, data)
     world = DrawnWorld(moments, moments, given.persistence, scenario.run.seed)
+    if (alarm := alarm_of(data)) and len(moments.target_names) == 1:
+        return BuiltWorld(DrawnAlarmWorld(world, alarm), None)
     return BuiltWorld(world, model if data.targets is None else None)
 
 
@@ -293,6 +299,7 @@ def _less_noise(scenario: Scenario, moments: Moments) -> Moments:
             for parts in made_of
         ]
     )
+    share *= alarm_of(scenario.data) is None
     joint = moments.joint_covariance
     joint[count:, :count] -= share * noise
     joint[:count, count:] = joint[count:, :count].T

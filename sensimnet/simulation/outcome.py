@@ -23,7 +23,7 @@ class Outcome:
     mse_ci95: tuple[float, float]
     mse_ci_reliable: bool
     mse_by_target: dict[str, float]
-    noise_mse: float  # Against the plan's own prediction from noiseless values.
+    noise_mse: float | None  # Against the plan's own prediction from noiseless values.
     energy_mj: float
     live_energy_mj: float  # Until the first node died, if a round had passed by then.
     node_energy_mj: dict[str, float]
@@ -41,12 +41,16 @@ class Outcome:
     rounds: int
     engine: str
     mse_batches: list[float]
-    sensor_mse: list[float]  # The mean of (a_j (estimate_j - x_j))².
+    sensor_mse: list[float] | None  # The mean of (a_j (estimate_j - x_j))².
     history: dict[str, list[float]]  # `day`, `mse` and `live_nodes`, by block of rounds.
     replans: int
     node_state_us: dict[str, dict[str, int]]  # By node, then state; the rest of the run is "dead".
     screened: list[dict[str, Any]] | None = None  # `sensor`, `from_round` and `to_round`.
     replay: dict[str, Any] | None = None  # The first pass, if it was asked for.
+    linear_mse: float | None = None  # Of the line, where the plan answers with another model.
+    miss_rate: float | None = None
+    false_alarm_rate: float | None = None
+    alarm_curve: dict[str, list[float]] | None = None  # Both rates against the `cut`.
 
 
 def sum_up(

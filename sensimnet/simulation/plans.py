@@ -19,6 +19,7 @@ from sensimnet.simulation.scheduling import draw_up, worst_round_mj
 from sensimnet.simulation.score import Score
 from sensimnet.simulation.sensing import Block
 from sensimnet.simulation.state import RunState
+from sensimnet.simulation.trained import TrainedScore
 
 Replan = Callable[[Deployment], Plan | None]
 
@@ -82,6 +83,7 @@ class _Simulation:
         self._replans = 0
         self._senders: set[int] = set()  # The nodes that have had a frame to send.
         self._running = self._start(plan)
+        self._trained = TrainedScore(run.rounds, world.moments) if self._running.line else None
         self._follow()
 
     def outcome(self) -> Outcome:
@@ -103,6 +105,7 @@ class _Simulation:
             sum_up(self._engine, self._score, interval, state.counts, state.network, self._replans),
             screened=self._set_aside.spells if screens else None,
             replay=self._first_pass.record() if self._first_pass else None,
+            **(self._trained.fields() if self._trained else {}),
         )
 
     def _play(self, block: Block) -> int:
@@ -121,6 +124,8 @@ class _Simulation:
         network.pass_rounds(len(block), usage)
         fused = running.fuse(block, arrivals)
         self._score.add(block, running.estimator.model, fused, int(network.alive.sum()))
+        if self._trained:
+            self._trained.add(block, running, arrivals, fused)
         if unwrapped(running.estimator).remembers:
             self._score.silences.add(block.first_round, len(block), arrivals.frames)
         self._set_aside.add(block.first_round, fused.set_aside)

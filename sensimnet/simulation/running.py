@@ -12,6 +12,7 @@ from sensimnet.core.protocols import Network
 from sensimnet.core.sending import Sender
 from sensimnet.core.streams import Streams
 from sensimnet.data.world import Passes
+from sensimnet.fusion import linear_plan
 from sensimnet.fusion.replay import Replay
 from sensimnet.simulation.engine import Arrivals
 from sensimnet.simulation.sensing import Block
@@ -34,17 +35,23 @@ class RunningPlan:
         self._running: RunningEstimator = plan.estimator.start()
         self._network, self._passes, self._streams = network, passes, streams
         self._at_start: tuple[list[Sender], dict[str, Any] | None] | None = None
+        line = linear_plan(plan)  # It answers beside another model, from the same frames.
+        self.line: RunningPlan | None = line and RunningPlan(line, network, passes, streams)
 
     def take_over(self, before: "RunningPlan") -> None:
         """Go on from what another plan's estimator knew, if this one can use it."""
         with suppress(InputError):
             self._running = self.estimator.start(before._running.state())
+        if self.line and before.line:
+            self.line.take_over(before.line)
 
     def stretch(self, block: Block) -> Block:
         """Get ready for the block's first round, and return the block up to the next break."""
         series = self._passes.series
         if series is None or not self.remembers:
             return block
+        if self.line:
+            self.line.stretch(block)
         row = block.first_round % len(series)
         if row == 0:
             self._start_pass()

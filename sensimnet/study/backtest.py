@@ -6,6 +6,8 @@ from dataclasses import replace
 from sensimnet.allocation import Budget, Policy, Problem, allocate_each
 from sensimnet.core.errors import Infeasible
 from sensimnet.core.plan import Plan
+from sensimnet.data.world import World
+from sensimnet.fusion import linear_plan
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment, held_out_mse
 
@@ -47,12 +49,27 @@ class Backtest:
         plan_again: Callable[[Problem, list[PlannedCell]], Plans],
     ) -> list[PlannedCell]:
         """Return the cells with their backtests. A cell has none if some block leaves no plan."""
-        errors: dict[PlannedCell, tuple[float, ...]] = {cell: () for cell in cells if cell.plan}
+        tested = {
+            cell: replace(cell, backtest=(), linear_backtest=()) for cell in cells if cell.plan
+        }
         for without, world in self._folds:
-            plans = plan_again(without, list(errors)) if errors else ()
-            errors = {
-                cell: (*before, held_out_mse(without, plan, world))
-                for (cell, before), plan in zip(errors.items(), plans, strict=True)
-                if isinstance(plan, Plan)
+            plans = plan_again(without, list(tested)) if tested else ()
+            tested = {
+                cell: scored
+                for (cell, before), plan in zip(tested.items(), plans, strict=True)
+                if isinstance(plan, Plan) and (scored := _scored(before, without, plan, world))
             }
-        return [replace(cell, backtest=errors.get(cell, ())) for cell in cells]
+        return [tested.get(cell, cell) for cell in cells]
+
+
+def _scored(cell: PlannedCell, problem: Problem, plan: Plan, world: World) -> PlannedCell | None:
+    """Return the cell with one more block's error, unless its model fails there."""
+    try:
+        mse = held_out_mse(problem, plan, world)
+    except Infeasible:
+        return None
+    line = linear_plan(plan)
+    linear = (held_out_mse(problem, line, world),) if line else ()
+    return replace(
+        cell, backtest=(*cell.backtest, mse), linear_backtest=cell.linear_backtest + linear
+    )

@@ -109,7 +109,7 @@ def _unlike_rows(experiment: Experiment, cells: Sequence[PlannedCell]) -> Iterat
     world = experiment.world
     expected, held_out = [], []
     for cell in cells if experiment.data.test_rows else ():
-        if (plan := cell.plan) and not plan.timed:
+        if (plan := cell.plan) and not plan.timed and plan.model_name == "linear":
             shift = world.test_moments.mse(plan.model) - world.moments.mse(plan.model)
             expected.append(max(cell.backtest, default=plan.predicted_mse))
             held_out.append(plan.predicted_mse + shift)

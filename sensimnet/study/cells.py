@@ -39,6 +39,7 @@ class PlannedCell:
     reason: str | None = None
     given: bool = False
     backtest: tuple[float, ...] = ()  # The error on each block of the training rows.
+    linear_backtest: tuple[float, ...] = ()  # The line's, where the plan has another model.
     matches: dict[str, Match] = field(default_factory=dict)
     within_1_percent: Alternative | None = None
 

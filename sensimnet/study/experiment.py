@@ -7,20 +7,27 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from sensimnet.allocation import Budget, Policy, Problem, find_policy, given_rules, mse_on
+from sensimnet.allocation.trained import measured_mse
 from sensimnet.core.errors import Infeasible, InputError
+from sensimnet.core.estimator import trained_part
 from sensimnet.core.plan import Plan
 from sensimnet.core.sending import SendingRule
+from sensimnet.core.series import Series
+from sensimnet.core.streams import Streams
 from sensimnet.data.world import World
 from sensimnet.network import Deployment
 from sensimnet.scenario.amounts import budget_values
 from sensimnet.scenario.fusion import fusion_settings
 from sensimnet.scenario.loading import Loaded, blaming
+from sensimnet.scenario.model import alarm_of
 from sensimnet.scenario.rules import has_timed_plan, plan_rules
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.plans import PlanKeys
 from sensimnet.scenario.setup import BACKTEST_BLOCKS, Setup, set_up
 from sensimnet.scenario.values import find_name
 from sensimnet.study.results import DataRecord
+
+_MEASURED_ROWS = 10_000  # The most test rows that a model with no formula is scored on.
 
 
 @dataclass(frozen=True)
@@ -74,7 +81,8 @@ class Experiment(Setup):
     def data(self) -> DataRecord:
         """Where the rows came from."""
         data, rows = self.scenario.data, self.rows
-        targets = list(self.world.moments.target_names)
+        targets, alarm = list(self.world.moments.target_names), alarm_of(data)
+        limit, unit = (f" {alarm}", None) if alarm else ("", data.unit)
         if rows is None:
             label = data.target if isinstance(data.target, str) else "y"
             return DataRecord(
@@ -82,9 +90,9 @@ class Experiment(Setup):
                 sha256=None,
                 rows_read=None,
                 rows_used=None,
-                target=label if len(targets) == 1 else "all sensors",
+                target=label + limit if len(targets) == 1 else "all sensors",
                 targets=[label] if len(targets) == 1 else targets,
-                unit=data.unit,
+                unit=unit,
                 drawn=True,
             )
         return DataRecord(
@@ -92,9 +100,9 @@ class Experiment(Setup):
             sha256=rows.sha256,
             rows_read=rows.rows_read,
             rows_used=len(rows.y),
-            target=rows.target,
+            target=rows.target + limit,
             targets=targets,
-            unit=data.unit,
+            unit=unit,
             drawn=data.noise_included and not self.timed,
             test_rows=self.built.test_rows,
             split=self.built.split,
@@ -115,7 +123,13 @@ def prepare(loaded: Loaded, timed: bool = False) -> list[Experiment]:
 
 def held_out_mse(problem: Problem, plan: Plan, world: World) -> float:
     """Return the error on a world's test rows of a plan for its training rows, not simulated."""
-    return mse_on(problem, plan, world.test_moments, world.passes.series)
+    rows = world.passes.series
+    if not trained_part(plan.estimator):
+        return mse_on(problem, plan, world.test_moments, rows)
+    if rows is None:
+        count = min(world.passes.rounds or _MEASURED_ROWS, _MEASURED_ROWS)
+        rows = Series(*world.test_rows(count, Streams())(count), np.zeros(count, dtype=np.int64))
+    return measured_mse(problem, plan, rows)
 
 
 @lru_cache(maxsize=1 + BACKTEST_BLOCKS)  # Policies share the tables that a problem builds.
@@ -152,7 +166,9 @@ def _is_timed(scenario: Scenario) -> bool:
     fusion = fusion_settings(scenario)
     remembers = fusion.recalibrate_rounds is not None or fusion.fill == "kalman"
     timed_policy = any(policy.timed for policy in _policies(scenario))
-    return remembers or timed_policy or has_timed_plan(scenario)
+    # Gaussian rows in place of a noisy log's would have none of its curves and tails.
+    replays = fusion.model is not None and scenario.data.noise_included and bool(scenario.data.file)
+    return remembers or timed_policy or replays or has_timed_plan(scenario)
 
 
 def _policies(scenario: Scenario) -> tuple[Policy, ...]:

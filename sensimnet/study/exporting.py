@@ -1,4 +1,4 @@
-"""Choosing the one plan of a study that `--export` writes."""
+"""Choosing the one plan of a study that leaves it: for `--export`, or for Python."""
 
 from collections.abc import Mapping
 
@@ -8,7 +8,13 @@ from sensimnet.export.plan_file import read_plan
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment
 from sensimnet.study.installation import installed
-from sensimnet.study.results import PlanResults
+from sensimnet.study.results import PlanResults, StoredResults
+
+
+def recommended_plan(results: StoredResults) -> Plan | None:
+    """Return the plan to deploy. One that cannot be saved is gone from results that were."""
+    row = getattr(results, "recommended", None)
+    return row and (read_plan(row.plan) if row.plan else row._unsaved_plan)
 
 
 def plan_to_export(results: PlanResults, planned: Mapping[PlannedCell, Experiment]) -> Plan:
@@ -21,8 +27,8 @@ def plan_to_export(results: PlanResults, planned: Mapping[PlannedCell, Experimen
         if cell.plan is None:
             raise InputError(f"There is no plan to export. {cell.reason}")
         return installed(cell, experiment.problem(experiment.deployment(0)), experiment)
-    if results.recommended and results.recommended.plan:
-        return read_plan(results.recommended.plan)
+    if plan := recommended_plan(results):
+        return plan
     cures = [f"--set {key}={value}" for key, value in planned[cells[0]].sweep.items()]
     raise InputError(
         "--export writes one plan, and this study recommends none. Choose one, as with: "

@@ -16,6 +16,7 @@ from sensimnet.study.rows import backtest_fields, node_fields
 
 _DEFAULT_BITS = 16
 _SHARE_ROWS = 100_000
+_ALARM_KEYS = {"alarm_above", "alarm_below"}
 
 
 def installed(cell: PlannedCell, problem: Problem, setup: Setup | None) -> Plan:
@@ -34,7 +35,7 @@ def installed(cell: PlannedCell, problem: Problem, setup: Setup | None) -> Plan:
     if isinstance(problem.network, Deployment):
         fields |= _on_network(plan, problem.network)
     if setup:
-        fields |= _of_rows(setup)
+        fields |= _of_rows(setup) | setup.scenario.data.model_dump(include=_ALARM_KEYS)
 
     noise, units = problem.network.noise, setup.rows.units if setup and setup.rows else {}
     variance = np.diag(moments.covariance) + noise.reading_variance + noise.offset_variance

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sensimnet.allocation import Problem, allocate_each
+from sensimnet.allocation.trained import without_model
 from sensimnet.core.errors import InputError, listed
 from sensimnet.core.moments import Moments
 from sensimnet.core.plan import Plan
@@ -20,6 +21,7 @@ from sensimnet.learning import (
 )
 from sensimnet.network import Deployment
 from sensimnet.scenario.amounts import learning_readings
+from sensimnet.scenario.model import alarm_of
 from sensimnet.simulation import simulate_learning
 from sensimnet.study.experiment import Experiment
 from sensimnet.study.jobs import Job
@@ -61,6 +63,10 @@ def learning_jobs(experiment: Experiment, name: str, engine: str) -> list[Job[At
     if (targets := len(experiment.world.moments.target_names)) > 1:
         raise InputError(
             f"A learner learns one target, and data.targets has {targets}. Name one in data.target."
+        )
+    if alarm_of(experiment.scenario.data):
+        raise InputError(
+            "A learner learns a line, and no alarm. Remove data.alarm_above and data.alarm_below."
         )
     _learner(experiment, experiment.deployment(0), name, repeat=0)
     learning = experiment.scenario.learning
@@ -199,7 +205,7 @@ def _attempt(experiment: Experiment, name: str, repeat: int) -> Attempt | str:
         warming_up=is_warming_up(learner),
         heard_share=checkpoints[-1].heard_share,
         dead_nodes=checkpoints[-1].dead_nodes,
-        cold_starts=_cold_starts(experiment, experiment.problem(deployment), learnt),
+        cold_starts=_cold_starts(experiment, without_model(experiment.problem(deployment)), learnt),
     )
 
 

@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from sensimnet.allocation import Budget, given_rules, mse_on
+from sensimnet.allocation import Budget, Problem, given_rules, mse_on
 from sensimnet.allocation.solve import finished
+from sensimnet.allocation.trained import measured_mse, without_model
 from sensimnet.core.errors import Infeasible, InputError, listed
-from sensimnet.core.plan import PREDICTIONS, Plan
+from sensimnet.core.estimator import trained_part
+from sensimnet.core.plan import PREDICTIONS, Plan, installation_of
 from sensimnet.scenario.loading import Loaded, Source, blaming, load
+from sensimnet.scenario.model import alarm_of
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment, prepare
 from sensimnet.study.results import RunResults
@@ -54,6 +57,23 @@ def _may_name_sensors(loaded: Loaded) -> bool:
     return scenario.data.file is not None and not by_name and not scenario.plans
 
 
+def _check_alarm(experiment: Experiment, plan: Plan) -> None:
+    asked, made = alarm_of(experiment.scenario.data), installation_of(plan).alarm
+    if (asked is None) != (plan.cut is None) or (made and made != asked):
+        answers = "a value" if plan.cut is None else f"an alarm {made or ''}".strip()
+        raise InputError(
+            f"the plan answers with {answers}, and the scenario asks for "
+            f"{f'an alarm {asked}' if asked else 'a value'}. Give the plan's own data.alarm_above "
+            "and data.alarm_below."
+        )
+
+
+def _training_mse(problem: Problem, plan: Plan) -> float:
+    if trained_part(plan.estimator):
+        return measured_mse(problem, plan)
+    return mse_on(problem, plan, problem.moments, problem.rows)
+
+
 def _cell(experiment: Experiment, plan: Plan, repeat: int) -> PlannedCell:
     """Return the plan with what is predicted of it here, which is not where it was made."""
     problem = experiment.problem(experiment.deployment(repeat))
@@ -67,15 +87,17 @@ def _cell(experiment: Experiment, plan: Plan, repeat: int) -> PlannedCell:
             f"the plan answers for {np.size(plan.intercept)} target(s), and the scenario has "
             f"{targets}. Give the plan's in data.target or data.targets."
         )
+    _check_alarm(experiment, plan)
     plan = finished(problem, plan)
     budget = Budget("replicas", int(np.sum(plan.replicas)))
     try:
-        priced = given_rules(problem, plan.rules)
+        priced = given_rules(without_model(problem), plan.rules)
+        mse = _training_mse(problem, plan)
     except Infeasible as error:
         return PlannedCell.of(NAME, budget, repeat, error, given=True)
     predictions = {
         name: getattr(priced, name) for name in (*PREDICTIONS, "predicted_node_energy_mj")
     }
-    predictions["predicted_mse"] = mse_on(problem, plan, problem.moments, problem.rows)
+    predictions["predicted_mse"] = mse
     predictions["prediction_exact"] &= plan.prediction_exact
     return PlannedCell(NAME, budget, repeat, replace(plan, **predictions), given=True)

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from sensimnet.core.intervals import margin_95
+from sensimnet.core.plan import why_no_file
 from sensimnet.simulation import Outcome
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.choice import ChosenCell, Expectation, choose
@@ -15,6 +16,8 @@ from sensimnet.study.jobs import Job
 from sensimnet.study.results import PlanRecommendation, RunRecommendation
 from sensimnet.study.rows import plan_row, row_fields, run_row
 from sensimnet.study.saving import Baseline, find_baseline
+
+_Row = TypeVar("_Row", PlanRecommendation, RunRecommendation)
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,12 @@ def recommendation_job(
 def planned_row(experiment: Experiment, found: Recommendation) -> PlanRecommendation:
     """Return the recommendation of `plan`, whose saving is predicted."""
     cell, baseline = found.choice.cell, found.baseline
-    fields = row_fields(experiment, cell) | _reasons(experiment, found.choice)
+    fields = row_fields(experiment, cell) | _reasons(found.choice)
     if baseline:
         row = fields["baseline"] = plan_row(experiment, baseline.cell)
         energies = fields["predicted_energy_mj"], row.predicted_energy_mj
         fields |= baseline.saving(*energies, baseline.margin_mse)
-    return PlanRecommendation(**fields)
+    return _with_plan(PlanRecommendation, fields, experiment, cell)
 
 
 def simulated_row(
@@ -56,7 +59,7 @@ def simulated_row(
     """Return the recommendation of `run`, whose saving is simulated."""
     cell, baseline = found.choice.cell, found.baseline
     ours = outcomes[cell]
-    fields = row_fields(experiment, cell, ours) | _reasons(experiment, found.choice)
+    fields = row_fields(experiment, cell, ours) | _reasons(found.choice)
     if baseline:
         theirs = outcomes[baseline.cell]
         fields["baseline"] = run_row(experiment, baseline.cell, theirs)
@@ -65,7 +68,7 @@ def simulated_row(
         if margin_mse is None and len(gaps) > 1:
             margin_mse = float(margin_95(gaps))
         fields |= baseline.saving(ours.live_energy_mj, theirs.live_energy_mj, margin_mse)
-    return RunRecommendation(**fields)
+    return _with_plan(RunRecommendation, fields, experiment, cell)
 
 
 def _live(outcome: Outcome) -> list[float]:
@@ -86,7 +89,16 @@ def _recommend(
     return [Recommendation(choice, find_baseline(experiment, expectation, choice.cell, held_out))]
 
 
-def _reasons(experiment: Experiment, choice: ChosenCell) -> dict[str, Any]:
-    plan = installed(choice.cell, experiment.problem(experiment.deployment(0)), experiment)
-    reasons = {name: value for name, value in vars(choice).items() if name != "cell"}
-    return reasons | {"plan": plan.to_dict()}
+def _reasons(choice: ChosenCell) -> dict[str, Any]:
+    return {name: value for name, value in vars(choice).items() if name != "cell"}
+
+
+def _with_plan(
+    kind: type[_Row], fields: dict[str, Any], experiment: Experiment, cell: PlannedCell
+) -> _Row:
+    plan = installed(cell, experiment.problem(experiment.deployment(0)), experiment)
+    if not why_no_file(plan):
+        return kind(**fields, plan=plan.to_dict())
+    row = kind(**fields)
+    row._unsaved_plan = plan
+    return row

@@ -1,5 +1,6 @@
 """Making the rows of the results, last of all, from plans and outcomes."""
 
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,9 @@ def row_fields(experiment: Experiment, cell: PlannedCell, outcome: Outcome | Non
     at_cap = (plan.replicas == experiment.max_replicas) & (plan.replicas > 0) & (not cell.given)
     fields |= _by_name(plan) | {
         **backtest_fields(cell),
+        "model_name": plan.model_name,
+        "cut": plan.cut,
+        "expected_linear_mse": fmean(cell.linear_backtest) if cell.linear_backtest else None,
         "sleep_mj": float(network.costs.sleep_mj[installed].sum()),
         "nodes_used": int(installed.sum()),
         "at_max_replicas": [plan.sensors[place] for place in np.flatnonzero(at_cap)],

@@ -1,6 +1,7 @@
 """No setting is accepted and then ignored: each key changes some result."""
 
 import pytest
+from sklearn.linear_model import Ridge
 
 from sensimnet.core.errors import InputError
 from sensimnet.scenario.loading import checked_keys
@@ -45,6 +46,10 @@ CASES = {
     "data.synthetic.persistence": ({}, 0.9),
     "data.target_weights": ({"data.targets": "all", "sensors.noise_variance": [1, 2]}, [1, 3]),
     "data.gaps": (FILE | {"data.missing": {"a": [3]}}, "keep"),
+    "data.alarm_above": ({}, 0),
+    "data.alarm_below": ({}, 0),
+    "model.kind": (FILE | {"run.policies": "uniform"}, "boosting"),
+    "model.estimator": ({"run.policies": "uniform"}, Ridge()),
     "model.coefficients": ({}, 1),
     "model.intercept": ({"model.coefficients": 1}, 1),
     "sensors.names": ({}, ["p", "q"]),

@@ -26,7 +26,7 @@ class Scenario(Keys):
     data: DataKeys = DataKeys()
     """The true values: rows from a file, or drawn."""
     model: ModelKeys | None = None
-    """A regression that is already in use."""
+    """What answers: a regression that is already in use, or another kind of model."""
     sensors: SensorKeys = SensorKeys()
     """What is measured, and how well."""
     nodes: NodeKeys = NodeKeys()

@@ -79,6 +79,10 @@ class DataKeys(Keys):
     """The column to predict, or `{mean = [...]}` of some columns. For drawn rows, a label."""
     unit: str | None = None
     """The target's unit, for display."""
+    alarm_above: Number | None = None
+    """The target becomes whether it is above this, and the answer a probability."""
+    alarm_below: Number | None = None
+    """The same for a lower limit."""
     targets: Several[Name] | None = None
     """Several columns to predict, or `"all"` the sensors. A target may be a sensor too."""
     target_weights: Each[NotNegative] = 1.0

@@ -8,6 +8,7 @@ from sensimnet.scenario import limits
 from sensimnet.scenario.schema.keys import Keys
 from sensimnet.scenario.values import (
     Each,
+    Name,
     Number,
     Whole,
     Word,
@@ -15,7 +16,11 @@ from sensimnet.scenario.values import (
 
 
 class ModelKeys(Keys):
-    coefficients: Each[Number]
+    kind: Word[Literal["linear", "boosting"]] = "linear"
+    """`boosting` answers with gradient-boosted trees. For an alarm, `linear` is logistic."""
+    estimator: Name | None = None
+    """From Python only: a scikit-learn estimator to answer with."""
+    coefficients: Each[Number] | None = None
     """The regression that the fixed policies protect. By default, least squares."""
     intercept: Number | None = None
     """By default, the one that makes the prediction unbiased."""

@@ -16,7 +16,9 @@ BudgetKind = Literal["replicas", "energy_mj", "lifetime_days", "target_mse", "fr
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=True, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=True, defer_build=True, protected_namespaces=()
+    )
 
 
 class Alternative(Record):
@@ -77,6 +79,17 @@ class History(Record):
     """Its error."""
     live_nodes: list[float]
     """The nodes alive at its end."""
+
+
+class AlarmCurve(Record):
+    """An alarm's errors in a run, had it been raised at other probabilities."""
+
+    cut: list[float]
+    """Those probabilities."""
+    miss_rate: list[float]
+    """At each."""
+    false_alarm_rate: list[float]
+    """At each."""
 
 
 class Screened(Record):

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from sensimnet.core.plan import Plan
 from sensimnet.study.results.parts import Figure, Interval, Record
 from sensimnet.study.results.rows import PlanRow, RunRow
 
@@ -26,7 +27,8 @@ class Reasons(Record):
     saving_ci95: Interval | None = None
     """In a run, the savings against the baselines whose error the test rows cannot tell from it."""
     plan: dict[str, Any] | None = None
-    """The plan, as `Plan.save` writes it."""
+    """The plan, as `Plan.save` writes it; null where its model cannot be saved."""
+    _unsaved_plan: Plan | None = None  # That plan, until this process ends.
 
 
 class PlanRecommendation(Reasons, PlanRow):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from sensimnet.study.results.parts import (
+    AlarmCurve,
     Alternative,
     BudgetKind,
     Figure,
@@ -56,8 +57,12 @@ class PlanRow(Cell):
     """In a timed plan, the change in the level that is worth a frame."""
     heartbeat: list[int | None] | None = None
     """In a timed plan, the rounds of silence after which a frame is sent anyway."""
+    model_name: str | None = None
+    """What answers: `linear`, `logistic`, `boosting`, or the class of `model.estimator`."""
+    cut: Figure = None
+    """For an alarm, the probability from which it is raised."""
     coefficients: list[float] | list[list[float]] | None = None
-    """The regression's weights by sensor; with several targets, a list for each."""
+    """The linear answer's weights by sensor; with several targets, a list for each."""
     intercept: Figure | list[float] = None
     """Its constant; with several targets, one for each."""
     mse_floor: float
@@ -72,6 +77,8 @@ class PlanRow(Cell):
     """The error to expect on later rows, by the backtest. Null for `[data.synthetic]`."""
     expected_mse_range: Interval | None = None
     """The least and the greatest error of the backtest's blocks."""
+    expected_linear_mse: Figure = None
+    """With another kind of model, what to expect of a linear one on the same replicas."""
     predicted_mse: Figure = None
     """On the training rows, with no fault or death."""
     predicted_energy_mj: Figure = None
@@ -120,13 +127,15 @@ class RunRow(PlanRow):
     asked_life_mse: Figure = None
     """The error over those days alone, by which such a plan is judged."""
     noise_mse: Figure = None
-    """Against the same coefficients on noiseless values: the replication paper's loss."""
+    """Against the same line on noiseless values: the replication paper's loss. Linear only."""
     linear_mse: Figure = None
     """With another kind of model, the error of a linear one on the same replicas."""
     miss_rate: Figure = None
     """For an alarm, the share of true alarms that are not raised."""
     false_alarm_rate: Figure = None
     """For an alarm, the share of quiet rounds in which it is raised."""
+    alarm_curve: AlarmCurve | None = None
+    """Both rates at other cuts."""
     energy_mj: Figure = None
     """Of all nodes, as a mean over the whole run."""
     live_energy_mj: Figure = None
@@ -162,7 +171,7 @@ class RunRow(PlanRow):
     mse_batches: list[float] | None = None
     """The error on blocks of rounds that all cells share, for paired differences."""
     sensor_mse: list[float] | None = None
-    """By sensor, the mean of (coefficient × its estimate's error)²."""
+    """By sensor, the mean of (coefficient × its estimate's error)². Linear only."""
     history: History | None = None
     """Error and live nodes along the run."""
     replay: ReplayRecord | None = None
@@ -180,6 +189,8 @@ class Summary(Cell):
     """A mean."""
     expected_mse_range: Interval | None = None
     """The mean of each end."""
+    expected_linear_mse: Figure = None
+    """A mean."""
     predicted_mse: Figure = None
     """A mean."""
     predicted_energy_mj: Figure = None
@@ -195,6 +206,12 @@ class Summary(Cell):
     mse_ci95: Interval | None = None
     """Student's interval over the repeats; with one repeat, the row's own."""
     asked_life_mse: Figure = None
+    """A mean."""
+    linear_mse: Figure = None
+    """A mean."""
+    miss_rate: Figure = None
+    """A mean."""
+    false_alarm_rate: Figure = None
     """A mean."""
     energy_mj: Figure = None
     """A mean."""
