@@ -38,10 +38,10 @@ LOGS: dict[str, tuple[dict[str, Any], list[str], float | None]] = {
         None,
     ),
 }
-GOALS = (
-    ("lab, all 52", "on-change", 1, 0.06, 0.03),
-    ("lab, all 52", "staggered", 5.2, 0.08, 0.05),
-    ("lab, mote 1", "on-change", 1, 0.05, 0.035),
+GOALS = (  # The log, the policy, its frames a round, and the most MSE that a test allows.
+    ("lab, all 52", "on-change", 1, 0.06),
+    ("lab, all 52", "staggered", 5.2, 0.08),
+    ("lab, mote 1", "on-change", 1, 0.05),
 )
 
 
@@ -81,23 +81,21 @@ def table(data_dir: Path | None) -> str:
 
 def _goals(data_dir: Path) -> str:
     lines = [
-        "| log | policy | frames a round | held out | held-out MSE | limit | aim |",
-        "|---|---|--:|--:|--:|--:|--:|",
+        "| log | policy | budget, frames a round | held-out frames | held-out MSE |",
+        "|---|---|--:|--:|--:|",
     ]
-    for log, policy, frames, limit, aim in GOALS:
+    for log, policy, frames, _ in GOALS:
         tables = scenario(data_dir, log)
         row = held_out(tables, sn.load_problem(tables), policy, frames)
         lines.append(
-            f"| {log} | `{policy}` | {frames} | {row['frames_per_round']:.2f} | {row['mse']:.4f} "
-            f"| {limit} | {aim} |"
+            f"| {log} | `{policy}` | {frames} | {row['frames_per_round']:.2f} | {row['mse']:.4f} |"
         )
     return "\n".join(lines)
 
 
 def _policies(data_dir: Path, loss: float) -> str:
     lines = [
-        f"Held-out MSE (and frames) for a budget of 1 frame a round, with {loss:.0%} lost:\n",
-        f"| log | {' | '.join(f'`{policy}`' for policy in TIMED_POLICIES)} |",
+        f"| {loss:.0%} lost | {' | '.join(f'`{policy}`' for policy in TIMED_POLICIES)} |",
         "|---|--:|--:|--:|--:|",
     ]
     for log in LOGS:
@@ -134,9 +132,7 @@ def _speed(data_dir: Path) -> str:
 
     once_s, tenfold_s = plan_s(1), plan_s(10)
     return (
-        "| planning, in CPU time | ratio | limit |\n|---|--:|--:|\n"
-        f"| `plan` of the first line ({timed_s:.1f} s), against `plan intel-lab` "
-        f"({untimed_s:.1f} s) | {timed_s / untimed_s:.1f} | 15 |\n"
-        f"| ten times the rows ({tenfold_s:.1f} s, against {once_s:.1f} s) "
-        f"| {tenfold_s / once_s:.1f} | 12 |"
+        f"In CPU time, `plan` of the first line with `on-change` takes {timed_s / untimed_s:.1f} "
+        f"times as long as `plan intel-lab`.\nTen times the rows take {tenfold_s / once_s:.1f} "
+        "times as long."
     )

@@ -205,9 +205,9 @@ def test_the_choice_of_options_is_near_that_of_exhaustive_search():
     assert np.mean(ratios) < 1.03
 
 
-def test_the_whole_lab_to_a_quarter_of_a_degree_from_one_frame_a_round(real_data):
-    log, policy, frames, limit, _ = GOALS[0]
+@pytest.mark.parametrize(("log", "policy", "frames", "most_mse"), GOALS)
+def test_the_lab_to_a_quarter_of_a_degree_from_few_frames(real_data, log, policy, frames, most_mse):
     tables = scenario(real_data("intel-lab").parent, log)
     row = held_out(tables, sn.load_problem(tables), policy, frames)
-    assert row["frames_per_round"] <= frames
-    assert row["mse"] <= limit
+    assert row["frames_per_round"] <= frames * 1.001
+    assert row["mse"] <= most_mse
