@@ -9,6 +9,7 @@ import numpy as np
 
 from sensimnet.core.arrays import ByTarget, FloatArray
 from sensimnet.core.errors import InputError
+from sensimnet.core.missing_values import likeliest_moments
 from sensimnet.core.model import LinearModel
 
 _RANK_TOLERANCE = 1e-12  # Eigenvalues of a correlation matrix below this share are rounding.
@@ -47,7 +48,8 @@ class Moments:
         mean, joint = mean_and_covariance(x, y)
         presence = None
         if np.isnan(joint).any():
-            mean, joint = pairwise_mean_and_covariance(np.column_stack([x, y]))
+            rows = np.column_stack([x, y])
+            mean, joint = likeliest_moments(rows, *pairwise_mean_and_covariance(rows))
             presence = 1 - np.isnan(x).mean(axis=0)
         measured = cls.from_joint(names, mean, joint, target_names, target_weights)
         return replace(measured, presence=presence)

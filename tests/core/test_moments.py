@@ -79,3 +79,15 @@ def test_root_of_a_singular_covariance():
 def test_impossible_covariances_are_refused(matrix, complaint):
     with pytest.raises(InputError, match=complaint):
         check_covariance(np.array(matrix, dtype=float), "covariance")
+
+
+def test_a_regression_on_alike_columns_survives_their_gaps():
+    """Each column is one signal, and 1% of noise. So the best error is known: 1e-4 (1 + 1/10)."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(3000, 1)) + 0.01 * rng.normal(size=(3000, 11))
+    x, y = np.where(rng.random((3000, 10)) < 0.2, np.nan, rows[:, 1:]), rows[:, 0]
+    moments = Moments.from_rows([*"abcdefghij"], x, y)
+    error = np.mean((moments.least_squares().predict(rows[:, 1:]) - y) ** 2)
+    assert [moments.floor(), error] == pytest.approx([1.1e-4] * 2, rel=4 * np.sqrt(2 / 3000))
+    rebuilt = Moments.from_rows([*"abcdefghij"], x, x)
+    assert rebuilt.floor() == pytest.approx(0, abs=1e-12)

@@ -225,8 +225,8 @@ def test_a_log_in_order_is_replayed_beside_the_log_as_it_is(tmp_path):
 
 def test_a_budget_of_replicas_works_on_a_scenario_that_replays(tmp_path):
     (path := tmp_path / "log.toml").write_text(start(tmp_path, smooth_log(200))[1].text)
-    rows = sn.plan(path, {"budget.replicas": 8}).results
-    assert {row.policy for row in rows if row.feasible} == {"optimal", "as-logged"}
+    rows = sn.run(path, {"budget.replicas": 8, "run.repeats": 1}, jobs=1).to_frame()
+    assert set(rows.policy[rows.feasible]) == {"optimal", "as-logged"}
 
 
 def test_any_key_can_be_given_and_codes_are_added_to_those_given(tmp_path):

@@ -13,6 +13,7 @@ import numpy as np
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.moments import Moments
 from sensimnet.data import Rows
+from sensimnet.scenario.timing import row_clock
 
 GUESSED_SHARE = 0.01  # of a column's variance, where the rows cannot show the noise
 
@@ -55,7 +56,9 @@ def estimate_noise(rows: Rows) -> NoiseEstimate:
     y = y if has_target else np.zeros(len(y))
     moments = Moments.from_rows(rows.names, x, y)
     spread = np.diag(moments.covariance)
-    rough, white = np.array([roughness(column) for column in x.T]).T
+    # The rows on either side of a lost one are no neighbours.
+    lost = np.flatnonzero(np.diff(row_clock(rows)[order[:_MOST_ROWS]]) > 1.5) + 1
+    rough, white = np.array([roughness(np.insert(column, lost, np.nan)) for column in x.T]).T
     # Unrelated rows have differences as large as the column's spread, give or take chance.
     smooth = rough < spread * min(0.8, 1 - 3 / math.sqrt(len(y)))
     smooth &= len(y) >= _LEAST_ROWS and (
