@@ -164,7 +164,7 @@ class Costs:
         totals = [
             each @ row[1 : 1 + len(each)] for each, row in zip(counts, by_values, strict=True)
         ]
-        return np.array(totals) / sends.shape[1]
+        return np.array([total / sends.shape[1] for total in totals])
 
     def waking(self, reads: BoolArray, sends: BoolArray) -> FloatArray:
         """Return the share of these rounds in which each node wakes; each is (sensors, rounds).

@@ -38,7 +38,7 @@ class Channel:
 def survey(link: LinkKind, streams: Streams) -> Channel:
     """Work out every link from the given SNRs, positions or measurements."""
     spec, radio = link.spec, link.spec.radio
-    snr, power = _signal(spec, streams)
+    snr, power = signal(spec, streams)
     kept = 1 - _by_sender([node.loss for node in spec.nodes], 0.0)
     forward, reverse = _reach(spec, snr)
     delivery, ack_delivery = forward * kept, reverse * kept
@@ -61,7 +61,7 @@ def _by_sender(values: list[float], of_fusion: float) -> FloatArray:
     return np.array([*values, of_fusion])[:, None]
 
 
-def _signal(spec: NetworkSpec, streams: Streams) -> tuple[FloatArray, FloatArray]:
+def signal(spec: NetworkSpec, streams: Streams) -> tuple[FloatArray, FloatArray]:
     """Return each link's SNR and power."""
     if (model := spec.path_loss) is not None:
         loss_db = path_loss_db(spec.radio_names, spec.positions, model, streams)
@@ -88,4 +88,8 @@ def _reach(spec: NetworkSpec, snr: FloatArray) -> tuple[FloatArray, FloatArray]:
     else:
         heard = np.zeros(snr.shape)
         heard[:, -1] = 1.0
+    needed_db = [
+        -np.inf if each.needed_snr_db is None else each.needed_snr_db for each in spec.nodes
+    ]
+    heard[:-1, -1] *= snr[:-1, -1] >= from_db(needed_db)
     return heard, heard

@@ -179,6 +179,7 @@ class Deployment(Topology):
 
 def deploy(spec: NetworkSpec, streams: Streams) -> Deployment:
     """Work out a network's links and routes; `streams` draws the shadowing."""
+    spec = MACS[spec.mac].set_up(spec, streams)
     mac, supply = MACS[spec.mac](spec), SUPPLIES[spec.supply](spec)
     channel = survey(LINKS[spec.link_kind](spec), streams)
     return Deployment(spec, channel, *find_routes(spec, channel, ()), frozenset(), mac, supply)

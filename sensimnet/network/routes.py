@@ -62,9 +62,12 @@ def explain_unreachable(spec: NetworkSpec, channel: Channel, routed: BoolArray, 
     quality = (channel.snr if by_snr else channel.delivery)[node]
     best = max([fusion, *relays], key=lambda receiver: quality[receiver])
     snr_db = 10 * np.log10(max(channel.snr[node, best], 1e-300))
-    short_db = _usable_snr_db(spec.radio, channel.link.has_crc) - snr_db
-    if short_db > 0 and (by_snr or channel.link.has_crc):
+    own = spec.nodes[node]
+    short_db = (own.needed_snr_db or _usable_snr_db(spec.radio, channel.link.has_crc)) - snr_db
+    if short_db > 0 and (by_snr or channel.link.has_crc or own.needed_snr_db):
         shortfall = f"has an SNR of {snr_db:.1f} dB, which is {short_db:.1f} dB short"
+        if own.needed_snr_db:
+            shortfall += f" at SF{own.spreading_factor}. Move it, or raise radio.tx_power_dbm"
     else:
         delivery = channel.delivery[node, best]
         shortfall = f"delivers {delivery:.2%} of frames, short of the {USABLE_DELIVERY:.0%} needed"

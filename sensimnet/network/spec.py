@@ -53,6 +53,8 @@ class Node:
     bit_error_rate: float | None = None
     optional: bool = False  # With no reading and nothing to relay, it is not installed.
     burst_s: float | None = None  # The mean length of the bad spells in which `loss` comes.
+    spreading_factor: int | None = None  # Under LoRaWAN, which chooses one if none is given.
+    needed_snr_db: float | None = None  # For its frames to be heard, if not the radio's usual.
 
     @property
     def has_spells(self) -> bool:
@@ -87,6 +89,10 @@ class NetworkSpec:
     acks: bool = False
     max_retries: int = 3
     queue_frames: int = 32  # How many of others' frames a relay can hold under CSMA/CA.
+    channels: int | None = None  # Under LoRaWAN; by default the region's, as is the duty cycle.
+    capture: bool = True
+    duty_cycle: float | None = None
+    airtime_s_per_day: float | None = None
     routing: Literal["etx", "direct"] = "etx"
     fusion_node: str = "fusion"
     fills_with_mean: bool = True  # For a silent sensor. The curves know of no other way.

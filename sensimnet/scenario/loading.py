@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from sensimnet.core.errors import InputError, listed
+from sensimnet.network import PRESETS
 from sensimnet.scenario import limits
 from sensimnet.scenario.messages import Key, dotted, explain
 from sensimnet.scenario.objects import ScenarioObject, as_text, objects_in, plain
@@ -161,6 +162,17 @@ def _validate(tables: dict[str, Any], changed: Collection[Key], by: str = "as se
             raise InputError(
                 f"{table}.{given[0]} and {table}.{given[1]} stand in for each other. Keep one."
             )
+    return _with_radio_defaults(scenario)
+
+
+def _with_radio_defaults(scenario: Scenario) -> Scenario:
+    """Fill in the keys whose defaults go with the radio. They still count as not typed."""
+    for key, value in PRESETS[scenario.radio.preset].radio.defaults.items():
+        table, name = key.split(".")
+        keys = getattr(scenario, table)
+        if name not in keys.model_fields_set:
+            filled = keys.model_construct(keys.model_fields_set, **dict(keys) | {name: value})
+            scenario = scenario.model_copy(update={table: filled})
     return scenario
 
 

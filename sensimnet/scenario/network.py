@@ -1,7 +1,7 @@
 """Building the network of a scenario: its sensors, nodes, radio and links."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -23,6 +23,7 @@ from sensimnet.network import (
     scatter,
 )
 from sensimnet.network.quantiser import RANGE_DEVIATIONS
+from sensimnet.network.radios.ieee802154 import MAX_PAYLOAD_BYTES, Ieee802154
 from sensimnet.scenario import limits
 from sensimnet.scenario.graph import links_of
 from sensimnet.scenario.schema import Scenario
@@ -89,6 +90,10 @@ def build_site(scenario: Scenario, world: World) -> Site:
         acks=network.acks,
         max_retries=network.max_retries,
         queue_frames=network.queue_frames,
+        channels=network.channels,
+        capture=network.capture,
+        duty_cycle=network.duty_cycle,
+        airtime_s_per_day=network.airtime_s_per_day,
         routing=network.routing,
         fusion_node=network.fusion_node,
         fills_with_mean=scenario.fusion.fill == "mean",
@@ -105,11 +110,16 @@ def uses_path_loss(scenario: Scenario) -> bool:
     return network.links is None and bool(network.positions or network.layout)
 
 
+def radio_keys(scenario: Scenario) -> set[str]:
+    """Return the keys of `[radio]` that are figures of its preset."""
+    return {field.name for field in fields(PRESETS[scenario.radio.preset].radio)}
+
+
 def build_radio(scenario: Scenario) -> Radio:
     """Return the preset with the scenario's overrides."""
     given = scenario.radio
     preset = PRESETS[given.preset]
-    figures = given.model_dump(exclude={"preset"}, exclude_none=True)
+    figures = given.model_dump(include=radio_keys(scenario), exclude_none=True)
     if given.tx_ma is None and given.tx_power_dbm is not None:
         low_dbm, high_dbm = min(preset.tx_ma_by_dbm), max(preset.tx_ma_by_dbm)
         if not low_dbm <= given.tx_power_dbm <= high_dbm:
@@ -119,6 +129,11 @@ def build_radio(scenario: Scenario) -> Radio:
             )
         figures["tx_ma"] = preset.tx_ma_at(given.tx_power_dbm)
     radio = replace(preset.radio, **figures)
+    if isinstance(radio, Ieee802154) and radio.payload_bytes > MAX_PAYLOAD_BYTES:
+        raise InputError(
+            f"radio.payload_bytes = {radio.payload_bytes} does not fit in an IEEE 802.15.4 frame. "
+            f"It must be at most {MAX_PAYLOAD_BYTES}."
+        )
     if radio.sleep_ma > min(radio.tx_ma, radio.rx_ma):
         raise InputError(
             f"radio.sleep_ma = {radio.sleep_ma:g} is more than the radio draws awake (tx_ma = "
@@ -131,7 +146,7 @@ def _path_loss(scenario: Scenario, radio: Radio) -> PathLoss | None:
     link = scenario.link
     if not uses_path_loss(scenario):
         return None
-    floor_dbm = radio.sensitivity_dbm if link.noise_floor_dbm is None else link.noise_floor_dbm
+    floor_dbm = radio.noise_floor_dbm if link.noise_floor_dbm is None else link.noise_floor_dbm
     return PathLoss(floor_dbm, link.path_loss_exponent, link.reference_loss_db, link.shadowing_db)
 
 
@@ -248,4 +263,6 @@ def _nodes(scenario: Scenario, names: list[str]) -> tuple[Node, ...]:
     optional = spread(given.optional, names, "nodes.optional", False, "node")
     if scenario.budget.nodes is not None:
         optional = [True] * len(names)
-    return tuple(map(Node, names, battery_mah, leak, loss, snr_db, error_rate, optional, burst_s))
+    factor = spread(scenario.radio.spreading_factor, names, "radio.spreading_factor", None, "node")
+    figures = battery_mah, leak, loss, snr_db, error_rate, optional, burst_s, factor
+    return tuple(map(Node, names, *figures))

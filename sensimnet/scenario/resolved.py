@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from sensimnet.network import PRESETS
 from sensimnet.scenario.amounts import learning_readings, run_rounds
-from sensimnet.scenario.network import build_radio
+from sensimnet.scenario.network import build_radio, radio_keys
 from sensimnet.scenario.objects import as_text
 from sensimnet.scenario.rules import has_timed_plan
 from sensimnet.scenario.schema import Scenario
@@ -17,10 +18,15 @@ def resolved(scenario: Scenario, names: tuple[str, ...]) -> dict[str, Any]:
     if "data" not in swept and "sensors.names" not in scenario.sweep:
         tables["sensors"]["names"] = list(names)
     if "radio" not in swept:
-        radio = build_radio(scenario)
+        radio, known = build_radio(scenario), radio_keys(scenario)
         figures = ["voltage", "rx_ma", "sleep_ma", "wake_ms", "bit_rate"]
         figures += ["tx_ma"] if scenario.radio.tx_power_dbm is None else []
-        tables["radio"] |= {name: getattr(radio, name) for name in figures}
+        tables["radio"] |= {name: getattr(radio, name) for name in figures if name in known}
+    for preset in scenario.sweep.get("radio.preset", ()):
+        for key in PRESETS[preset].radio.defaults:
+            table, name = key.split(".")
+            if name not in getattr(scenario, table).model_fields_set:
+                tables[table].pop(name, None)
     if has_timed_plan(scenario) and "fill" not in scenario.fusion.model_fields_set:
         del tables["fusion"]["fill"]  # Its default is not the same for every plan.
     if scenario.run.days is None:

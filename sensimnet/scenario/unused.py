@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from sensimnet.network import LINKS, MACS
 from sensimnet.scenario.amounts import DEFAULT_READINGS
-from sensimnet.scenario.network import uses_path_loss
+from sensimnet.scenario.network import radio_keys, uses_path_loss
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.run import LearningKeys
 from sensimnet.scenario.values import as_list
@@ -16,6 +16,7 @@ _LAYOUT_KEYS = (
 )
 _FILE_KEYS = f"gaps missing split noise_included {_LAYOUT_KEYS}"
 _PATH_LOSS_KEYS = "path_loss_exponent reference_loss_db shadowing_db noise_floor_dbm"
+_STANDARD_KEYS = ("bit_rate", "coding_rate", "region", "rx2_spreading_factor")
 _FAULT_KEYS = {
     "dead": ("node",),
     "stuck": ("sensor", "value"),
@@ -85,6 +86,12 @@ def _idle(scenario: Scenario) -> Iterator[tuple[str, str, str]]:
     for key, reason in MACS[network.mac].unused_keys().items():
         table, name = key.split(".")
         yield table, name, reason
+    for kind, mac in MACS.items():
+        for key in mac.own_keys if kind != network.mac else ():
+            table, name = key.split(".")
+            yield table, name, f"only {mac.label} has it"
+    foreign = [name for name in _STANDARD_KEYS if name not in radio_keys(scenario)]
+    yield "radio", " ".join(foreign), f"the {scenario.radio.preset} has no such setting"
     if scenario.radio.tx_ma is not None and not uses_path_loss(scenario):
         yield "radio", "tx_power_dbm", "radio.tx_ma sets the current, and no path loss is in use"
 

@@ -21,6 +21,8 @@ STUCK = {"faults": [{"kind": "stuck", "sensor": "x1", "value": 1}]}
 DRIFT = {"faults": [{"kind": "drift", "sensor": "x1", "drift_per_day": 1}]}
 LEARNING = {"learning": {"learners": "aerr", "readings": 400, "repeats": 1}}
 THREE = LEARNING | {"data.synthetic.coefficients": [1, 2, 3, 4]}
+LORA = {"radio.preset": "sx1276", "run.period_s": 10}
+NEAR_AND_FAR = LORA | {"network.channels": 1, "link.snr_db": [30, 10], "run.rounds": 1000}
 STEPS = {"start": 2, "stop": 4, "step": 1}
 BEFORE = {}  # The results of each scenario that keys share.
 
@@ -86,6 +88,14 @@ CASES = {
     "radio.bit_rate": ({}, 100_000),
     "radio.tx_power_dbm": ({}, -10),
     "radio.payload_bytes": ({}, 20),
+    "radio.spreading_factor": (LORA, 8),
+    "radio.coding_rate": (LORA, 8),
+    "radio.region": (LORA, "us915"),
+    "radio.rx2_spreading_factor": (LORA, 9),
+    "network.channels": (LORA, 1),
+    "network.capture": (NEAR_AND_FAR, False),
+    "network.duty_cycle": (LORA, 0.001),
+    "network.airtime_s_per_day": (LORA, 30),
     "network.mac": ({}, "csma"),
     "network.acks": ({}, True),
     "network.max_retries": (LOSSY | {"network.acks": True}, 0),

@@ -15,7 +15,7 @@ from sensimnet.study.workers import Workers
 def test_it_runs_and_every_key_in_it_applies(name, request, monkeypatch):
     if name == "intel-lab":
         monkeypatch.chdir(request.getfixturevalue("real_data")("intel-lab"))
-    policy = "periodic" if load(name).scenario.budget.frames else "uniform"
+    policy = "periodic" if "periodic" in load(name).scenario.run.policies else "uniform"
     overrides = {"run.policies": policy, "run.rounds": 3, "run.repeats": 1}
     results = run_study(load(name, overrides), Workers(1))
     assert all(row.feasible for row in results.results)

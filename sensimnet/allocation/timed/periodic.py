@@ -38,7 +38,10 @@ class _Seldom:
     @cached_property
     def costs(self) -> Costs:
         costs, share = self.network.costs, 1 / self.every
-        limits = tuple(replace(each, capacity=each.capacity * self.every) for each in costs.limits)
+        limits = tuple(
+            each if each.every_round else replace(each, capacity=each.capacity * self.every)
+            for each in costs.limits
+        )
         paid = {
             name: getattr(costs, name) * share for name in ("wake_mj", "reading_mj", "frame_mj")
         }

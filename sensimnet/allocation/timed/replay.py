@@ -107,6 +107,7 @@ class Sent:
             frames=self.frames * self.shares,
             slots=self.frames * reading,
             waking=self.replay.problem.costs.waking(self.reads, self.sends),
+            sends=self.sends,
         )
 
     @cached_property

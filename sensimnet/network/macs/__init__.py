@@ -2,8 +2,9 @@
 
 from sensimnet.network.macs.base import Mac
 from sensimnet.network.macs.csma import Csma
+from sensimnet.network.macs.lorawan import Lorawan
 from sensimnet.network.macs.tdma import Tdma
 
-MACS: dict[str, type[Mac]] = {"tdma": Tdma, "csma": Csma}
+MACS: dict[str, type[Mac]] = {"tdma": Tdma, "csma": Csma, "lorawan": Lorawan}
 
 __all__ = ["MACS", "Mac"]

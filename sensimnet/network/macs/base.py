@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 from sensimnet.core.arrays import BoolArray, IntArray
 from sensimnet.core.costs import Costs
 from sensimnet.core.draws import Draws
+from sensimnet.core.streams import Streams
 from sensimnet.network.energy import route_costs
 from sensimnet.network.hops import Hops
 from sensimnet.network.runtime.counts import FrameCounts
@@ -111,9 +112,15 @@ class Mac(ABC):
 
     label: ClassVar[str]  # As a sentence names it.
     contends: ClassVar[bool]  # One node's frames can harm another's, so `hops` depends on the load.
+    own_keys: ClassVar[tuple[str, ...]] = ()  # Of a scenario, which no other MAC reads.
 
     def __init__(self, spec: NetworkSpec) -> None:
         self.spec = spec
+
+    @classmethod
+    def set_up(cls, spec: NetworkSpec, streams: Streams) -> NetworkSpec:
+        """Return the network with what the protocol itself settles, before its links are known."""
+        return spec
 
     @classmethod
     def unused_keys(cls) -> Mapping[str, str]:
@@ -133,6 +140,14 @@ class Mac(ABC):
     def node_slots(self, topology: Topology, replicas: IntArray) -> list[int | None]:
         """Return the first slot in which each node sends."""
         return [None] * topology.fusion
+
+    def node_fields(self, topology: Topology, replicas: IntArray) -> dict[str, list[float]]:
+        """Return, by node, any further fields of its entry in the results."""
+        return {}
+
+    def airtime_limits(self) -> dict[str, float]:
+        """Return the limits on each node's time on the air, by name."""
+        return {}
 
     # For simulating.
 

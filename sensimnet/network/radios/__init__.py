@@ -4,9 +4,9 @@
 11.2
 """
 
-from sensimnet.network.radios import ieee802154
+from sensimnet.network.radios import ieee802154, lora
 from sensimnet.network.radios.base import Preset, Radio
 
-PRESETS: dict[str, Preset] = {**ieee802154.PRESETS}
+PRESETS: dict[str, Preset] = ieee802154.PRESETS | lora.PRESETS
 
 __all__ = ["PRESETS", "Preset", "Radio"]

@@ -17,9 +17,7 @@ class Radio(ABC):
     turnaround_us: ClassVar[int]  # From listening to sending, and back.
     lock_db: ClassVar[float]  # It detects no frame below this SINR.
     ack_bytes: ClassVar[int]  # On the air.
-    defaults: ClassVar[
-        dict[str, str]
-    ] = {}  # A scenario's, by key, where this standard changes them.
+    defaults: ClassVar[dict[str, str]] = {}  # A scenario's keys, where the standard changes them.
 
     voltage: float
     tx_ma: float

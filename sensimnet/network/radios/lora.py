@@ -13,6 +13,7 @@ from sensimnet.core.arrays import FloatArray
 from sensimnet.network.radios.base import Preset, Radio
 
 OVERHEAD_BYTES = 13  # Header, address, control, counter, port and integrity code.
+MOST_PAYLOAD_BYTES = 242
 ACK_BYTES = 12  # With no payload there is no port.
 NEEDED_SNR_DB = {7: -7.5, 8: -10.0, 9: -12.5, 10: -15.0, 11: -17.5, 12: -20.0}
 MARGIN_DB = 10  # What a network server keeps in hand when it picks a spreading factor.

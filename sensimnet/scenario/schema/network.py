@@ -25,7 +25,7 @@ Point = Annotated[list[Number], Field(min_length=2, max_length=2)]
 
 class LinkKeys(Keys):
     kind: Word[Annotated[str, NameIn(LINKS)]] = "gaussian"
-    """`gaussian` adds noise; `packet` is 802.15.4 with a CRC; `bits` flips bits, with no CRC."""
+    """`gaussian` adds noise; `packet` has a CRC, and is LoRa's default; `bits` has none."""
     noise_variance: Each[NotNegative] = 0.0
     """What a Gaussian link adds to each frame on each hop, by sensor."""
     loss: Each[Probability] = 0.0
@@ -43,7 +43,7 @@ class LinkKeys(Keys):
     shadowing_db: Annotated[float, Field(ge=0, le=50)] = 0.0
     """The standard deviation of each link's own lasting departure from the path loss."""
     noise_floor_dbm: Decibels | None = None
-    """By default, the radio's sensitivity."""
+    """By default the radio's sensitivity; on LoRa, 20 dB above the gateway's at SF12."""
 
 
 class LayoutKeys(Keys):
@@ -57,13 +57,21 @@ class LayoutKeys(Keys):
 
 class NetworkKeys(Keys):
     mac: Word[Annotated[str, NameIn(MACS)]] = "tdma"
-    """`tdma` gives each frame its own slots; `csma` is unslotted 802.15.4 CSMA/CA."""
+    """`tdma` has slots; `csma` is unslotted 802.15.4 CSMA/CA; `lorawan` is LoRa's default."""
     acks: bool = False
     """Acknowledge each frame on each hop, and retry."""
     max_retries: Whole[Annotated[int, Field(ge=0, le=255)]] = 3
     """Further attempts when no ACK comes."""
     queue_frames: Whole[Annotated[int, Field(ge=1)]] = 32
     """How many of others' frames a relay can hold under CSMA/CA."""
+    channels: Whole[Annotated[int, Field(ge=1, le=1000)]] | None = None
+    """LoRaWAN's uplink channels. By default 3 in `eu868` and 8 in `us915`."""
+    capture: bool = True
+    """On LoRaWAN, a frame survives one that is 6 dB weaker."""
+    duty_cycle: Annotated[float, Field(ge=1e-9, le=1)] | None = None
+    """The share of the time that a LoRaWAN node may send. By default 0.01 in `eu868`, else 1."""
+    airtime_s_per_day: Annotated[float, Field(ge=1e-6, le=86_400)] | None = None
+    """A LoRaWAN node's daily allowance of time on the air."""
     fusion_node: Name = "fusion"
     """The fusion centre's name in `positions` and `links`."""
     positions: (

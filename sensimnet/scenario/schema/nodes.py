@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from sensimnet.network.radios import PRESETS
-from sensimnet.network.radios.ieee802154 import MAX_PAYLOAD_BYTES
+from sensimnet.network.radios.lora import MOST_PAYLOAD_BYTES, REGIONS
 from sensimnet.scenario.schema.keys import Keys, NameIn
 from sensimnet.scenario.values import (
     Decibels,
@@ -16,6 +16,8 @@ from sensimnet.scenario.values import (
     Whole,
     Word,
 )
+
+SpreadingFactor = Whole[Annotated[int, Field(ge=7, le=12)]]
 
 
 class NodeKeys(Keys):
@@ -41,8 +43,16 @@ class RadioKeys(Keys):
     wake_ms: NotNegative | None = None
     """The time that waking takes, once a round."""
     bit_rate: Annotated[float, Field(ge=1, le=1e9)] | None = None
-    """Bits a second on the air."""
+    """Bits a second on the air, for IEEE 802.15.4."""
     tx_power_dbm: Decibels | None = None
     """The transmit power."""
-    payload_bytes: Whole[Annotated[int, Field(ge=1, le=MAX_PAYLOAD_BYTES)]] = 2
-    """A frame is 17 bytes more on the air. IEEE 802.15.4 allows no more than 116."""
+    payload_bytes: Whole[Annotated[int, Field(ge=1, le=MOST_PAYLOAD_BYTES)]] = 2
+    """For each value. IEEE 802.15.4 allows 116 and adds 17; LoRaWAN adds 13 to a node's all."""
+    spreading_factor: Each[SpreadingFactor] | None = None
+    """LoRa's, by node. By default the least that reaches the gateway with 10 dB to spare."""
+    coding_rate: Whole[Annotated[int, Field(ge=5, le=8)]] = 5
+    """LoRa's: 5 to 8, for 4/5 to 4/8."""
+    region: Word[Annotated[str, NameIn(REGIONS)]] = "eu868"
+    """Sets LoRaWAN's channels, payloads, duty cycle and dwell time."""
+    rx2_spreading_factor: SpreadingFactor = 12
+    """That of LoRaWAN's second receive window."""

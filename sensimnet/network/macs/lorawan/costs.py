@@ -1,0 +1,97 @@
+"""What packed frames cost, and the limits on each node's time on the air."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from sensimnet.core.arrays import BoolArray, FloatArray
+from sensimnet.core.costs import SECONDS_PER_DAY, Costs, Packing, Resource
+from sensimnet.network.macs.lorawan.prediction import PackedHops
+from sensimnet.network.macs.lorawan.uplinks import Uplinks
+from sensimnet.network.radios.lora import WINDOW_DELAYS_US
+from sensimnet.network.spec import NetworkSpec
+
+_SHORTEST = "so the shortest period that fits is {enough} s, and run.period_s is {capacity:.9g}"
+
+
+def packed_costs(spec: NetworkSpec, uplinks: Uplinks, hops: PackedHops, costs: Costs) -> Costs:
+    """Turn the costs of a frame for each value into those of one frame for each node.
+
+    Time on the air grows in steps. Policies need a straight line, so they get the one with the
+    mean slope that is exact for the frames of the load.
+    """
+    radio, carries = uplinks.radio, costs.carries
+    air_us = hops.sent[:, None] * uplinks.air_us
+    growth_us = hops.sent * (uplinks.full_us - uplinks.air_us[:, 1])
+    value_us = growth_us / (uplinks.most_values - 1).clip(1)
+    frame_us = hops.sender_tx_us - hops.values * value_us
+    beyond_us, slope_us = air_us - frame_us[:, None], value_us[:, None]
+    priced_as = np.divide(beyond_us, slope_us, out=np.zeros_like(air_us), where=slope_us > 0)
+
+    value_mj = value_us * radio.mj_per_us(radio.tx_ma - radio.sleep_ma)
+    whole_mj = costs.frame_mj.max(axis=1)
+    return replace(
+        costs,
+        wake_mj=costs.wake_mj + whole_mj - hops.values * value_mj,
+        frame_mj=carries * value_mj[:, None],
+        packing=Packing(priced_as, air_us / spec.period_us),
+        limits=(
+            *_dwell_limit(uplinks, carries),
+            *_period_limits(spec, uplinks, hops, carries, frame_us, value_us),
+        ),
+    )
+
+
+def allowed_shares(spec: NetworkSpec, uplinks: Uplinks) -> dict[str, float]:
+    """Return the share of the time for which each limit lets a node be on the air, by its key."""
+    duty_cycle = spec.duty_cycle or uplinks.radio.rules.duty_cycle
+    daily = (spec.airtime_s_per_day or SECONDS_PER_DAY) / SECONDS_PER_DAY
+    shares = {"duty_cycle": duty_cycle, "airtime_s_per_day": daily}
+    return {key: share for key, share in shares.items() if share < 1}
+
+
+def _period_limits(
+    spec: NetworkSpec,
+    uplinks: Uplinks,
+    hops: PackedHops,
+    carries: BoolArray,
+    frame_us: FloatArray,
+    value_us: FloatArray,
+) -> Iterator[Resource]:
+    """Yield the limits that a plan can break, the tightest first, in seconds of a period."""
+    waiting_us = hops.confirmed * (WINDOW_DELAYS_US[0] + uplinks.ack_us)
+    waiting_us += (hops.sent - hops.confirmed) * uplinks.closed_us + uplinks.radio.wake_us
+    waiting_us += (hops.sent - 1) * (uplinks.retry_us - uplinks.closed_us + uplinks.spread_us / 2)
+    needs = {'leaves node "{node}" no time for its receive windows': (frame_us + waiting_us, 1.0)}
+    for key, share in allowed_shares(spec, uplinks).items():
+        limit = f"the duty cycle of {100 * share:.6g}%"
+        if key == "airtime_s_per_day":
+            limit = f"the daily allowance of {spec.airtime_s_per_day:g} s"
+        needs[f'takes node "{{node}}" over {limit} on the air (network.{key})'] = frame_us, share
+
+    period_s, found = spec.period_us / 1e6, []
+    for words, (once_us, share) in needs.items():
+        once_s, each_s = once_us / share / 1e6, value_us / share / 1e6
+        step_s = np.where(each_s > 0, np.diff(uplinks.air_us[:, 1:]).max(initial=0) / 1e6, 0)
+        most_s = (once_s + uplinks.most_values * each_s + hops.sent * step_s / share).max()
+        if most_s > period_s:
+            capacity = np.full(len(once_s), period_s * (1 + 1e-11))
+            per_value: FloatArray = carries * each_s[:, None]
+            limit_rows = Resource(
+                0 * per_value, per_value, once_s, capacity, f"{words}, {_SHORTEST}"
+            )
+            found.append((most_s, limit_rows))
+    yield from (each for _, each in sorted(found, key=lambda pair: -pair[0]))
+
+
+def _dwell_limit(uplinks: Uplinks, carries: BoolArray) -> Iterator[Resource]:
+    dwell_us = uplinks.radio.rules.dwell_us
+    if dwell_us and uplinks.full_us.max() > dwell_us:
+        room = (uplinks.air_us[:, 1:] <= dwell_us).sum(axis=1).astype(np.float64)
+        words = (
+            f'takes node "{{node}}" over the dwell time of {dwell_us / 1000:g} ms, at any period: '
+            "a frame has room for {capacity:.0f} of its {used:.0f} values, unless "
+            "radio.spreading_factor or radio.coding_rate is lowered"
+        )
+        yield Resource(0.0 * carries, 1.0 * carries, 0 * room, room, words, every_round=True)

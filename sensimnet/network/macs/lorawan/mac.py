@@ -1,0 +1,83 @@
+"""LoRaWAN for planning, and the way to its simulation."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from sensimnet.core.arrays import IntArray
+from sensimnet.core.costs import Costs
+from sensimnet.core.draws import Draws
+from sensimnet.core.streams import Streams
+from sensimnet.network.hops import Hops
+from sensimnet.network.macs.base import EventMac, Mac
+from sensimnet.network.macs.lorawan.batch import LorawanBatch
+from sensimnet.network.macs.lorawan.costs import allowed_shares, packed_costs
+from sensimnet.network.macs.lorawan.prediction import PackedHops, packed_hops
+from sensimnet.network.macs.lorawan.spreading import as_star
+from sensimnet.network.macs.lorawan.uplinks import Uplinks
+from sensimnet.network.runtime.counts import FrameCounts
+from sensimnet.network.runtime.hop import LiveNetwork
+from sensimnet.network.spec import NetworkSpec
+from sensimnet.network.supply import Battery
+from sensimnet.network.topology import Topology
+
+
+class Lorawan(Mac):
+    """A node sleeps but for its uplink and its receive windows."""
+
+    label = "LoRaWAN"
+    contends = True
+    own_keys = (
+        "network.channels",
+        "network.capture",
+        "network.duty_cycle",
+        "network.airtime_s_per_day",
+        "radio.spreading_factor",
+    )
+
+    def __init__(self, spec: NetworkSpec) -> None:
+        super().__init__(spec)
+        self._uplinks = uplinks = Uplinks(spec)
+        attempt_us = uplinks.full_us + np.maximum(uplinks.ack_us * spec.acks, uplinks.empty_us)
+        self._longest_us: list[int] = (spec.attempts * attempt_us).tolist()
+
+    @classmethod
+    def set_up(cls, spec: NetworkSpec, streams: Streams) -> NetworkSpec:
+        return as_star(spec, streams)
+
+    @classmethod
+    def unused_keys(cls) -> Mapping[str, str]:
+        return {"network.queue_frames": "LoRaWAN has no relays"}
+
+    def hops(self, topology: Topology, load: IntArray) -> Hops:
+        return packed_hops(self._uplinks, topology, load)
+
+    def costs(self, topology: Topology, hops: Hops, supply: Battery) -> Costs:
+        assert isinstance(hops, PackedHops)
+        return packed_costs(self.spec, self._uplinks, hops, super().costs(topology, hops, supply))
+
+    def node_fields(self, topology: Topology, replicas: IntArray) -> dict[str, list[float]]:
+        """A full frame has all the values that the plan takes from the node, or else could."""
+        uplinks, homes = self._uplinks, [path[0] for path in topology.paths]
+        awake = np.bincount(homes, replicas > 0, topology.fusion).astype(np.int64)
+        air_us = uplinks.holding(np.where(awake, awake, uplinks.most_values))
+        return {"spreading_factor": uplinks.factor.tolist(), "airtime_ms": (air_us / 1e3).tolist()}
+
+    def airtime_limits(self) -> dict[str, float]:
+        limits = allowed_shares(self.spec, self._uplinks)
+        if daily_s := self.spec.airtime_s_per_day:
+            limits["airtime_s_per_day"] = daily_s
+        if dwell_us := self._uplinks.radio.rules.dwell_us:
+            limits["dwell_ms"] = dwell_us / 1000
+        return limits
+
+    def longest_us(self, node: int, hop: int) -> int:
+        return self._longest_us[node]
+
+    def events(self, network: LiveNetwork) -> EventMac:
+        from sensimnet.network.macs.lorawan.events import LorawanEvents
+
+        return LorawanEvents(network, self._uplinks)
+
+    def batch(self, draws: Draws, counts: FrameCounts) -> LorawanBatch:
+        return LorawanBatch(draws, counts, self._uplinks)
