@@ -1,9 +1,8 @@
-"""The radios beside ns-3 3.37, and the CSMA/CA approximation beside the event engine.
+"""The radios beside ns-3 3.37, and what planning expects of CSMA/CA beside the event engine.
 
 ns-3's figures are stored with the tests, so ns-3 itself is not needed.
 """
 
-import argparse
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from importlib import import_module
@@ -12,16 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.engines import Case, star
+from benchmarks.engines import Case, Engine, star
 from sensimnet.core.streams import Streams
 from sensimnet.network import PRESETS, PathLoss, scatter
-from sensimnet.network.contention import follow_burst, gather
 from sensimnet.network.radios.base import from_db, intact
-from sensimnet.network.radios.ieee802154 import TURNAROUND_US, oqpsk_error_rate
+from sensimnet.network.radios.ieee802154 import oqpsk_error_rate
 
 PAYLOAD_BYTES = 20
 STAR_ROUNDS = 2000  # As many as ns-3 ran.
-FRAMES = 10_000  # Made in each run that the approximation is held against.
+FRAMES = 10_000  # Made in each run that a prediction is held against.
 _PACKET_SUCCESS = Path(__file__).parents[1] / "tests" / "network" / "ns3_packet_success.csv"
 
 
@@ -47,23 +45,12 @@ def csma_star(
     return star(nodes, replicas, mac="csma", acks=acks, link_kind="packet", radio=radio, **rules)
 
 
-def simulated(case: Case) -> Figures:
-    outcome = case.run(STAR_ROUNDS, "events")
+def simulated(case: Case, engine: Engine) -> Figures:
+    outcome = case.run(STAR_ROUNDS, engine)
     assert outcome.delivery_ratio is not None
     assert outcome.latency_ms is not None
     transmissions = outcome.transmissions / outcome.frames
     return Figures(outcome.delivery_ratio, transmissions, outcome.latency_ms)
-
-
-def approximated(case: Case) -> Figures:
-    """Return the figures of a star of equal nodes. Its burst counts a frame once its ACK is in."""
-    network, spec = case.deployment, case.deployment.spec
-    crowd = gather(spec, network.channel, network.next_hop, network.paths, case.plan.replicas)
-    burst = follow_burst(crowd)
-    middles_us = (burst.edges_us[1:] + burst.edges_us[:-1]) / 2
-    counted_us = np.average(middles_us, weights=burst.delivered[:, 0])
-    delay_us = counted_us - spec.acks * (TURNAROUND_US + spec.radio.ack_us)
-    return Figures(burst.delivered.sum(), burst.transmissions.sum(), delay_us / 1000)
 
 
 def largest_differences(pairs: Iterable[tuple[Figures, Figures]]) -> str:
@@ -87,27 +74,26 @@ def packet_success() -> str:
 
 
 def star_table() -> str:
-    rows, engine, closed_form = [], [], []
-    for (nodes, acks), ns3 in ns3_figures().items():
-        case = csma_star(nodes, acks)
-        three = ns3, simulated(case), approximated(case)
-        engine.append((three[1], ns3))
-        closed_form.append((three[2], ns3))
-        cells = [
-            " / ".join(f"{value:.{places}f}" for value in values)
-            for values, places in zip(zip(*three, strict=True), (3, 3, 2), strict=True)
-        ]
-        rows.append([str(nodes), "yes" if acks else "no", *cells])
-    header = ["nodes", "ACKs", "delivery", "transmissions a frame", "delay, ms"]
+    """Return the table of delivery, and then a sentence on all three figures."""
+    stored = ns3_figures()
+    events, batch = (
+        [simulated(csma_star(*key), engine) for key in stored] for engine in ("events", "batch")
+    )
+    rows = [
+        [str(nodes), "yes" if acks else "no", *(f"{each.delivery:.3f}" for each in three)]
+        for (nodes, acks), *three in zip(stored, stored.values(), events, batch, strict=True)
+    ]
+    gaps = [
+        largest_differences(zip(each, stored.values(), strict=True)) for each in (events, batch)
+    ]
     return (
-        f"Each cell is ns-3 / the event engine / the approximation.\n\n{markdown(header, rows)}\n\n"
-        f"The event engine is within {largest_differences(engine)} of ns-3. "
-        f"The approximation is within {largest_differences(closed_form)}."
+        f"{markdown(['nodes', 'ACKs', 'ns-3', 'event engine', 'batch engine'], rows)}\n\n"
+        f"The event engine is within {gaps[0]}.\nThe batch engine is within {gaps[1]}."
     )
 
 
 def families(acks: bool) -> Iterator[tuple[str, list[Case]]]:
-    """Yield the kinds of network on which the approximation's accuracy is measured."""
+    """Yield the kinds of network on which the predictions' accuracy is measured."""
     sizes = (1, 2, 5, 10, 20, 40)
     yield "stars of 1 to 40 nodes, a frame each", [csma_star(n, acks) for n in sizes]
     yield "the same, 4 frames each", [csma_star(n, acks, 4) for n in sizes]
@@ -153,7 +139,7 @@ def _field(nodes: int, width_m: float, acks: bool, replicas: int) -> Case:
 
 
 def errors(case: Case) -> tuple[float, float, float]:
-    """Return the approximation's error in delivery, and relative errors in energy."""
+    """Return the prediction's error in delivery, and relative errors in energy."""
     replicas = case.plan.replicas
     outcome = case.run(FRAMES // int(replicas.sum()), "events")
     assert outcome.delivery_ratio is not None
@@ -167,13 +153,13 @@ def errors(case: Case) -> tuple[float, float, float]:
 
 
 def accuracy_table() -> str:
+    """Return the largest error of a prediction on each kind of network, with its sign."""
     rows = []
     for (title, without), (_, with_acks) in zip(families(False), families(True), strict=True):
         measured = np.array([errors(case) for case in (*without, *with_acks)])
-        spans = zip(measured.min(axis=0), measured.max(axis=0), (".3f", ".0%", ".0%"), strict=True)
-        rows.append([title, *(f"{low:+z{form}} to {high:+z{form}}" for low, high, form in spans)])
-    header = ["networks, with and without ACKs", "delivery", "energy", "the busiest node's energy"]
-    return f"The approximation less the event engine:\n\n{markdown(header, rows)}"
+        delivery, energy, busiest = (max(column, key=abs) for column in measured.T)
+        rows.append([title, f"{delivery:+.3f}", f"{energy:+.1%}", f"{busiest:+.1%}"])
+    return markdown(["networks", "delivery", "energy", "the busiest node's energy"], rows)
 
 
 def markdown(header: list[str], rows: list[list[str]]) -> str:
@@ -183,8 +169,3 @@ def markdown(header: list[str], rows: list[list[str]]) -> str:
 def table(data_dir: Path | None) -> str:
     """Measure, and return Markdown tables with their conclusions. It needs no data."""
     return "\n\n".join([packet_success(), star_table(), accuracy_table()])
-
-
-if __name__ == "__main__":
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    print(table(None))

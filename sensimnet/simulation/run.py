@@ -40,11 +40,9 @@ def pick_engine(deployment: Deployment, run: Run) -> tuple[str, str]:
         return "events", ""
     if deployment.mac.has_batch:
         return "batch", ""
-    reason = f"under {deployment.mac.label} each frame's fate depends on when it is sent"
+    reason = f"{deployment.mac.label} has no batch engine"
     if run.engine == "batch":
-        raise InputError(
-            f'run.engine = "batch" would not be exact: {reason}. Use "auto" or "events".'
-        )
+        raise InputError(f'run.engine cannot be "batch", since {reason}. Use "auto" or "events".')
     return "events", reason
 
 

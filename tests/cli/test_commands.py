@@ -85,7 +85,6 @@ def test_json_stands_alone_on_standard_output_and_plan_writes_nothing():
         (["run", "--jobs", "0"], "1 or more"),
         (["run", "--policy", "\x1b[2J"], r'no policy "\x1b[2J"'),
         (["run", "--set", "budget.target_mse=1"], "20.767"),
-        (["run", "--set", "network.mac=csma", "--engine", "batch"], "would not be exact"),
         (["run", "--engine", "batch", "--trace", "log.csv"], "no events to trace"),
         (["plan", "--policy", "uniform", "--set", "budget.replicas=2"], "budget is 2"),
         (["plan", "--plugin", "absent.py"], "absent.py"),

@@ -1,4 +1,4 @@
-"""The CSMA/CA approximation against hand calculations, ns-3 and the event engine."""
+"""What planning expects of CSMA/CA, against hand calculations, ns-3 and the event engine."""
 
 from dataclasses import replace
 
@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 import sensimnet as sn
 from sensimnet.core.streams import Streams
 from sensimnet.network import PathLoss, scatter
-from sensimnet.network.contention import follow_burst, gather
-from tests.simulation.networks import RADIO, both_ways, build, names_of
+from tests.simulation.networks import ENGINES, RADIO, both_ways, build, names_of
 from tests.simulation.test_csma import NS3_STAR
 
 RADIO_37_BYTES = replace(RADIO, payload_bytes=20)
+SAMPLED = 8000  # The least frames that a prediction rests on.
 LINE = both_ways(a_b=1.0, b_c=1.0, c_fusion=1.0)
+HIDDEN = {(name, "fusion"): 1.0 for name in names_of(6)}
 ONE_FRAME_US = 3.5 * 320 + 128 + 192 + 1184  # Backoff, check, turnaround and air time.
 
 
@@ -56,8 +57,9 @@ def test_a_lone_sender_retries_on_a_lossy_link_and_a_duplicate_counts_once():
     alone = loaded([1], acks=True, measured_delivery={("a", "fusion"): 0.5, ("fusion", "a"): 0.4})
     sent = 1 + 0.8 + 0.8**2 + 0.8**3
     listening_us = sent * (ONE_FRAME_US - 1184 + 0.2 * 544 + 0.8 * 864)
-    assert alone.delivery == pytest.approx([1 - 0.5**4], abs=1e-3)
-    assert frames_mj(alone) == pytest.approx([awake_mj(listening_us, sent * 1184)], rel=1e-3)
+    assert alone.delivery == pytest.approx([1 - 0.5**4], abs=3 * np.sqrt(0.06 / SAMPLED))
+    error = 0.45 / np.sqrt(SAMPLED)  # A frame's attempts vary by 42% of their mean.
+    assert frames_mj(alone) == pytest.approx([awake_mj(listening_us, sent * 1184)], rel=3 * error)
 
 
 def test_a_lone_frame_never_collides_with_itself_and_each_relay_waits_for_it():
@@ -70,9 +72,9 @@ def test_a_lone_frame_never_collides_with_itself_and_each_relay_waits_for_it():
 @pytest.mark.parametrize(("nodes", "acks", "received", "transmissions", "delay_ms"), NS3_STAR)
 def test_the_star_is_near_ns3(nodes, acks, received, transmissions, delay_ms):
     star = loaded([1] * nodes, acks=acks)
-    burst = follow_burst(gather(star.spec, star.channel, star.next_hop, star.paths, star.load))
-    assert star.delivery == pytest.approx([received] * nodes, abs=0.05)
-    assert burst.transmissions.sum() == pytest.approx(transmissions, rel=0.12)
+    sent = star.mac.hops(star, star.load).sender_tx_us / 1184
+    assert star.delivery == pytest.approx([received] * nodes, abs=0.02)
+    assert sent == pytest.approx([transmissions] * nodes, rel=0.03)
 
 
 @pytest.mark.parametrize("acks", [False, True])
@@ -87,26 +89,30 @@ def test_the_star_is_near_ns3(nodes, acks, received, transmissions, delay_ms):
         pytest.param(
             [5, 5], {"measured_delivery": both_ways(a_fusion=1.0, b_fusion=1.0)}, id="hidden"
         ),
+        pytest.param([4] * 6, {"measured_delivery": HIDDEN}, id="six hidden"),
         pytest.param([4, 4, 4], {"measured_delivery": LINE}, id="line"),
         pytest.param([30, 30, 30], {"measured_delivery": LINE, "queue_frames": 4}, id="overflow"),
     ],
 )
 def test_delivery_and_energy_are_near_the_event_engine(replicas, rules, acks):
     case = network(replicas, acks=acks, **rules)
-    outcome, predicted = case.run(2000 // sum(replicas)), loaded(replicas, acks=acks, **rules)
+    outcome, predicted = (
+        case.run(2000 // sum(replicas), "events"),
+        loaded(replicas, acks=acks, **rules),
+    )
     delivery = np.average(predicted.delivery, weights=replicas)
     assert delivery == pytest.approx(outcome.delivery_ratio, abs=0.05)
     energy_mj = predicted.costs.node_energy_mj(predicted.load).sum()
-    assert energy_mj == pytest.approx(outcome.energy_mj, rel=0.1)
+    assert energy_mj == pytest.approx(outcome.energy_mj, rel=0.05)
 
 
 def test_in_a_field_each_node_is_near_the_event_engine():
     rules = {"acks": True, **field(12, 200, seed=2)}
-    outcome, predicted = network([3] * 12, **rules).run(100), loaded([3] * 12, **rules)
+    outcome, predicted = network([3] * 12, **rules).run(100, "events"), loaded([3] * 12, **rules)
     assert max(map(len, predicted.paths)) >= 3
-    assert predicted.delivery.mean() == pytest.approx(outcome.delivery_ratio, abs=0.07)
+    assert predicted.delivery.mean() == pytest.approx(outcome.delivery_ratio, abs=0.03)
     node_mj = predicted.costs.node_energy_mj(predicted.load)
-    assert node_mj == pytest.approx(list(outcome.node_energy_mj.values()), rel=0.25)
+    assert node_mj == pytest.approx(list(outcome.node_energy_mj.values()), rel=0.15)
 
 
 def test_a_strong_sender_captures_the_receiver_from_weak_ones():
@@ -119,21 +125,23 @@ def test_nodes_that_cannot_hear_one_another_lose_more():
     assert hidden.delivery.max() < loaded([1, 1]).delivery.min() - 0.2
 
 
-def test_grouping_equal_nodes_changes_nothing():
+def test_equal_nodes_share_the_mean_of_their_figures():
     everyone = [*names_of(5), "fusion"]
     links = {(one, other): 1.0 for one in everyone for other in everyone if one != other}
     grouped = loaded([3, 1, 3, 0, 1], acks=True)
     one_by_one = loaded([3, 1, 3, 0, 1], acks=True, measured_delivery=links)
-    assert grouped.delivery == pytest.approx(one_by_one.delivery)
-    assert grouped.costs.replica_mj == pytest.approx(one_by_one.costs.replica_mj)
+    for alike in [0, 2], [1, 4]:
+        assert grouped.delivery[alike] == pytest.approx([one_by_one.delivery[alike].mean()] * 2)
+        assert frames_mj(grouped)[alike] == pytest.approx([frames_mj(one_by_one)[alike].mean()] * 2)
 
 
 @pytest.mark.parametrize("acks", [False, True])
 def test_a_sleeping_sensor_gets_the_figures_that_it_would_meet_and_disturbs_nobody(acks):
     asleep, awake = loaded([1] * 20 + [0], acks=acks), loaded([1] * 21, acks=acks)
-    assert asleep.delivery[-1] == pytest.approx(awake.delivery[-1], abs=0.02)
+    error = 0.5 / np.sqrt(SAMPLED / 20 / 2)  # It is tried in half as many rounds as the load.
+    assert asleep.delivery[-1] == pytest.approx(awake.delivery[-1], abs=3 * error)
     assert asleep.costs.replica_mj[-1, -1] == pytest.approx(
-        awake.costs.replica_mj[-1, -1], rel=0.03
+        awake.costs.replica_mj[-1, -1], rel=3 * error
     )
     assert asleep.delivery[:-1] == pytest.approx(loaded([1] * 20, acks=acks).delivery, abs=1e-4)
 
@@ -160,11 +168,10 @@ def test_frames_that_outlast_the_round_are_lost_and_no_time_is_billed_past_it():
     assert 0.95 < frames_mj(swamped)[0] / awake_mj(100_000 - 31 * 1184, 31 * 1184) < 1.01
 
 
-def test_thousands_of_frames_take_few_steps():
-    star = loaded([255] * 40, acks=True, period_us=3600 * 10**6)
-    burst = follow_burst(gather(star.spec, star.channel, star.next_hop, star.paths, star.load))
-    assert len(burst.holding) < 60
-    assert 0.1 < star.delivery[0] < 0.3
+def test_planning_does_not_meet_the_luck_of_the_run_that_checks_it():
+    case, rounds = network([1] * 20), SAMPLED // 20
+    for engine in ENGINES:
+        assert case.run(rounds, engine).delivery_ratio != loaded([1] * 20).delivery[0]
 
 
 @settings(max_examples=25)

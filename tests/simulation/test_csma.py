@@ -12,7 +12,7 @@ from sensimnet.network import PathLoss
 from sensimnet.network.macs.csma.medium import Antenna, Medium
 from sensimnet.network.radios.base import intact as frame_intact
 from sensimnet.network.radios.ieee802154 import oqpsk_error_rate
-from tests.simulation.networks import RADIO, both_ways, build
+from tests.simulation.networks import ENGINES, RADIO, both_ways, build
 
 # From ns-3 3.37, 2,000 rounds: nodes, ACKs, share received, transmissions a frame, delay in ms.
 NS3_STAR = [
@@ -43,15 +43,19 @@ def share_delivered(events):
 
 
 @pytest.mark.parametrize(("nodes", "acks", "received", "transmissions", "delay_ms"), NS3_STAR)
-def test_the_star_agrees_with_ns3(nodes, acks, received, transmissions, delay_ms):
-    outcome = star(nodes, acks=acks, link_kind="packet").run(min(2000, 6000 // nodes))
-    assert outcome.delivery_ratio == pytest.approx(received, abs=0.02)
+@pytest.mark.parametrize(("engine", "frames"), [("events", 6000), ("batch", 40_000)])
+def test_the_star_agrees_with_ns3(engine, frames, nodes, acks, received, transmissions, delay_ms):
+    rounds = min(frames // 3, frames // nodes)
+    outcome = star(nodes, acks=acks, link_kind="packet").run(rounds, engine)
+    within = {"events": 0.02, "batch": 0.015}[engine]
+    assert outcome.delivery_ratio == pytest.approx(received, abs=within)
     assert outcome.transmissions / outcome.frames == pytest.approx(transmissions, rel=0.05)
     assert outcome.latency_ms == pytest.approx(delay_ms, rel=0.04)
 
 
-def test_one_sender_waits_2_624_ms_and_is_awake_until_its_frame_ends():
-    outcome = star(1).run(4000)
+@pytest.mark.parametrize("engine", ENGINES)
+def test_one_sender_waits_2_624_ms_and_is_awake_until_its_frame_ends(engine):
+    outcome = star(1).run(4000, engine)
     assert outcome.latency_ms == pytest.approx(2.624, abs=3 * 0.32 * np.sqrt(63 / 12 / 4000))
     state_us = outcome.node_state_us["a"]
     assert state_us["transmit"] == 4000 * 1184
@@ -102,9 +106,10 @@ def test_a_sender_pauses_between_its_frames(payload_bytes, spacing_us):
         {"link_kind": "packet", "measured_delivery": {("a", "fusion"): 0.7, ("fusion", "a"): 0.4}},
     ],
 )
-def test_a_frame_alone_on_the_air_arrives_as_the_channel_says(rules):
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_frame_alone_on_the_air_arrives_as_the_channel_says(engine, rules):
     case = star(1, acks=True, max_retries=1, **rules)
-    outcome, channel = case.run(2000), case.deployment.channel
+    outcome, channel = case.run(2000, engine), case.deployment.channel
     data, ack = channel.delivery[0, 1], channel.ack_delivery[0, 1]
     tolerance = 3 * np.sqrt(0.25 / 2000)
     assert outcome.delivery_ratio == pytest.approx(1 - (1 - data) ** 2, abs=tolerance)
@@ -229,5 +234,5 @@ def test_only_the_radio_that_a_frame_is_for_looks_at_it(monkeypatch):
         return survival(self, sent, antenna)
 
     monkeypatch.setattr(Medium, "survival", counted)
-    outcome = star(40).run(5)
+    outcome = star(40).run(5, "events")
     assert looked == {40: outcome.transmissions}

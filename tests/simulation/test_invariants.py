@@ -131,8 +131,7 @@ def test_a_random_network_with_random_faults(seed):
     check_each_radio_does_one_thing_at_a_time_and_none_while_dead(
         case, outcome, events, settings["faults"]
     )
-    if case.deployment.spec.mac == "tdma":
-        check_the_books(case, case.run(ROUNDS, "batch", **settings))
+    check_the_books(case, case.run(ROUNDS, "batch", **settings))
 
 
 def test_the_random_networks_meet_every_cause_of_loss():

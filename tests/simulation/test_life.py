@@ -19,7 +19,7 @@ from tests.simulation.networks import (
     replayed_world,
 )
 
-EVERY_WAY = [("tdma", "events"), ("tdma", "batch"), ("csma", "events")]
+EVERY_WAY = [("tdma", "events"), ("tdma", "batch"), ("csma", "events"), ("csma", "batch")]
 DAY_S = 86_400
 # Node a goes by way of "near", or else of "spare" and "far".
 DETOUR = {

@@ -13,17 +13,20 @@ from sensimnet.simulation import Fault, Run, pick_engine
 from tests.simulation.networks import ENGINES, build, plan_of, replayed_world
 
 
-def test_auto_takes_the_batch_engine_wherever_it_is_exact():
-    tdma, csma = build([1]).deployment, build([1], mac="csma").deployment
+@pytest.mark.parametrize("mac", ["tdma", "csma"])
+def test_auto_takes_the_batch_engine(mac):
+    deployment = build([1], mac=mac).deployment
     eventful = Run(5, fill="refit", faults=(Fault("dead", node="a", start_s=0.5),))
-    assert pick_engine(tdma, eventful) == ("batch", "")
-    assert (
-        pick_engine(tdma, Run(5, "events")) == pick_engine(csma, Run(5, "events")) == ("events", "")
-    )
-    engine, reason = pick_engine(csma, Run(5))
-    assert (engine, "CSMA/CA" in reason) == ("events", True)
-    with pytest.raises(InputError, match="would not be exact: under CSMA/CA"):
-        pick_engine(csma, Run(5, "batch"))
+    assert pick_engine(deployment, eventful) == ("batch", "")
+    assert pick_engine(deployment, Run(5, "events")) == ("events", "")
+
+
+def test_a_mac_with_no_batch_part_is_played_as_events(monkeypatch):
+    deployment = build([1], mac="csma").deployment
+    monkeypatch.delattr(type(deployment.mac), "batch")
+    assert pick_engine(deployment, Run(5)) == ("events", "CSMA/CA has no batch engine")
+    with pytest.raises(InputError, match="since CSMA/CA has no batch engine"):
+        pick_engine(deployment, Run(5, "batch"))
 
 
 @pytest.mark.parametrize(
@@ -98,9 +101,8 @@ def test_a_seed_gives_one_result_under_any_hash_seed_and_imports_stay_light():
     assert build([2]).run(20, seed=1).mse != build([2]).run(20, seed=2).mse
 
 
-@pytest.mark.parametrize(
-    ("mac", "engine"), [("tdma", "batch"), ("tdma", "events"), ("csma", "events")]
-)
+@pytest.mark.parametrize("mac", ["tdma", "csma"])
+@pytest.mark.parametrize("engine", ENGINES)
 def test_ten_times_the_rounds_need_no_more_memory(monkeypatch, mac, engine):
     monkeypatch.setattr("sensimnet.simulation.plans._BLOCK_ROUNDS", 50)
     case = build([1], mac=mac, node={"loss": 0.1})

@@ -10,7 +10,7 @@ from sensimnet.sending import OnChange, Periodic, Replicas
 from sensimnet.simulation import Fault
 from tests.simulation.networks import ENGINES, battery, both_ways, build, replayed_world
 
-WAYS = [("tdma", "batch"), ("tdma", "events"), ("csma", "events")]
+WAYS = [("tdma", "batch"), ("tdma", "events"), ("csma", "events"), ("csma", "batch")]
 NEVER = 1e9  # A threshold that no change passes.
 LINE = {"relays": ["r"], "measured_delivery": both_ways(a_r=1, r_fusion=1)}
 

@@ -33,7 +33,7 @@ def test_a_frame_and_its_ack_and_a_frame_that_is_lost():
 def test_under_contention_the_spans_tile_each_nodes_time_awake(seed):
     links = both_ways(a_c=0.9, b_c=0.9, c_fusion=0.9, a_b=0.1)
     case = build([4, 4, 4], mac="csma", acks=True, measured_delivery=links)
-    spans, outcome = spans_of(case, seed), case.run(1, seed=seed)
+    spans, outcome = spans_of(case, seed), case.run(1, "events", seed=seed)
     for node, state_us in outcome.node_state_us.items():
         own = [span for span in spans if span.node == node]
         assert all(one.end_us == next_.start_us for one, next_ in itertools.pairwise(own))

@@ -157,14 +157,16 @@ def test_the_first_and_the_257th_reading_are_both_used(monkeypatch, mac):
     assert mean_heard(257, mac=mac).run(1, "events").mse == 129**2
 
 
-@pytest.mark.parametrize(("mac", "engine"), [("tdma", e) for e in ENGINES] + [("csma", "events")])
+@pytest.mark.parametrize("mac", ["tdma", "csma"])
+@pytest.mark.parametrize("engine", ENGINES)
 def test_with_never_an_ack_a_frame_goes_out_four_times_and_counts_once(mac, engine):
     deaf = {("a", "fusion"): 1.0, ("fusion", "a"): 0.0}
     outcome = build([1], acks=True, mac=mac, measured_delivery=deaf).run(5, engine)
     assert (outcome.frames, outcome.transmissions, outcome.delivery_ratio) == (5, 20, 1.0)
 
 
-@pytest.mark.parametrize(("mac", "engine"), [("tdma", e) for e in ENGINES] + [("csma", "events")])
+@pytest.mark.parametrize("mac", ["tdma", "csma"])
+@pytest.mark.parametrize("engine", ENGINES)
 def test_an_unreachable_node_sends_in_vain_and_its_silence_costs_its_share(mac, engine):
     case = build(
         [1],

@@ -16,6 +16,8 @@ TURNAROUND_US = 192
 CHANNEL_CHECK_US = 128
 BACKOFF_UNIT_US = 320
 BACKOFF_WINDOWS = (8, 16, 32, 32, 32)  # In units, before each check: 2^macMinBE to 2^macMaxBE.
+# On a clear channel, a first frame has begun by then.
+FIRST_FRAME_US = (BACKOFF_WINDOWS[0] - 1) * BACKOFF_UNIT_US + CHANNEL_CHECK_US + TURNAROUND_US
 BUSY_ABOVE_SENSITIVITY_DB = 10  # The highest threshold that the standard allows a channel check.
 LOCK_DB = -5.0
 LOCK_SINR = float(from_db(LOCK_DB))

@@ -14,6 +14,7 @@ from sensimnet.network.radios.ieee802154 import (
     BACKOFF_UNIT_US,
     BACKOFF_WINDOWS,
     CHANNEL_CHECK_US,
+    FIRST_FRAME_US,
     TURNAROUND_US,
     standard_radio,
 )
@@ -22,9 +23,6 @@ from sensimnet.network.runtime.hop import Hop, LiveNetwork
 from sensimnet.network.runtime.log import Frame
 from sensimnet.network.runtime.schedule import Schedule
 from sensimnet.network.runtime.transceiver import Transceiver
-
-# On a clear channel, a first frame has begun by then.
-_FIRST_FRAME_US = (BACKOFF_WINDOWS[0] - 1) * BACKOFF_UNIT_US + CHANNEL_CHECK_US + TURNAROUND_US
 
 
 class CsmaEvents(EventMac):
@@ -77,7 +75,7 @@ class CsmaEvents(EventMac):
         if relayed:
             yield env.timeout(ready_us - env.now)  # By then its feeders have woken, if they will.
             if any(self._feeders[node.number, sensor].woke_in != number for sensor in relayed):
-                listens_until_us = ready_us + _FIRST_FRAME_US
+                listens_until_us = ready_us + FIRST_FRAME_US
         while queue or station.feeders:
             if queue:
                 yield from self._send(queue[0], station, hop, receiver)

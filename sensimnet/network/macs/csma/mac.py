@@ -1,10 +1,13 @@
 """CSMA/CA for planning, and the way to its simulation."""
 
 from sensimnet.core.arrays import IntArray
-from sensimnet.network.contention import csma_hops
+from sensimnet.core.draws import Draws
 from sensimnet.network.hops import Hops
 from sensimnet.network.macs.base import EventMac, Mac
+from sensimnet.network.macs.csma.batch import CsmaBatch
+from sensimnet.network.macs.csma.means import sampled_hops
 from sensimnet.network.radios import ieee802154 as standard
+from sensimnet.network.runtime.counts import FrameCounts
 from sensimnet.network.runtime.hop import LiveNetwork
 from sensimnet.network.spec import NetworkSpec
 from sensimnet.network.topology import Topology
@@ -28,7 +31,7 @@ class Csma(Mac):
         self._longest_hop_us = spec.attempts * attempt_us
 
     def hops(self, topology: Topology, load: IntArray) -> Hops:
-        return csma_hops(self.spec, topology.channel, topology.next_hop, topology.paths, load)
+        return sampled_hops(topology, load)
 
     def longest_us(self, node: int, hop: int) -> int:
         """A relay waits awake while the frame crosses all the hops before it."""
@@ -38,3 +41,6 @@ class Csma(Mac):
         from sensimnet.network.macs.csma.events import CsmaEvents
 
         return CsmaEvents(network)
+
+    def batch(self, draws: Draws, counts: FrameCounts) -> CsmaBatch:
+        return CsmaBatch(draws, counts)

@@ -11,16 +11,9 @@ from functools import cache
 import numpy as np
 
 from sensimnet.core.draws import Draws
-from sensimnet.network.radios.ieee802154 import (
-    CLEAN_SINR,
-    LOCK_SINR,
-    TURNAROUND_US,
-    log_bit_intact,
-    standard_radio,
-)
+from sensimnet.network.macs.csma.rules import SINR_STEPS, Rules
+from sensimnet.network.radios.ieee802154 import CLEAN_SINR, LOCK_SINR, TURNAROUND_US, log_bit_intact
 from sensimnet.network.topology import Topology
-
-_STEPS = 6000  # Of the table, to a unit of SINR: enough to hold it to 0.1%.
 
 
 @dataclass(slots=True, eq=False)
@@ -57,13 +50,10 @@ class Medium:
     """One round's transmissions, in order of their start."""
 
     def __init__(self, topology: Topology) -> None:
-        spec, radio = topology.spec, standard_radio(topology.spec.radio)
-        self._busy_power = max(topology.channel.power_at(radio.busy_dbm), math.ulp(0.0))
-        # Powers are in units of the noise, which counts only where it decides delivery anyway.
-        self._noise = 1.0 if topology.link.has_crc else 0.0
-        self._faintest = LOCK_SINR if spec.path_loss else math.ulp(0.0)
-        self._bits_per_us = radio.bit_rate / 1e6
-        self._log_intact = _as_list(_STEPS)
+        rules = Rules.of(topology)
+        self._busy_power, self._noise = rules.busy_power, rules.noise
+        self._faintest, self._bits_per_us = rules.faintest, rules.bits_per_us
+        self._log_intact = _as_list(SINR_STEPS)
         self.clear()
 
     def clear(self) -> None:
@@ -146,7 +136,7 @@ class Medium:
     def _log_bit_intact(self, signal: float, disturbance: float) -> float:
         if signal >= CLEAN_SINR * disturbance:
             return 0.0
-        return self._log_intact[round(_STEPS * signal / disturbance)]
+        return self._log_intact[round(SINR_STEPS * signal / disturbance)]
 
 
 @cache
