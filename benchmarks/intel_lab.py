@@ -1,54 +1,40 @@
-"""The Intel Lab on its real links: what equal error costs, and what the loss of one mote does."""
+"""The Intel Lab on its real links: what informed replicas save, with each mote as the target."""
 
 import contextlib
-import sys
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 import sensimnet as sn
+from benchmarks.backtest import MOTES
 
-POLICIES = ["uniform-refit", "joint", "optimal"]
+POLICIES = ["joint", "optimal"]
 
 
 def table(data_dir: Path | None) -> str:
-    """Simulate each policy's cheapest plan for the error of `uniform-refit` at 204 replicas."""
     if data_dir is None or not (data_dir / "intel-lab").is_dir():
         return "Skipped: it needs intel-lab/ in --data-dir."
     with contextlib.chdir(data_dir / "intel-lab"):
-        problem = sn.load_problem("intel-lab")
-        target_mse = sn.allocate(problem, 204, "uniform-refit").predicted_mse
-        rows = _rows({"budget.target_mse": target_mse, "run.policies": POLICIES})
-        lines = [
-            f"At a target MSE of {target_mse:.5f}:\n",
-            "| policy | replicas | motes awake | MSE | mJ a round | above sleep | life, days "
-            "| most valuable mote | MSE without it | with `replan` | mJ a round then |",
-            "|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|",
-        ]
-        lines += [_line(problem, row) for row in rows]
+        equal, *informed = np.array([_simulated(mote) for mote in MOTES]).transpose(1, 2, 0)
+    lines = [
+        "| policy | energy saved: median | least to most | MSE over 10% lower | over 10% higher "
+        "| MSE ÷ equal's, at worst |",
+        "|---|--:|--:|--:|--:|--:|",
+    ]
+    for name, (energy, mse) in zip(POLICIES, informed / equal, strict=True):
+        saved = 1 - energy
+        lines.append(
+            f"| `{name}` | {np.median(saved):.0%} | {saved.min():.0%} to {saved.max():.0%} "
+            f"| {np.sum(mse < 0.9)} targets | {np.sum(mse > 1.1)} | {mse.max():.1f} |"
+        )
     return "\n".join(lines)
 
 
-def _rows(overrides: dict[str, Any]) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = sn.run("intel-lab", overrides).to_dict()["results"]
-    return rows
-
-
-def _line(problem: sn.Problem, row: dict[str, Any]) -> str:
-    """The most valuable mote is the one with the largest weight, in standard deviations."""
-    weights = np.abs(row["coefficients"]) * np.sqrt(np.diag(problem.covariance))
-    mote = problem.names[int(weights.argmax())]
-    dead = {"budget.target_mse": row["budget"], "run.policies": row["policy"]}
-    dead["faults"] = [{"kind": "dead", "node": mote}]
-    [kept], [again] = (_rows(dead | {"fusion.replan": replan}) for replan in (False, True))
-    return (
-        f"| `{row['policy']}` | {sum(row['replicas'])} | {np.count_nonzero(row['replicas'])} "
-        f"| {row['mse']:.4f} | {row['energy_mj']:.1f} | {row['energy_mj'] - row['sleep_mj']:.1f} "
-        f"| {row['lifetime_days']:,.0f} | {mote} | {kept['mse']:.3f} | {again['mse']:.4f} "
-        f"| {again['energy_mj']:.1f} |"
-    )
-
-
-if __name__ == "__main__":
-    print(table(Path(sys.argv[1]) if sys.argv[1:] else None))
+def _simulated(mote: str) -> list[tuple[float, float]]:
+    """Return the energy and held-out error of equal replicas, and then of each policy."""
+    keys = {"data.target": mote, "data.split": "time", "run.rounds": 3600}
+    problem = sn.load_problem("intel-lab", keys)
+    equal = sn.allocate(problem, 4 * len(problem.names), "uniform-refit")
+    plans = [sn.allocate(problem, policy=name, target_mse=equal.predicted_mse) for name in POLICIES]
+    runs = [sn.simulate("intel-lab", plan, keys, jobs=1) for plan in (equal, *plans)]
+    return [(row["energy_mj"], row["mse"]) for run in runs for row in run.to_dict()["results"]]

@@ -30,11 +30,11 @@ def text_of(name):
 
 def blocks(page):
     text = page.read_text(encoding="utf-8")
-    return re.findall(r"^```(sh|python|toml)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    return re.findall(r"^```(sh|python|toml|output)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
 def run_shell(code):
-    """Run a block. Plain `sensimnet` lines run in this process, which saves their start-up."""
+    """Run a block and print its output. Plain `sensimnet` lines run in this process, for speed."""
     lines = code.replace("\\\n", " ").splitlines()
     if all(line.startswith("sensimnet ") and not set("$|>&;") & set(line) for line in lines):
         for line in lines:
@@ -42,23 +42,42 @@ def run_shell(code):
                 app, shlex.split(line, comments=True)[1:], catch_exceptions=False
             )
             assert done.exit_code == 0, f"{line}\n{done.stderr}"
+            print(done.stdout)
     else:
         done = subprocess.run(["sh", "-ec", code], capture_output=True, text=True, check=False)
         assert done.returncode == 0, f"{code}\n{done.stderr}"
+        print(done.stdout)
+
+
+def shows(printed, quoted):
+    """Tell whether the quoted output was printed, spacing aside; `...` stands for any text."""
+    pieces = (re.escape(" ".join(piece.split())) for piece in quoted.split("..."))
+    return re.search(".*".join(pieces), " ".join(printed.split())) is not None
+
+
+def figures_in(text):
+    return set(re.findall(r"\d(?:[\d,.]*\d)?", text))
 
 
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
-def test_the_page_works_word_for_word_in_an_empty_folder(page, tmp_path, monkeypatch):
+def test_the_page_works_word_for_word_in_an_empty_folder(page, tmp_path, monkeypatch, capsys):
+    """An `output` block quotes the block before it, and a figure in bold quotes any of them."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    names = {"__name__": "__main__"}
+    names, printed = {"__name__": "__main__"}, []
     for language, code in blocks(page):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
         elif language == "sh":
             run_shell(code)
+        elif language == "output":
+            assert shows(printed[-1], code), printed[-1]
         else:
             assert Scenario.model_validate(tomllib.loads(code)).format == 1
+        printed.append(capsys.readouterr().out)
+    printed += [lesson.read_text("utf-8") for lesson in tmp_path.glob("results/demo/*.html")]
+    bold = re.findall(r"\*\*(\d[^*]*)\*\*", page.read_text(encoding="utf-8"))
+    assert figures_in(" ".join(bold)) - figures_in(" ".join(printed)) == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
