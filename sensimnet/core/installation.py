@@ -10,13 +10,13 @@ Amount = Annotated[float, Field(ge=0)]
 Duration = Annotated[float, Field(gt=0)]
 
 
-class Entry(BaseModel):
+class _Stored(BaseModel):
     model_config = ConfigDict(
         frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
 
 
-class Levels(Entry):
+class Levels(_Stored):
     """A quantiser: 2^bits evenly spaced levels, from `low` to `high`."""
 
     bits: Annotated[int, Field(ge=1, le=32)]
@@ -24,7 +24,7 @@ class Levels(Entry):
     high: float
 
 
-class InstalledSensor(Entry):
+class InstalledSensor(_Stored):
     sensor: str
     node: str
     unit: str | None = None
@@ -35,7 +35,7 @@ class InstalledSensor(Entry):
     """The share of the training rows, as they were logged, in which its rule sends."""
 
 
-class InstalledNode(Entry):
+class InstalledNode(_Stored):
     node: str
     slot: int | None = None
     """The first TDMA slot in which it sends."""
@@ -45,7 +45,7 @@ class InstalledNode(Entry):
     installed: bool = True
 
 
-class TrainingSummary(Entry):
+class TrainingSummary(_Stored):
     """How the columns that the plan uses varied together: what a later log is compared with."""
 
     columns: list[str]
@@ -53,7 +53,7 @@ class TrainingSummary(Entry):
     covariance: list[list[float]]
 
 
-class Installation(Entry):
+class Installation(_Stored):
     sensors: list[InstalledSensor]
     nodes: list[InstalledNode]
     policy: str | None = None
