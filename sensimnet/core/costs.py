@@ -1,13 +1,14 @@
 """What a plan costs each node in energy, and the whole network in time."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 import numpy as np
 
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
+from sensimnet.core.harvest import Harvest
 
 SECONDS_PER_DAY = 86_400
 DAYS_PER_YEAR = 365
@@ -84,6 +85,8 @@ class Costs:
     optional: BoolArray | bool = False  # (nodes,) installed only if it serves an awake sensor
     packing: Packing | None = None
     limits: tuple[Resource, ...] = ()  # What else the network holds every plan to.
+    shelf_days: FloatArray | float = math.inf  # (nodes,) the longest life that may be claimed
+    harvests: Mapping[int, Harvest] = field(default_factory=dict)  # By node.
 
     @property
     def packed(self) -> bool:
@@ -189,13 +192,38 @@ class Costs:
         rounds = np.divide(
             self.battery_mj, drain_mj, out=np.full(len(self.nodes), np.inf), where=drain_mj > 0
         )
-        lifetime_days: FloatArray = rounds * self.period_s / SECONDS_PER_DAY
-        return lifetime_days
+        days = rounds * self.period_s / SECONDS_PER_DAY
+        lifetime_s, drain_mw = cache(Harvest.lifetime_s), drain_mj / self.period_s
+        for node, harvest in self.harvests.items():
+            seconds = lifetime_s(harvest, self.battery_mj[node], self.period_s, drain_mw[node])
+            days[node] = seconds / SECONDS_PER_DAY
+        return np.where(installed, np.minimum(days, self.shelf_days), np.inf)
 
     def node_allowance_mj(self, lifetime_days: float) -> FloatArray:
         """Return the most that each node may use in a round and still last this long."""
         rounds = lifetime_days * SECONDS_PER_DAY / self.period_s
-        return self.battery_mj / rounds - self.self_discharge_mj
+        drain_mj, allowance_mw = self.battery_mj / rounds, cache(Harvest.allowance_mw)
+        for node, harvest in self.harvests.items():
+            store_mj, lifetime_s = self.battery_mj[node], lifetime_days * SECONDS_PER_DAY
+            drain_mj[node] = self.period_s * allowance_mw(
+                harvest, store_mj, self.period_s, lifetime_s
+            )
+        return np.where(self._expired(lifetime_days), -1.0, drain_mj - self.self_discharge_mj)
+
+    def shelf_objection(self, lifetime_days: float, awake: BoolArray) -> str | None:
+        """Say, in words that follow "the plan", that a cell is too old before this long."""
+        expired = self.installed(awake) & self._expired(lifetime_days)
+        if not expired.any():
+            return None
+        shelf_days = np.where(expired, self.shelf_days, np.inf)
+        return (
+            f"must last {lifetime_days:.7g} days, and the battery of node "
+            f'"{self.nodes[shelf_days.argmin()]}" has a shelf life of {shelf_days.min():.7g}. Ask '
+            "for less, or change nodes.battery or nodes.shelf_years"
+        )
+
+    def _expired(self, days: float) -> BoolArray:
+        return np.asarray(days > self.shelf_days * (1 + 1e-9))
 
 
 def _frozen(array: FloatArray) -> FloatArray:

@@ -71,6 +71,7 @@ class LogReadings:
     step_s: float | None
     units: dict[str, str]
     warnings: tuple[str, ...]
+    in_seconds: bool = False  # the unit of the times is known
 
 
 def load_rows(
@@ -99,6 +100,7 @@ def read_readings(
     missing: Missing = (),
     round_s: float | None = None,
     wrap_deg: float | None = None,
+    key: str = "the plan",
 ) -> LogReadings:
     """Read the `sensors`, and those of the `optional` columns that the log has.
 
@@ -112,7 +114,7 @@ def read_readings(
         without_missing(log, missing), [*filter(log.has, layout.angles or ())], wrap_deg
     )
     names = tuple(dict.fromkeys([*sensors, *filter(log.has, optional)]))
-    signals = [_chosen(log, [name], "the plan")[0] for name in names]
+    signals = [_chosen(log, [name], key)[0] for name in names]
     warnings = value_warnings(log, signals)
     if round_s and log.times_s is not None:
         aligned = _in_rounds(log.source, log.times_s, signals, round_s)
@@ -127,6 +129,7 @@ def read_readings(
         _step_s(log, aligned),
         {name: one.unit for name, one in zip(names, signals, strict=True) if one.unit},
         (*log.warnings, *aligned.warnings, *warnings),
+        log.basis not in ("", "an unknown unit"),
     )
 
 

@@ -62,7 +62,7 @@ class Deployment(Topology):
 
     @cached_property
     def costs(self) -> Costs:
-        costs = self.mac.costs(self, self._hops, self.supply)
+        costs = self.supply.lasting(self.mac.costs(self, self._hops, self.supply))
         if not self.dead:
             return costs
         return replace(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from sensimnet.core.arrays import FloatArray
+from sensimnet.core.harvest import Harvest
 from sensimnet.network.quantiser import Quantiser
 from sensimnet.network.radios import PRESETS, Radio
 
@@ -55,6 +56,8 @@ class Node:
     burst_s: float | None = None  # The mean length of the bad spells in which `loss` comes.
     spreading_factor: int | None = None  # Under LoRaWAN, which chooses one if none is given.
     needed_snr_db: float | None = None  # For its frames to be heard, if not the radio's usual.
+    shelf_years: float | None = None  # The longest life that may be claimed.
+    harvest: Harvest | None = None  # It needs the supply of that name.
 
     @property
     def has_spells(self) -> bool:
@@ -89,6 +92,7 @@ class NetworkSpec:
     acks: bool = False
     max_retries: int = 3
     queue_frames: int = 32  # How many of others' frames a relay can hold under CSMA/CA.
+    clock_ppm: float = 0.0  # Under TDMA, how far each clock may run fast or slow.
     channels: int | None = None  # Under LoRaWAN; by default the region's, as is the duty cycle.
     capture: bool = True
     duty_cycle: float | None = None

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from sensimnet.core.errors import InputError, listed, suggestion
 from sensimnet.core.streams import Streams
-from sensimnet.data import read_positions
+from sensimnet.data import Rows, read_positions
 from sensimnet.data.world import World
 from sensimnet.network import (
     LINKS,
@@ -28,8 +28,9 @@ from sensimnet.scenario import limits
 from sensimnet.scenario.graph import links_of
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.network import LayoutKeys
+from sensimnet.scenario.supplies import supplied
 from sensimnet.scenario.values import spread
-from sensimnet.scenario.world import noise_variances
+from sensimnet.scenario.world import BuiltWorld, noise_variances
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +52,10 @@ class Site:
         return deploy(spec, streams)
 
 
-def build_site(scenario: Scenario, world: World) -> Site:
+def build_site(scenario: Scenario, built: BuiltWorld, rows: Rows | None) -> Site:
     """Return the network that the scenario describes, for the sensors of this world."""
     network, radio = scenario.network, build_radio(scenario)
-    sensors = _sensors(scenario, world)
+    sensors = _sensors(scenario, built.world)
     links = links_of(network.links) if network.links else None
     warnings = links.warnings if links else ()
     if isinstance(network.positions, str):
@@ -90,6 +91,7 @@ def build_site(scenario: Scenario, world: World) -> Site:
         acks=network.acks,
         max_retries=network.max_retries,
         queue_frames=network.queue_frames,
+        clock_ppm=network.clock_ppm,
         channels=network.channels,
         capture=network.capture,
         duty_cycle=network.duty_cycle,
@@ -101,6 +103,7 @@ def build_site(scenario: Scenario, world: World) -> Site:
         path_loss=_path_loss(scenario, radio),
         measured_delivery=links.delivery if links else None,
     )
+    spec = supplied(spec, scenario, built, rows)
     return Site(spec, network.layout, warnings + _coarse_quantisers(sensors))
 
 
@@ -251,10 +254,6 @@ def _check_placed(names: list[str], placed: set[str], fusion_node: str) -> None:
 
 def _nodes(scenario: Scenario, names: list[str]) -> tuple[Node, ...]:
     given, link = scenario.nodes, scenario.link
-    battery_mah = spread(given.battery_mah, names, "nodes.battery_mah", 2500.0, "node")
-    leak = spread(
-        given.self_discharge_per_year, names, "nodes.self_discharge_per_year", 0.02, "node"
-    )
     loss = spread(link.loss, names, "link.loss", 0.0, "node")
     burst_s = spread(link.burst_s, names, "link.burst_s", None, "node")
     snr_db = spread(link.snr_db, names, "link.snr_db", None, "node")
@@ -264,5 +263,14 @@ def _nodes(scenario: Scenario, names: list[str]) -> tuple[Node, ...]:
     if scenario.budget.nodes is not None:
         optional = [True] * len(names)
     factor = spread(scenario.radio.spreading_factor, names, "radio.spreading_factor", None, "node")
-    figures = battery_mah, leak, loss, snr_db, error_rate, optional, burst_s, factor
-    return tuple(map(Node, names, *figures))
+    figures: dict[str, list[Any]] = {
+        "loss": loss,
+        "burst_s": burst_s,
+        "snr_db": snr_db,
+        "bit_error_rate": error_rate,
+    }
+    figures |= {"optional": optional, "spreading_factor": factor}
+    return tuple(
+        Node(name, **{key: values[place] for key, values in figures.items()})
+        for place, name in enumerate(names)
+    )

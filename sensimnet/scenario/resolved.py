@@ -3,6 +3,7 @@
 from typing import Any
 
 from sensimnet.network import PRESETS
+from sensimnet.network.supply.cells import CELLS, UNNAMED
 from sensimnet.scenario.amounts import learning_readings, run_rounds
 from sensimnet.scenario.network import build_radio, radio_keys
 from sensimnet.scenario.objects import as_text
@@ -22,6 +23,12 @@ def resolved(scenario: Scenario, names: tuple[str, ...]) -> dict[str, Any]:
         figures = ["voltage", "rx_ma", "sleep_ma", "wake_ms", "bit_rate"]
         figures += ["tx_ma"] if scenario.radio.tx_power_dbm is None else []
         tables["radio"] |= {name: getattr(radio, name) for name in figures if name in known}
+    named = scenario.nodes.battery
+    if not any(key.startswith("nodes.battery") for key in scenario.sweep) and not isinstance(
+        named, list | dict
+    ):
+        cell = CELLS.get(named or "", UNNAMED)._asdict()
+        tables["nodes"] = {key: value for key, value in cell.items() if value} | tables["nodes"]
     for preset in scenario.sweep.get("radio.preset", ()):
         for key in PRESETS[preset].radio.defaults:
             table, name = key.split(".")

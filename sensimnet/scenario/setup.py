@@ -109,7 +109,7 @@ def set_up(loaded: Loaded, timed: bool) -> Iterator[Setup]:
             worlds[world_key] = build_world(scenario, read[rows_key], timed)
         built = worlds[world_key]
         check_model(scenario, built.world)
-        names, site = built.world.moments.names, build_site(scenario, built.world)
+        names, site = built.world.moments.names, build_site(scenario, built, read[rows_key])
         yield Setup(
             point.sweep,
             scenario,

@@ -139,7 +139,7 @@ class _Learning:
             by_node = worst_node_mj(deployment, schedule.ready_us, [turn])
             self._worst_sensor_mj[turn.sensor] = sum(by_node.values())
         live_us = deployment.spec.period_us * (deployment.fusion - len(deployment.dead))
-        self._sleep_mj = live_us * self._network.ledger.mj_per_us["sleep"]
+        self._sleep_mj = live_us * self._network.ledger.resting_mj_per_us
 
     def _play_round(self, poll: Poll, target: float, missing: BoolArray | None) -> bool:
         """Play one round, unless the budget is spent. A `missing` reading makes no frame."""

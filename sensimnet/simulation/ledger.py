@@ -21,9 +21,12 @@ class Usage:
 
 
 class Ledger:
-    """Whole microseconds by node and state. What a live node does not spend awake, it sleeps."""
+    """Whole microseconds by node and state. What a live node does not spend awake, it sleeps.
 
-    def __init__(self, supply: Battery) -> None:
+    The `guard_share` of that is spent listening early for a beacon. It is booked as it builds up.
+    """
+
+    def __init__(self, supply: Battery, guard_share: float = 0.0) -> None:
         radio, nodes = supply.spec.radio, len(supply.spec.nodes)
         self.supply = supply
         self.mj_per_us = {
@@ -32,7 +35,12 @@ class Ledger:
             "receive": radio.mj_per_us(radio.rx_ma),
             "transmit": radio.mj_per_us(radio.tx_ma),
         }
-        self.idle_mj_per_us = supply.leak_mj_per_us + self.mj_per_us["sleep"]
+        self._guard_share = guard_share
+        self._guard_mj_per_us = self.mj_per_us["receive"] - self.mj_per_us["sleep"]  # Above sleep.
+        if guard_share:
+            self.mj_per_us["guard"] = self.mj_per_us["receive"]
+        self.resting_mj_per_us = self.mj_per_us["sleep"] + guard_share * self._guard_mj_per_us
+        self.idle_mj_per_us = supply.leak_mj_per_us + self.resting_mj_per_us
         self.state_us = {state: np.zeros(nodes, dtype=np.int64) for state in self.mj_per_us}
         self.reading_mj = np.zeros(nodes)
         self.live_us = np.zeros(nodes, dtype=np.int64)
@@ -81,6 +89,10 @@ class Ledger:
         self.state_us["sleep"] += live_us - awake_us
         self.reading_mj += usage.reading_mj
         self.live_us += live_us
+        if self._guard_share:
+            resting_us = self.state_us["sleep"] + self.state_us["guard"]
+            guard_us = np.minimum((self._guard_share * self.live_us).astype(np.int64), resting_us)
+            self.state_us |= {"sleep": resting_us - guard_us, "guard": guard_us}
         self.charge_mj = charge_mj
         return live_us
 
@@ -90,4 +102,5 @@ class Ledger:
         power = self.mj_per_us
         used_mj = usage.reading_mj + sleep_us * power["sleep"] + usage.wake_us * power["wake"]
         used_mj += usage.receive_us * power["receive"] + usage.transmit_us * power["transmit"]
+        used_mj += self._guard_share * self._guard_mj_per_us * live_us
         return self.supply.drain(self.charge_mj, used_mj, live_us, span_us)

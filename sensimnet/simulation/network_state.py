@@ -23,7 +23,7 @@ class NetworkState:
         self, deployment: Deployment, faults: Sequence[Fault], log: EventLog | None
     ) -> None:
         self.deployment = deployment  # As healed.
-        self.ledger = Ledger(deployment.supply)
+        self.ledger = Ledger(deployment.supply, deployment.mac.guard_share)
         self.round = 0  # The next to be played.
         self._period_us = deployment.spec.period_us
         self._log = log
@@ -37,6 +37,7 @@ class NetworkState:
         self.off_us: IntArray = np.full(len(names), NEVER_US)  # When a fault next strikes a node.
         self._back_us = NEVER_US  # When a node may next come back.
         self.at_risk = self.alive  # The nodes that may die in the next round.
+        self._round_mj = np.zeros(len(names))  # The most that a round could cost, when last alive.
         self._whole = True  # No node has died yet.
         self.whole_mj, self.whole_rounds = 0.0, 0  # All that was spent until one did.
 
@@ -48,7 +49,7 @@ class NetworkState:
     def heal(self) -> bool:
         """Begin a stretch. If the set of dead nodes has changed, route round them and say so."""
         now_us, was_alive = self.now_us, self.alive
-        restart_us = self.ledger.supply.restart_us(self.ledger.charge_mj, now_us)
+        restart_us = self._restart_us()
         self.ledger.flat &= restart_us > now_us
         self.alive = ~self.ledger.flat
         self.off_us.fill(NEVER_US)
@@ -85,6 +86,7 @@ class NetworkState:
             -((self.now_us - self._back_us) // self._period_us),  # It sits out a round begun.
         )
         round_mj = worst_mj + self.ledger.idle_mj_per_us * self._period_us
+        self._round_mj = np.where(self.alive, round_mj, self._round_mj)
         charge_mj = np.maximum(self.ledger.charge_mj, 0.0)
         self.at_risk = (charge_mj < round_mj) | (self.off_us < self.now_us + self._period_us)
         short = self.alive & (charge_mj < most * round_mj)
@@ -109,8 +111,11 @@ class NetworkState:
 
     def gone_for_good(self) -> BoolArray:
         """Return, for each node, whether it is dead and will not come back."""
-        restart_us = self.ledger.supply.restart_us(self.ledger.charge_mj, self.now_us)
-        gone: BoolArray = self.ledger.flat & (restart_us == NEVER_US)
+        gone: BoolArray = self.ledger.flat & (self._restart_us() == NEVER_US)
         for node, start_us, end_us in self._outages:
             gone[node] |= start_us <= self.now_us and end_us == NEVER_US
         return gone
+
+    def _restart_us(self) -> IntArray:
+        ledger = self.ledger
+        return ledger.supply.restart_us(ledger.flat, ledger.charge_mj, self._round_mj, self.now_us)

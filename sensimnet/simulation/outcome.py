@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sensimnet.core.arrays import FloatArray
 from sensimnet.core.costs import SECONDS_PER_DAY
 from sensimnet.network.runtime.counts import FrameCounts
 from sensimnet.network.spec import NEVER_US
@@ -65,7 +66,11 @@ def sum_up(
     spec, ledger = network.deployment.spec, network.ledger
     names = spec.radio_names[:-1]
     node_mj = ledger.used_mj() / score.rounds
-    lifetime_days = dict(zip(names, _lifetime_days(network), strict=True))
+    empty_days = _empty_days(network)
+    claimed_days = np.where(
+        ledger.live_us > 0, np.minimum(empty_days, ledger.supply.shelf_days), empty_days
+    )
+    lifetime_days = dict(zip(names, claimed_days.tolist(), strict=True))
     state_us = {**ledger.state_us, "dead": network.now_us - ledger.live_us}
     return Outcome(
         mse=score.mse,
@@ -87,7 +92,7 @@ def sum_up(
         lifetime_days=min(lifetime_days.values()),
         node_lifetime_days=lifetime_days,
         node_death_day={
-            names[node]: lifetime_days[names[node]]
+            names[node]: float(empty_days[node])
             for node in np.flatnonzero(ledger.emptied_us < NEVER_US)
         },
         frames=counts.frames,
@@ -114,9 +119,8 @@ def sum_up(
     )
 
 
-def _lifetime_days(network: NetworkState) -> list[float]:
+def _empty_days(network: NetworkState) -> FloatArray:
     ledger = network.ledger
     expected_us = ledger.supply.lifetime_us(ledger.used_mj(), ledger.live_us)
     lifetime_us = np.where(ledger.emptied_us < NEVER_US, ledger.emptied_us, expected_us)
-    days: list[float] = (lifetime_us / _US_PER_DAY).tolist()
-    return days
+    return lifetime_us / _US_PER_DAY

@@ -146,6 +146,9 @@ class _Simulation:
         self._worst_mj = worst_round_mj(deployment, self._schedule)
         frames = max((turn.frames for turn in self._schedule.turns), default=1)
         self._longest_stretch = -(-_BLOCK_FRAMES // frames)
+        if self._running.plan.timed:
+            even_rounds = deployment.supply.even_rounds(self._worst_mj)
+            self._longest_stretch = max(int(min(self._longest_stretch, even_rounds)), 1)
 
     def _plan_again(self) -> None:
         network, log = self._state.network, self._state.log

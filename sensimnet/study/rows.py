@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sensimnet.core.costs import DAYS_PER_YEAR
 from sensimnet.core.plan import RULE_KEYS, Plan
 from sensimnet.network import Deployment
 from sensimnet.simulation import Outcome
@@ -62,6 +63,8 @@ def row_fields(experiment: Experiment, cell: PlannedCell, outcome: Outcome | Non
         "nodes": node_fields(network, plan),
         "fusion_position_m": network.spec.positions.get(network.spec.fusion_node),
     }
+    for name, supply in _supplies(network, plan).items():
+        fields["nodes"][name] |= supply
     if plan.timed:
         fields |= {name: [getattr(rule, name) for rule in plan.rules] for name in RULE_KEYS}
     if outcome is None:
@@ -69,6 +72,9 @@ def row_fields(experiment: Experiment, cell: PlannedCell, outcome: Outcome | Non
     for name, node in fields["nodes"].items():
         node["lifetime_days"] = outcome.node_lifetime_days[name]
         node["death_day"] = outcome.node_death_day.get(name)
+        if network.costs.harvests:
+            state_us = outcome.node_state_us[name]
+            node["live_share"] = 1 - state_us["dead"] / sum(state_us.values())
     return fields | _by_name(outcome) | _over_asked_life(experiment, outcome, cell)
 
 
@@ -105,6 +111,19 @@ def node_fields(network: Deployment, plan: Plan) -> dict[str, Fields]:
             "installed": bool(installed[node]),
         }
         for node, name in enumerate(costs.nodes)
+    }
+
+
+def _supplies(network: Deployment, plan: Plan) -> dict[str, Fields]:
+    assert plan.predicted_node_energy_mj is not None
+    planned_mw = plan.predicted_node_energy_mj / network.costs.period_s
+    return {
+        node.name: {
+            "shelf_days": node.shelf_years and node.shelf_years * DAYS_PER_YEAR,
+            "harvest_mw": node.harvest and node.harvest.mean_mw,
+            "planned_mw": planned_mw[place] if network.costs.harvests else None,
+        }
+        for place, node in enumerate(network.spec.nodes)
     }
 
 

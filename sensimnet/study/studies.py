@@ -10,7 +10,7 @@ from sensimnet.scenario.amounts import budget_values
 from sensimnet.scenario.loading import Loaded, blaming
 from sensimnet.scenario.resolved import resolved
 from sensimnet.simulation import Outcome, pick_engine
-from sensimnet.study import cautions
+from sensimnet.study import cautions, lives
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment, prepare
 from sensimnet.study.fingerprints import versions
@@ -53,7 +53,7 @@ def plan_cells(loaded: Loaded, workers: Workers) -> tuple[PlanResults, Planned]:
     results = PlanResults(
         **_heading(loaded, experiments),
         warnings=cautions.about_study(planned, rows) + workers.failures(rows),
-        notes=cautions.notes(experiments),
+        notes=cautions.notes(experiments) + lives.notes(rows),
         recommended=planned_row(experiments[0], found) if found else None,
         results=rows,
         summary=summarise(rows),
@@ -103,7 +103,7 @@ def simulated_study(
     return RunResults(
         **_heading(loaded, experiments),
         warnings=cautions.about_study(planned, rows) + workers.failures(rows),
-        notes=notes + cautions.notes(experiments),
+        notes=notes + cautions.notes(experiments) + lives.notes(rows),
         recommended=simulated_row(experiments[0], found, outcomes) if found else None,
         results=rows,
         summary=summarise(rows),

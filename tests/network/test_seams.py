@@ -94,7 +94,7 @@ class Swapped(Battery):
         left_mj = super().drain(charge_mj, used_mj, live_us, span_us)
         return self.capacity_mj if span_us.stop % 10**7 == 0 else left_mj
 
-    def restart_us(self, charge_mj, now_us):
+    def restart_us(self, flat, charge_mj, round_mj, now_us):
         return np.full(len(charge_mj), -(-now_us // 10**7) * 10**7)
 
 

@@ -78,6 +78,9 @@ class Allowance:
 
     def objection(self, sent: Sent) -> str | None:
         """Return the first limit that a plan breaks, in words that follow "the plan"."""
+        days = self.budget.least_days or 0.0
+        if objection := self.problem.costs.shelf_objection(days, sent.replicas > 0):
+            return objection
         amounts, first = self.used(sent) * self.capacity, 0
         for each in self._limits:
             used = amounts[first : first + len(each.capacity)] + each.idle
@@ -106,7 +109,7 @@ class Allowance:
             words += f"{{capacity:.4g}} mJ if it is to last {days:.7g} days"
             allowed_mj = costs.node_allowance_mj(days)
             allowed_mj = np.where(costs.optional, allowed_mj.clip(0), allowed_mj)
-            limits.append(_Limit(allowed_mj, words, _energy(costs), idle_mj))
+            limits.append(_Limit(allowed_mj, words, _with_reserve(costs, allowed_mj), idle_mj))
         words = f"needs {{used:.7g}} ms on the channel, and a period of {costs.period_s:g} s has "
         words += "room for {capacity:.7g} ms"
         room_ms = np.array([costs.available_us / 1000])
@@ -126,4 +129,18 @@ def _energy(costs: Costs) -> dict[str, ArrayLike]:
         "slots": costs.empty_slot_mj,
         "waking": np.diag(costs.wake_mj),
         "installed": np.diag(costs.sleep_mj * costs.optional),
+    }
+
+
+def _with_reserve(costs: Costs, allowed_mj: FloatArray) -> dict[str, ArrayLike]:
+    """A round that sends may fall at the end of the darkest stretch, so a store keeps it in hand.
+
+    That share of the store takes no more than the same share off the allowance.
+    """
+    per, share = _energy(costs), np.zeros(len(costs.nodes))
+    stores = list(costs.harvests)
+    share[stores] = allowed_mj[stores].clip(0) / costs.battery_mj[stores]
+    return per | {
+        "width": share[:, None] * (costs.frame_mj + costs.reading_mj),
+        "installed": per["installed"] + np.diag(share * costs.wake_mj),
     }

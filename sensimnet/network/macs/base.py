@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
+import numpy as np
+
 from sensimnet.core.arrays import BoolArray, IntArray
 from sensimnet.core.costs import Costs
 from sensimnet.core.draws import Draws
@@ -74,6 +76,18 @@ class Offer(NamedTuple):
         total: IntArray = table.sum(axis=1) * (len(self.rounds) if table.shape[1] == 1 else 1)
         return total
 
+    def wakes(self) -> IntArray:
+        """Return how often each node wakes: when it has a frame, or might have one to relay."""
+        schedule = self.schedule
+        awake = np.zeros((schedule.topology.fusion, self.reads.shape[1]), dtype=bool)
+        if awake.shape[1] == 1 and self.sends.all():
+            awake[list(schedule.turns_of)] = True
+        else:
+            for turn, reads, sends in zip(schedule.turns, self.reads, self.sends, strict=True):
+                awake[turn.path[0]] |= sends
+                awake[list(turn.path[1:])] |= reads
+        return self.total(awake)
+
 
 class RadioTime(NamedTuple):
     """How long each node's radio worked for the MAC. Waking is counted apart."""
@@ -113,6 +127,7 @@ class Mac(ABC):
     label: ClassVar[str]  # As a sentence names it.
     contends: ClassVar[bool]  # One node's frames can harm another's, so `hops` depends on the load.
     own_keys: ClassVar[tuple[str, ...]] = ()  # Of a scenario, which no other MAC reads.
+    guard_share = 0.0  # Of its life, which every node spends listening early to stay in step.
 
     def __init__(self, spec: NetworkSpec) -> None:
         self.spec = spec

@@ -45,8 +45,10 @@ class Transceiver:
             self._log.add(start_us, self.number, "listen", duration_us=duration_us)
         return True
 
-    def transmit(self, start_us: int, air_us: int, what: str, frame: Frame, peer: int) -> bool:
-        """Turn the radio round, at receive current, and then send a frame or its ACK."""
+    def transmit(
+        self, start_us: int, air_us: int, what: str, frame: Frame | None, peer: int | None
+    ) -> bool:
+        """Turn the radio round, at receive current, and then send a frame, its ACK or a beacon."""
         if self.charge and not self.charge.pay(start_us, self._turnaround_us, air_us):
             return False
         self.receive_us += self._turnaround_us
@@ -64,7 +66,9 @@ class MainsTransceiver(Transceiver):
     def listen(self, start_us: int, duration_us: int) -> bool:
         return True
 
-    def transmit(self, start_us: int, air_us: int, what: str, frame: Frame, peer: int) -> bool:
+    def transmit(
+        self, start_us: int, air_us: int, what: str, frame: Frame | None, peer: int | None
+    ) -> bool:
         if self._log:
             on_air_us = start_us + self._turnaround_us
             self._log.add(on_air_us, self.number, what, frame, peer=peer, duration_us=air_us)

@@ -1,9 +1,12 @@
 """A store of charge that only drains. Another kind of supply overrides what differs."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
-from sensimnet.core.arrays import FloatArray, IntArray
-from sensimnet.core.costs import DAYS_PER_YEAR, SECONDS_PER_DAY
+from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
+from sensimnet.core.costs import DAYS_PER_YEAR, SECONDS_PER_DAY, Costs
 from sensimnet.network.spec import NEVER_US, NetworkSpec
 
 
@@ -18,6 +21,8 @@ class Battery:
         self._leak_a_year = np.array([node.self_discharge_per_year for node in spec.nodes])
         year_us = DAYS_PER_YEAR * SECONDS_PER_DAY * 1e6
         self.leak_mj_per_us: FloatArray = self.capacity_mj * self._leak_a_year / year_us
+        shelf_years = np.array([node.shelf_years or math.inf for node in spec.nodes])
+        self.shelf_days: FloatArray = shelf_years * DAYS_PER_YEAR
 
     # For planning.
 
@@ -26,7 +31,15 @@ class Battery:
         years_a_round = self.spec.period_us / 1e6 / SECONDS_PER_DAY / DAYS_PER_YEAR
         return self.capacity_mj, self.capacity_mj * (self._leak_a_year * years_a_round)
 
+    def lasting(self, costs: Costs) -> Costs:
+        """Return the costs with whatever else decides how long a node lasts."""
+        return replace(costs, shelf_days=self.shelf_days)
+
     # For simulating.
+
+    def even_rounds(self, round_mj: FloatArray) -> float:
+        """Return over how many rounds, of at most this cost, `drain` may take spending as even."""
+        return math.inf
 
     def drain(
         self, charge_mj: FloatArray, used_mj: FloatArray, live_us: IntArray, span_us: range
@@ -34,8 +47,10 @@ class Battery:
         """Return the charge after a span, in which a node lived `live_us` and used `used_mj`."""
         return charge_mj - used_mj - self.leak_mj_per_us * live_us
 
-    def restart_us(self, charge_mj: FloatArray, now_us: int) -> IntArray:
-        """Return when each node, if it is flat now, will have the charge to start again."""
+    def restart_us(
+        self, flat: BoolArray, charge_mj: FloatArray, round_mj: FloatArray, now_us: int
+    ) -> IntArray:
+        """Return when each flat node will have the charge to start again, at this cost a round."""
         return np.full(len(charge_mj), NEVER_US)
 
     def lifetime_us(self, used_mj: FloatArray, live_us: IntArray) -> FloatArray:

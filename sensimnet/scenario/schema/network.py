@@ -64,6 +64,8 @@ class NetworkKeys(Keys):
     """Further attempts when no ACK comes."""
     queue_frames: Whole[Annotated[int, Field(ge=1)]] = 32
     """How many of others' frames a relay can hold under CSMA/CA."""
+    clock_ppm: Annotated[float, Field(ge=0, le=100_000)] = 0.0
+    """How far each clock may drift. Above 0, TDMA nodes pay for beacons and guard times."""
     channels: Whole[Annotated[int, Field(ge=1, le=1000)]] | None = None
     """LoRaWAN's uplink channels. By default 3 in `eu868` and 8 in `us915`."""
     capture: bool = True

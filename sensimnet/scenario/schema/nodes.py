@@ -1,30 +1,67 @@
 """The keys of `[nodes]` and `[radio]`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
 from sensimnet.network.radios import PRESETS
 from sensimnet.network.radios.lora import MOST_PAYLOAD_BYTES, REGIONS
-from sensimnet.scenario.schema.keys import Keys, NameIn
+from sensimnet.network.supply import CELLS
+from sensimnet.scenario.schema.keys import Keys, NameIn, table_or_not
 from sensimnet.scenario.values import (
+    LIST,
+    ONE,
+    TABLE,
     Decibels,
     Each,
+    Name,
     NotNegative,
     Positive,
     Probability,
     Whole,
     Word,
+    shape,
 )
 
 SpreadingFactor = Whole[Annotated[int, Field(ge=7, le=12)]]
 
 
+class HarvestKeys(Keys):
+    column: Name
+    """A column of the log, such as the light."""
+    scale: NotNegative = 1.0
+    """Milliwatts for each unit of that column."""
+
+
+def _form(value: Any) -> str:
+    """A table with a key of `HarvestKeys` is one harvest, and any other is by node."""
+    is_one = isinstance(value, dict) and not value.keys().isdisjoint(HarvestKeys.model_fields)
+    return ONE if is_one or isinstance(value, HarvestKeys) else shape(value)
+
+
+Power = Annotated[
+    Annotated[NotNegative, Tag(ONE)] | Annotated[HarvestKeys, Tag(TABLE)],
+    Discriminator(table_or_not),
+]
+EachPower = Annotated[
+    Annotated[Power, Tag(ONE)]
+    | Annotated[list[Power], Tag(LIST)]
+    | Annotated[dict[str, Power], Tag(TABLE)],
+    Discriminator(_form),
+]
+
+
 class NodeKeys(Keys):
-    battery_mah: Each[Positive] = 2500.0
-    """The capacity of each node's battery."""
-    self_discharge_per_year: Each[Probability] = 0.02
-    """The share of a full battery that leaks away in a year."""
+    battery: Each[Word[Annotated[str, NameIn(CELLS)]]] | None = None
+    """`aa-alkaline`, `aa-lithium`, `cr2032` or `aa-lisocl2`. It sets the next three keys."""
+    battery_mah: Each[Positive] | None = None
+    """The usable charge of a node's battery or store. With no cell named, 2,500."""
+    self_discharge_per_year: Each[Probability] | None = None
+    """The share of a full battery that leaks away in a year. With no cell named, 0.02."""
+    shelf_years: Each[Positive] | None = None
+    """The longest life that may be claimed."""
+    harvest_mw: EachPower | None = None
+    """Power into the store: a steady number, or a table that follows the log."""
     optional: Each[bool] = False
     """With no reading and nothing to relay, the node is not installed and costs nothing."""
 

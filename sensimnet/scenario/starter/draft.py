@@ -12,8 +12,10 @@ import numpy as np
 from sensimnet.core.errors import listed
 from sensimnet.core.text import printable
 from sensimnet.data import Rows, Targets
+from sensimnet.network.supply import CELLS
 from sensimnet.scenario.loading import checked_keys
 from sensimnet.scenario.overrides import parse_key
+from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.data import DataKeys
 from sensimnet.scenario.starter.devices import shared_nodes
 from sensimnet.scenario.starter.document import Draft
@@ -64,6 +66,7 @@ def starter_scenario(
         f"Left out ({why}): {listed(names)}" for why, names in start.chosen.left_out.items()
     ]
     _put_sensors(draft, start, noise, left_out)
+    _put_cell(draft, given)
     put_run(draft, rows, period, given, in_order=in_order and log.one_node is None)
     for key, value in (settings or {}).items():
         if parse_key(key)[:2] != ("data", "missing"):
@@ -191,6 +194,12 @@ def _put_sensors(
     draft.comment("sensors.noise_variance", advice)
     for name, value, method in zip(names, noise.variance.tolist(), noise.methods, strict=True):
         draft.put(("sensors", "noise_variance", name), float(f"{value:.3g}"), method.value)
+
+
+def _put_cell(draft: Draft, given: Scenario) -> None:
+    if given.nodes.battery_mah is None:
+        assumed, *others = CELLS
+        draft.put("nodes.battery", assumed, f"assumed; or {', '.join(others)}")
 
 
 def _reading_notes(start: StartingLog) -> list[str]:

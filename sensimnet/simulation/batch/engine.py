@@ -86,18 +86,11 @@ class BatchPoll:
 
 
 def _usage(offer: Offer, radio_time: RadioTime) -> Usage:
-    """Add waking and reading. A node wakes if it has a frame, or might have one to relay."""
+    """Add waking and reading."""
     schedule, spec = offer.schedule, offer.schedule.topology.spec
-    awake = np.zeros((len(spec.nodes), offer.reads.shape[1]), dtype=bool)
-    if awake.shape[1] == 1 and offer.sends.all():
-        awake[list(schedule.turns_of)] = True
-    else:
-        for turn, reads, sends in zip(schedule.turns, offer.reads, offer.sends, strict=True):
-            awake[turn.path[0]] |= sends
-            awake[list(turn.path[1:])] |= reads
     reading_mj = np.zeros(len(spec.nodes))
     for turn, rounds in zip(schedule.turns, offer.total(offer.reads).tolist(), strict=True):
         reading_mj[turn.path[0]] += rounds * (turn.replicas * spec.sensors[turn.sensor].reading_mj)
-    woken = offer.total(awake)
+    woken = offer.wakes()
     receive_us = radio_time.receive_us + woken * schedule.request_us
     return Usage(woken * spec.radio.wake_us, receive_us, radio_time.transmit_us, reading_mj)

@@ -60,6 +60,14 @@ class NodeRecord(Record):
     """Simulated in a run, predicted in a plan."""
     death_day: Figure = None
     """When its battery emptied, if it did in the run."""
+    shelf_days: Figure = None
+    """The longest life that its cell may claim."""
+    harvest_mw: Figure = None
+    """Its mean harvest over the training rows."""
+    planned_mw: Figure = None
+    """Where nodes harvest, its predicted use."""
+    live_share: Figure = None
+    """Where nodes harvest, the share of the run for which it was live."""
     installed: bool = True
     """False for an optional node that the plan does without."""
     spreading_factor: int | None = None

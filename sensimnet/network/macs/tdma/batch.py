@@ -45,7 +45,7 @@ class TdmaBatch(BatchMac):
         self.counts.transmissions += transmissions
         self.counts.latency_us += _total_latency_us(legs, heard, replica_sums)
         self._count_fates(legs, sending, heard)
-        return arrived, time
+        return arrived, legs.with_beacons(time, offer)
 
     def requests(self, schedule: Schedule, rounds: range) -> "TdmaRequests":
         return TdmaRequests(self._legs(schedule), rounds)
@@ -84,7 +84,9 @@ class TdmaRequests:
         legs = self._legs
         timely = asked & ~self._late[rounds, legs.sensor].T
         heard = (self._heard[:, :, rounds] & timely[legs.turn, None]).sum(axis=2)
-        return legs.radio_time(timely.sum(axis=1), timely.sum(axis=1), heard)[0]
+        time, _ = legs.radio_time(timely.sum(axis=1), timely.sum(axis=1), heard)
+        offer = Offer(legs.schedule, range(rounds.start, rounds.stop), asked, asked)
+        return legs.with_beacons(time, offer)
 
 
 def _total_latency_us(legs: Legs, heard: IntArray, replica_sums: IntArray) -> int:
@@ -94,4 +96,5 @@ def _total_latency_us(legs: Legs, heard: IntArray, replica_sums: IntArray) -> in
     hops_before = int(delivered @ (legs.hops_before + legs.hops - 1) + replica_sums @ legs.hops)
     retries = int((delivered[:, None] - last).sum())
     slots = hops_before * spec.attempts + retries
-    return slots * legs.slot_us + int(delivered.sum()) * (TURNAROUND_US + spec.radio.frame_us)
+    each_us = legs.beacons_us + TURNAROUND_US + spec.radio.frame_us
+    return slots * legs.slot_us + int(delivered.sum()) * each_us

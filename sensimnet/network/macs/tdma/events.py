@@ -7,6 +7,7 @@ import simpy
 from simpy.events import ProcessGenerator
 
 from sensimnet.network.macs.base import EventMac
+from sensimnet.network.macs.tdma.beacons import beacons_us, relays
 from sensimnet.network.radios.ieee802154 import TURNAROUND_US, standard_radio
 from sensimnet.network.runtime.counts import DEAD_NODE, LATE
 from sensimnet.network.runtime.hop import Hop, LiveNetwork
@@ -33,7 +34,8 @@ class TdmaEvents(EventMac):
         """Give each node its turns, with the starts of its slots for their frames."""
         super().follow(env, schedule)
         self._slots: dict[int, list[tuple[Turn, range]]] = defaultdict(list)
-        first_us = 0
+        first_us = beacons_us(schedule.topology.spec, (turn.path for turn in schedule.turns))
+        self._beacons, self._relays = first_us > 0, relays(schedule.topology) if first_us else set()
         for turn in schedule.turns:
             stride_us = len(turn.path) * self._hop_us
             end_us = first_us + turn.timely_frames * stride_us
@@ -51,6 +53,8 @@ class TdmaEvents(EventMac):
         ready_us: int,
     ) -> ProcessGenerator:
         env, hop = self.env, self.network.hop(node.number)
+        if self._beacons:
+            self._keep_in_step(node, ready_us)
         for turn, starts_us in self._slots[node.number]:
             if turn.sensor in frames:
                 own = frames[turn.sensor]
@@ -65,6 +69,13 @@ class TdmaEvents(EventMac):
                     self._listen_in_vain(node, ready_us + start_us)
                     if held := self._held.pop(node.number, None):
                         yield from self._cross(hop, held, ready_us + start_us)
+
+    def _keep_in_step(self, node: Transceiver, ready_us: int) -> None:
+        """Hear the beacon in the slot of the next hop's depth, and pass it on in the one after."""
+        path, slot_us = self._slots[node.number][0][0].path, TURNAROUND_US + self._frame_us
+        heard_us = ready_us + (len(path) - path.index(node.number)) * slot_us
+        if node.listen(heard_us - slot_us, slot_us) and node.number in self._relays:
+            node.transmit(heard_us, self._frame_us, "transmit", None, None)
 
     def _cross(self, hop: Hop, frame: Frame, first_us: int) -> ProcessGenerator:
         """Send a frame from now on, until it is acknowledged, or its slots are used."""

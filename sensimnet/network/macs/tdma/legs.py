@@ -7,7 +7,8 @@ import numpy as np
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.draws import Draws
 from sensimnet.network.links.outages import Outages
-from sensimnet.network.macs.base import RadioTime
+from sensimnet.network.macs.base import Offer, RadioTime
+from sensimnet.network.macs.tdma.beacons import beacon_time, beacons_us
 from sensimnet.network.radios.ieee802154 import TURNAROUND_US, standard_radio
 from sensimnet.network.runtime.hop import between_outages
 from sensimnet.network.runtime.schedule import Schedule
@@ -22,6 +23,7 @@ class Legs:
         self._spec = spec = topology.spec
         self._radio = standard_radio(spec.radio)
         self.slot_us = self._radio.attempt_us(spec.acks)
+        self.beacons_us = beacons_us(spec, (turn.path for turn in turns))
 
         # By turn.
         columns = [(turn.sensor, turn.frames, turn.timely_frames, len(turn.path)) for turn in turns]
@@ -88,6 +90,13 @@ class Legs:
         np.add.at(transmit_us, self._receiver, acks * radio.ack_us)
         return RadioTime(receive_us[:nodes], transmit_us[:nodes]), int(sent.sum())
 
+    def with_beacons(self, time: RadioTime, offer: Offer) -> RadioTime:
+        """Add the beacons of these rounds."""
+        if not self.beacons_us:
+            return time
+        beacons = beacon_time(self.schedule.topology, offer.wakes())
+        return RadioTime(*map(np.add, time, beacons))
+
     def offered(self, made: IntArray, heard: IntArray) -> IntArray:
         """Return the frames that each leg's sender had: its own, or what the leg before brought."""
         offered = np.empty_like(self.sender)
@@ -102,7 +111,7 @@ class Legs:
         spec, turn = self._spec, self.turn[leg]
         hops = self.hops_before[turn] + leg - self.first_leg[turn]
         slots = (hops + np.arange(frames) * self.hops[turn]) * spec.attempts
-        ready_us = np.array(rounds) * spec.period_us + self.schedule.ready_us
+        ready_us = np.array(rounds) * spec.period_us + self.schedule.ready_us + self.beacons_us
         first_us = (ready_us[:, None] + slots * self.slot_us).ravel()
         clear = ~outages.at(first_us + self.slot_us * np.arange(spec.attempts)[:, None])
         return 1 - np.cumprod(1 - self._delivery[leg] * clear, axis=0, dtype=np.float64)

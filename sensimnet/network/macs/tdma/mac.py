@@ -1,20 +1,25 @@
 """TDMA's slots, and its exact means for planning."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from sensimnet.core.arrays import IntArray
+from sensimnet.core.costs import Costs
 from sensimnet.core.draws import Draws
+from sensimnet.core.errors import InputError
 from sensimnet.network.bursts import attempts_in_spells
 from sensimnet.network.hops import Hops
 from sensimnet.network.macs.base import EventMac, Mac
 from sensimnet.network.macs.tdma.batch import TdmaBatch
+from sensimnet.network.macs.tdma.beacons import beacon_time, beacons_us
 from sensimnet.network.radios.ieee802154 import TURNAROUND_US, standard_radio
 from sensimnet.network.runtime.counts import FrameCounts
 from sensimnet.network.runtime.hop import LiveNetwork
 from sensimnet.network.runtime.schedule import Turn
 from sensimnet.network.spec import NetworkSpec
+from sensimnet.network.supply import Battery
 from sensimnet.network.topology import Topology
 
 
@@ -23,11 +28,13 @@ class Tdma(Mac):
 
     label = "TDMA"
     contends = False
+    own_keys = ("network.clock_ppm",)
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__(spec)
         self._radio = standard_radio(spec.radio)
         self._hop_us = spec.attempts * self._radio.attempt_us(spec.acks)
+        self.guard_share = 2e-6 * spec.clock_ppm
 
     @classmethod
     def unused_keys(cls) -> Mapping[str, str]:
@@ -58,6 +65,18 @@ class Tdma(Mac):
             channel_us=self._hop_us,
         )
 
+    def costs(self, topology: Topology, hops: Hops, supply: Battery) -> Costs:
+        """Guard times grow with the silence before them, so they cost the same in every round."""
+        costs, radio = super().costs(topology, hops, supply), self._radio
+        rx_mj, tx_mj = (radio.mj_per_us(ma - radio.sleep_ma) for ma in (radio.rx_ma, radio.tx_ma))
+        beacon = beacon_time(topology, np.ones(topology.fusion, dtype=np.int64))
+        return replace(
+            costs,
+            sleep_mj=costs.sleep_mj + self.guard_share * self.spec.period_us * rx_mj,
+            wake_mj=costs.wake_mj + beacon.receive_us * rx_mj + beacon.transmit_us * tx_mj,
+            available_us=costs.available_us - beacons_us(self.spec, topology.paths),
+        )
+
     def node_slots(self, topology: Topology, replicas: IntArray) -> list[int | None]:
         slots: dict[int, int] = {}
         first, attempts = 0, self.spec.attempts
@@ -70,7 +89,13 @@ class Tdma(Mac):
 
     def fit(self, turns: list[Turn], available_us: int) -> list[Turn]:
         """Too few slots go to every sensor's first frame, then every second; short routes first."""
-        hops = available_us // self._hop_us
+        first_us = beacons_us(self.spec, (turn.path for turn in turns))
+        if first_us > max(available_us, 0):
+            raise InputError(
+                f"run.period_s is {self.spec.period_us / 1e6:g}, which leaves no time for the "
+                f"{first_us / 1000:g} ms of beacons that network.clock_ppm needs. Lengthen it."
+            )
+        hops = (available_us - first_us) // self._hop_us
         if sum(turn.frames * len(turn.path) for turn in turns) <= max(hops, 0):
             return turns
         timely = dict.fromkeys((turn.sensor for turn in turns), 0)
@@ -85,8 +110,8 @@ class Tdma(Mac):
         return [turn._replace(timely_frames=timely[turn.sensor]) for turn in turns]
 
     def longest_us(self, node: int, hop: int) -> int:
-        """A relay sleeps until the frame is one hop away."""
-        return self._hop_us * (2 if hop else 1)
+        """A relay sleeps until the frame is one hop away. Any node may have beacons too."""
+        return self._hop_us * (2 if hop else 1) + beacons_us(self.spec, [(node,)])
 
     def events(self, network: LiveNetwork) -> EventMac:
         from sensimnet.network.macs.tdma.events import TdmaEvents

@@ -1,0 +1,117 @@
+"""Power that comes in, and what it guarantees a store that starts full at the worst moment."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sensimnet.core.arrays import FloatArray
+
+_MOST_LENGTHS = 1500  # Of the stretches that are searched. Those between them get a lower bound.
+
+
+@dataclass(frozen=True, eq=False)
+class Cycle:
+    """Levels that each hold for `step_s`, and then start again. None is negative."""
+
+    levels: FloatArray
+    step_s: float
+
+    @cached_property
+    def edges_s(self) -> FloatArray:
+        return np.arange(len(self.levels) + 1, dtype=np.float64) * self.step_s
+
+    @cached_property
+    def totals(self) -> FloatArray:
+        """The integral up to each edge."""
+        return np.append(0.0, np.cumsum(self.levels) * self.step_s)
+
+    def total(self, until_s: ArrayLike) -> FloatArray:
+        """Return the integral from time 0.
+
+        >>> Cycle(np.array([0.0, 2.0]), step_s=10).total([15, 60])
+        array([10., 60.])
+        """
+        cycles, rest_s = np.divmod(until_s, self.edges_s[-1])
+        return np.asarray(cycles * self.totals[-1] + np.interp(rest_s, self.edges_s, self.totals))
+
+    def reaches_s(self, total: float) -> float:
+        """Return when the integral first comes to an amount above 0."""
+        if self.totals[-1] <= 0 or not math.isfinite(cycles := total / float(self.totals[-1])):
+            return math.inf
+        whole = math.ceil(cycles) - 1
+        rest = min(total - whole * self.totals[-1], self.totals[-1])
+        edge = max(int(self.totals.searchsorted(rest)), 1)
+        early_s = (self.totals[edge] - rest) / (self.levels[edge - 1] or math.inf)
+        return float(whole * self.edges_s[-1] + self.edges_s[edge] - early_s)
+
+    @cached_property
+    def darkest(self) -> tuple[FloatArray, FloatArray]:
+        """Lengths up to one cycle, and the least that any stretch so long holds; linear between."""
+        count, levels = len(self.levels), self.levels
+        steps = np.unique(np.append(0, np.geomspace(1, count, _MOST_LENGTHS).round())).astype(int)
+        twice = np.append(self.totals[:-1], self.totals + self.totals[-1])
+        least = np.array([(twice[n : n + count] - twice[:count]).min() for n in steps])
+        lengths_s = steps * float(self.step_s)
+        # A stretch of a length that was skipped may gain slowest at first, and fastest after that.
+        before = np.flatnonzero((np.diff(steps) > 1) & (np.ptp(levels) > 0))
+        gap_s, gain = np.diff(lengths_s)[before], np.diff(least)[before]
+        slow_s = ((levels.max() * gap_s - gain) / np.ptp(levels)).clip(0, gap_s)
+        return (
+            np.insert(lengths_s, before + 1, lengths_s[before] + slow_s),
+            np.insert(least, before + 1, least[before] + levels.min() * slow_s),
+        )
+
+
+STEADY = Cycle(np.ones(1), step_s=86_400)
+
+
+@dataclass(frozen=True)
+class Harvest:
+    """A node's power in: `scale_mw` times one cycle for planning, and times another in a run.
+
+    A round is paid for at its start, and its harvest counts from its end. So a drain d gets
+    through a stretch of length t if d × (t + a round) is at most the store and the stretch's gain.
+    """
+
+    scale_mw: float
+    expected: Cycle = STEADY
+    met: Cycle = STEADY
+
+    @property
+    def mean_mw(self) -> float:
+        return self.scale_mw * float(self.expected.levels.mean())
+
+    def allowance_mw(self, store_mj: float, period_s: float, lifetime_s: float) -> float:
+        """Return the most that may be drained, for no stretch in a life to empty the store."""
+        lengths_s, least = self.expected.darkest
+        longest_s, cycle_s = max(lifetime_s - period_s, 0.0), lengths_s[-1]
+        rest_s = longest_s % cycle_s
+        lengths_s, least = (
+            np.append(lengths_s, rest_s),
+            np.append(least, np.interp(rest_s, lengths_s, least)),
+        )
+        # Whole cycles move the ratio one way only, so none and the most that fit are the extremes.
+        fitting = longest_s // cycle_s - (lengths_s > rest_s)
+        cycles = np.outer([0, 1], fitting)
+        gain_mj = self.scale_mw * (least + cycles * self.expected.totals[-1])
+        drained_s = np.maximum(lengths_s + cycles * cycle_s, 0) + min(period_s, lifetime_s)
+        return float(((store_mj + gain_mj) / drained_s)[:, fitting >= 0].min())
+
+    def lifetime_s(self, store_mj: float, period_s: float, drain_mw: float) -> float:
+        """Return the shortest stretch in which this drain empties the store."""
+        spare_mj = store_mj - drain_mw * period_s
+        if spare_mj < 0:
+            return store_mj / drain_mw
+        lengths_s, least = self.expected.darkest
+        short_mj, cycles = drain_mw * lengths_s - self.scale_mw * least, 0.0
+        if short_mj.max() <= spare_mj:
+            if short_mj[-1] <= 0:
+                return math.inf
+            cycles, rest_mj = divmod(spare_mj - short_mj.max(), short_mj[-1])
+            cycles, spare_mj = cycles + 1, short_mj.max() + rest_mj - short_mj[-1]
+        end = max(int((short_mj >= spare_mj).argmax()), 1)
+        last_s = np.interp(spare_mj, short_mj[end - 1 : end + 1], lengths_s[end - 1 : end + 1])
+        return float(period_s + cycles * lengths_s[-1] + last_s)

@@ -1,0 +1,20 @@
+"""Common cells. docs/radios.md says how far their figures can be trusted."""
+
+from typing import NamedTuple
+
+
+class Cell(NamedTuple):
+    """Its fields are keys of `[nodes]`. Cells in series add volts, and none of these."""
+
+    battery_mah: float  # What can be used, which is less than the rating.
+    self_discharge_per_year: float
+    shelf_years: float | None
+
+
+UNNAMED = Cell(2500.0, 0.02, None)
+CELLS = {
+    "aa-alkaline": Cell(2500.0, 0.03, 5.0),
+    "aa-lithium": Cell(3000.0, 0.01, 20.0),
+    "cr2032": Cell(170.0, 0.01, 10.0),
+    "aa-lisocl2": Cell(2100.0, 0.01, 10.0),
+}
