@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from sensimnet import allocation, report
-from sensimnet.allocation import Policy, Problem, policy
+from sensimnet.allocation import Policy, Problem, controller, policy
 from sensimnet.allocation.limits import Limits
 from sensimnet.core.errors import InputError
 from sensimnet.core.plan import Plan
@@ -37,6 +37,7 @@ __all__ = [
     "Problem",
     "Results",
     "allocate",
+    "controller",
     "learn",
     "load_plan",
     "load_problem",

@@ -1,9 +1,16 @@
 """Planning: how many replicas each sensor takes, and the regression to run on them."""
 
-from sensimnet.allocation.base import Policy, PolicyFailed
+from sensimnet.allocation.base import Policy
 from sensimnet.allocation.budget import Budget
+from sensimnet.allocation.control import Controller, RunningController
 from sensimnet.allocation.problem import Problem
-from sensimnet.allocation.registry import find_policy, known_policies, load_plugin, policy
+from sensimnet.allocation.registry import (
+    controller,
+    find_policy,
+    known_policies,
+    load_plugin,
+    policy,
+)
 from sensimnet.allocation.scoring import mse_on
 from sensimnet.allocation.solve import (
     allocate,
@@ -15,12 +22,14 @@ from sensimnet.allocation.solve import (
 
 __all__ = [
     "Budget",
+    "Controller",
     "Policy",
-    "PolicyFailed",
     "Problem",
+    "RunningController",
     "allocate",
     "allocate_each",
     "cheapest_plans",
+    "controller",
     "find_policy",
     "given_plan",
     "given_rules",

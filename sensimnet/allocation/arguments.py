@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sensimnet.core.arrays import FloatArray, IntArray, check_paired
 from sensimnet.core.errors import InputError, listed, suggestion
 from sensimnet.core.moments import check_covariance
+from sensimnet.core.text import brief
 
 PerSensor = ArrayLike | Mapping[str, float]
 MOST_REPLICAS = 100_000  # Curves are tables, with a column for each number of replicas.
@@ -24,7 +25,7 @@ def finite(value: object, key: str) -> FloatArray:
         numbers = given.astype(np.float64)
     except (TypeError, ValueError, OverflowError):
         raise InputError(
-            f"{key} must hold numbers only, in rows of equal length, but is {_brief(value)}."
+            f"{key} must hold numbers only, in rows of equal length, but is {brief(value)}."
         ) from None
     bad = ~(np.abs(numbers) < _LARGEST)
     if bad.any():
@@ -39,7 +40,7 @@ def number(value: object, key: str, signed: bool = False) -> float:
     """Return one finite number, which may be negative only if `signed`."""
     numbers = finite(value, key)
     if numbers.ndim or isinstance(value, bool):
-        raise InputError(f"{key} must be one number, but is {_brief(value)}.")
+        raise InputError(f"{key} must be one number, but is {brief(value)}.")
     if numbers < 0 and not signed:
         raise InputError(f"{key} is {numbers:g}. Give 0 or more.")
     return float(numbers)
@@ -50,7 +51,7 @@ def sensor_names(names: Iterable[object] | None, count: int) -> tuple[str, ...]:
     if names is None:
         return tuple(f"x{index + 1}" for index in range(count))
     if isinstance(names, str) or not isinstance(names, Iterable):
-        raise InputError(f"names must be a list of names, but is {_brief(names)}.")
+        raise InputError(f"names must be a list of names, but is {brief(names)}.")
     texts = tuple(str(name) for name in names)
     if len(texts) != count:
         raise InputError(f"names has {len(texts)} entries for {count} sensors. Give one for each.")
@@ -180,8 +181,3 @@ def _in_order(
     if missing and fallback is None:
         raise InputError(f'{key} has no value for {listed(missing)}. Add them, or a "default".')
     return [by_name.get(name, fallback) for name in names]
-
-
-def _brief(value: object) -> str:
-    text = " ".join(repr(value).split())
-    return text if len(text) <= 60 else f"{text[:57]}..."

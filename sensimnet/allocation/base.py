@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -12,13 +12,10 @@ from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.limits import Limits
 from sensimnet.allocation.problem import Problem
 from sensimnet.core.arrays import IntArray
-from sensimnet.core.errors import Infeasible, InputError, described
+from sensimnet.core.errors import InputError
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
-
-
-class PolicyFailed(Infeasible):
-    """A policy raised an exception, or returned something that is not a plan within the budget."""
+from sensimnet.core.user_code import UserCode
 
 
 class Planner(Protocol):
@@ -47,46 +44,33 @@ class Policy:
     brief: bool = False  # Its planner is asked for a good plan soon, and for no proof.
     timed: bool = False  # Its plans may skip rounds.
 
+    role: ClassVar[str] = "Policy"  # What a message calls it.
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Call the function, so that one policy can build on another."""
         return self.function(*args, **kwargs)
 
-    def replicas(self, limits: Limits, streams: Streams) -> IntArray:
-        """Run the function and check what it returns. Every call gets the same random numbers."""
+    @property
+    def code(self) -> UserCode:
+        return UserCode(self.role, self.name, self.function)
+
+    def called(self, limits: Limits, streams: Streams) -> Any:
+        """Return what the function does. Every call gets the same random numbers."""
         wants_rng = "rng" in inspect.signature(self.function).parameters
         extra = {"rng": streams.get("policy", self.name)} if wants_rng else {}
-        try:
-            returned = self.function(limits.problem, limits, **extra)
-        except Infeasible:
-            raise
-        except (Exception, SystemExit) as error:
-            raise PolicyFailed(
-                f'Policy "{self.name}" raised {described(error, self._source[0])}'
-            ) from error
-        return self._checked(returned, limits)
+        return self.code(limits.problem, limits, **extra)
 
-    def _checked(self, returned: Any, limits: Limits) -> IntArray:
-        names = limits.problem.names
+    def replicas(self, limits: Limits, streams: Streams) -> IntArray:
+        """Run the function and check what it returns."""
+        returned, names = self.called(limits, streams), limits.problem.names
         if np.isscalar(returned) and len(names) > 1:
-            raise self._failure(f"returned {returned!r}. Return the replicas of each sensor.")
+            raise self.code.failure(f"returned {returned!r}. Return the replicas of each sensor.")
         try:
             replicas = arguments.counts(returned, "its result", names)
         except InputError as error:
-            raise self._failure(f"returned no plan: {error}") from None
+            raise self.code.failure(f"returned no plan: {error}") from None
         if objection := limits.objection(replicas):
-            raise self._failure(
+            raise self.code.failure(
                 f"returned a plan that {objection}. Check plans with budget.allows(replicas)."
             )
         return replicas
-
-    def _failure(self, what: str) -> PolicyFailed:
-        file, line = self._source
-        place = f" ({file}, line {line})" if file else ""
-        return PolicyFailed(f'Policy "{self.name}"{place} {what}')
-
-    @property
-    def _source(self) -> tuple[str, int]:
-        """The file and line where the function is defined, as far as Python knows."""
-        function = inspect.unwrap(getattr(self.function, "func", self.function))
-        code = getattr(function, "__code__", None)
-        return (code.co_filename, code.co_firstlineno) if code else ("", 0)

@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sensimnet.allocation.base import PolicyFailed
 from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.prediction import accuracy, cost, tolerated
 from sensimnet.allocation.problem import DEFAULT_MAX_REPLICAS, Problem
 from sensimnet.core.errors import Infeasible
 from sensimnet.core.plan import Plan
+from sensimnet.core.user_code import CodeFailed
 
 _PATIENCE = 8  # Cheaper plans in a row that must miss the target before the search ends.
 _JUST_UNDER = 1 - 1e-9
@@ -71,11 +71,11 @@ class BudgetSearch:
             raise ample
         return min(plans, key=accuracy)
 
-    def failure(self) -> PolicyFailed | None:
+    def failure(self) -> CodeFailed | None:
         """Return the policy's first failure at a budget above all those that gave a plan."""
         planned = [value for value, plan in self._tried.items() if isinstance(plan, Plan)]
         above = (self._tried[value] for value in sorted(self._tried) if value > max(planned))
-        return next((each for each in above if isinstance(each, PolicyFailed)), None)
+        return next((each for each in above if isinstance(each, CodeFailed)), None)
 
     def _climb(self, reach: float) -> Plan | None:
         budgets = [self._least, self._one_each]

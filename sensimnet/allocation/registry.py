@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from sensimnet.allocation.base import Policy
+from sensimnet.allocation.control import BATTERY_AWARE, Controller
 from sensimnet.allocation.heuristics import HEURISTICS
 from sensimnet.allocation.optimal import OPTIMAL
 from sensimnet.allocation.timed import TIMED
@@ -18,7 +19,7 @@ from sensimnet.core.errors import InputError, described, suggestion
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-_BUILT_IN = {each.name: each for each in (*HEURISTICS, OPTIMAL, *TIMED)}
+_BUILT_IN = {each.name: each for each in (*HEURISTICS, OPTIMAL, *TIMED, BATTERY_AWARE)}
 _ALIASES = {"joint-trained": "joint"}
 _ENTRY_POINT_GROUP = "sensimnet.policies"
 _defined: dict[str, Policy] = {}
@@ -30,13 +31,28 @@ def policy(name: str, refit: bool = False) -> Callable[[Callable[..., Any]], Pol
     It returns each sensor's replicas, and may take `rng` too, for a seeded generator. With
     `refit`, its plans get the best coefficients. A later policy of the same name replaces it.
     """
+    return _definer(Policy, name, refit)
+
+
+def controller(name: str, refit: bool = False) -> Callable[[Callable[..., Any]], Policy]:
+    """Make a function `(problem, budget)` a controller, which is named and listed as a policy is.
+
+    It returns `step(seen)`, which is called before each round for that round's replicas, or for
+    `(replicas, rounds)` to let them stand. `seen` has `round`, `heard`, `estimates`, `answer`,
+    `battery` and `spent_mj`. The budget must be kept on average over the run.
+    """
+    return _definer(Controller, name, refit)
+
+
+def _definer(kind: type[Policy], name: str, refit: bool) -> Callable[[Callable[..., Any]], Policy]:
+    role = kind.role.lower()
     if not isinstance(name, str) or not name.strip() or not name.isprintable():
-        raise InputError('A policy needs a name, in printable text: write @policy("mine").')
+        raise InputError(f'A {role} needs a name, in printable text: write @{role}("mine").')
     if name in _BUILT_IN or name in _ALIASES:
         raise InputError(f'"{name}" is a built-in policy. Give yours another name.')
 
     def define(function: Callable[..., Any]) -> Policy:
-        _defined[name] = _from_function(name, function, refit)
+        _defined[name] = _from_function(kind, name, function, refit)
         return _defined[name]
 
     return define
@@ -89,7 +105,9 @@ def load_plugin(path: str | Path) -> None:
         sys.modules.pop(module.__name__, None)
 
 
-def _from_function(name: str, function: Callable[..., Any], refit: bool) -> Policy:
+def _from_function(
+    kind: type[Policy], name: str, function: Callable[..., Any], refit: bool
+) -> Policy:
     if isinstance(function, Policy):
         function = function.function
     try:
@@ -97,10 +115,11 @@ def _from_function(name: str, function: Callable[..., Any], refit: bool) -> Poli
         signature.bind(None, None, **({"rng": None} if "rng" in signature.parameters else {}))
     except (TypeError, ValueError):
         raise InputError(
-            f'Policy "{name}" must be a function of (problem, budget) or (problem, budget, rng).'
+            f'{kind.role} "{name}" must be a function of (problem, budget) or '
+            "(problem, budget, rng)."
         ) from None
     summary = (inspect.getdoc(function) or "").partition("\n")[0].removesuffix(".")
-    return Policy(name, function, bool(refit), summary)
+    return kind(name, function, bool(refit), summary)
 
 
 def _entry_points() -> dict[str, "EntryPoint"]:
@@ -123,4 +142,4 @@ def _from_entry_point(entry_point: "EntryPoint") -> Policy:
         return replace(loaded, name=name)
     if isinstance(loaded, ModuleType) and name in _defined:
         return _defined[name]
-    return _from_function(name, loaded, refit=False)
+    return _from_function(Policy, name, loaded, refit=False)

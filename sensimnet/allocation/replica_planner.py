@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from sensimnet.allocation.base import Policy, PolicyFailed
+from sensimnet.allocation.base import Policy
 from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.budget_search import BudgetSearch
 from sensimnet.allocation.contention import RoughPlanner, fixed_point_plans, is_contended
@@ -12,6 +12,7 @@ from sensimnet.allocation.problem import Problem
 from sensimnet.core.errors import Infeasible
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
+from sensimnet.core.user_code import CodeFailed
 
 
 class ReplicaPlanner:
@@ -39,7 +40,7 @@ class ReplicaPlanner:
         search = self._budget_search(budget, "energy_mj")
         out_of_reach = self._out_of_reach(budget, search.most_accurate())
         if budget.value >= self._problem.floor and (failure := search.failure()):
-            raise PolicyFailed(f"{out_of_reach} A larger budget failed: {failure}") from failure
+            raise CodeFailed(f"{out_of_reach} A larger budget failed: {failure}") from failure
         raise out_of_reach
 
     def _spend(self, budget: Budget) -> Plan:

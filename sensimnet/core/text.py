@@ -35,3 +35,9 @@ def inert(cell: object) -> object:
     if isinstance(cell, str) and cell.lstrip(" \n").startswith(_STARTS_A_FORMULA):
         return f"'{cell}"
     return cell
+
+
+def brief(value: object) -> str:
+    """Show any value in part of a line."""
+    text = " ".join(repr(value).split())
+    return text if len(text) <= 60 else f"{text[:57]}..."

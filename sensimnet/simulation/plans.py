@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from sensimnet.core.control import Control
 from sensimnet.core.errors import InputError
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
@@ -19,6 +20,7 @@ from sensimnet.simulation.scheduling import draw_up, worst_round_mj
 from sensimnet.simulation.score import Score
 from sensimnet.simulation.sensing import Block
 from sensimnet.simulation.state import RunState
+from sensimnet.simulation.steering import Steering
 from sensimnet.simulation.trained import TrainedScore
 
 Replan = Callable[[Deployment], Plan | None]
@@ -30,7 +32,7 @@ _BLOCK_FRAMES = 1 << 18  # Of any one sensor.
 
 
 def simulate(
-    plan: Plan,
+    plan: Plan | Control,
     world: World,
     deployment: Deployment,
     run: Run,
@@ -40,7 +42,7 @@ def simulate(
     trace: Callable[[Event], None] | None = None,
     replay: bool = False,
 ) -> Outcome:
-    """Run a plan on the world's test rows.
+    """Run a plan, or those that a controller asks for, on the world's test rows.
 
     Whenever the set of dead nodes changes, routes heal from the next round, and `replan` may give
     a new plan for the healed network. `trace` is given every event, in order of time. With
@@ -52,7 +54,8 @@ def simulate(
         if run.engine == "batch":
             raise InputError('The batch engine has no events to trace. Set run.engine to "events".')
         run = replace(run, engine="events")
-    deployment = deployment.installed_for(plan.replicas > 0)
+    if isinstance(plan, Plan):
+        deployment = deployment.installed_for(plan.replicas > 0)
     return _Simulation(plan, world, deployment, run, streams, replan, trace, replay).outcome()
 
 
@@ -61,7 +64,7 @@ class _Simulation:
 
     def __init__(
         self,
-        plan: Plan,
+        plan: Plan | Control,
         world: World,
         deployment: Deployment,
         run: Run,
@@ -78,11 +81,15 @@ class _Simulation:
             self._state.sensing.add_no_noise()
         self._engines = Engines(self._engine, self._state)
         self._score = Score(run.rounds, world.moments)
-        self._set_aside = SetAside(plan.sensors)
+        self._set_aside = SetAside(world.moments.names)
         self._first_pass = FirstPass(run.rounds, world) if replay else None
-        self._replans = 0
+        self._replans, self._changed = 0, False  # The second: a controller changed its request.
         self._senders: set[int] = set()  # The nodes that have had a frame to send.
-        self._running = self._start(plan)
+        self._steering = None
+        if not isinstance(plan, Plan):
+            self._steering = Steering(plan, world.moments, self._state.network)
+            plan = self._steering.plan()
+        self._asked, self._running = plan, self._start(plan)
         self._trained = TrainedScore(run.rounds, world.moments) if self._running.line else None
         self._follow()
 
@@ -98,6 +105,7 @@ class _Simulation:
         passes, screens = self._world.passes, self._set_aside.screens
         spells = spell_counts(state.network.deployment.spec, self._senders, rounds)
         carried = self._running.remembers or passes.consecutive or len(spells) > 0
+        carried |= self._changed
         interval = self._score.interval(carried, passes)
         if (spells < LEAST_SPELLS).any():
             interval = interval._replace(mse_ci_reliable=False)
@@ -114,6 +122,12 @@ class _Simulation:
         if network.heal():
             self._plan_again()
             self._follow()
+        if steering := self._steering:
+            if (plan := steering.plan()) is not self._asked:
+                self._asked, self._changed = plan, True
+                self._change_to(plan)
+                self._follow()
+            block = block[: steering.rounds_left]
         running = self._running
         block = running.stretch(block)
         calm_rounds = network.calm_rounds(self._worst_mj, min(len(block), self._longest_stretch))
@@ -131,6 +145,8 @@ class _Simulation:
         self._set_aside.add(block.first_round, fused.set_aside)
         if self._first_pass:
             self._first_pass.add(block, fused.answers, arrivals.frames)
+        if steering:
+            steering.played(len(block), arrivals, fused)
         return len(block)
 
     def _start(self, plan: Plan) -> RunningPlan:
@@ -139,9 +155,15 @@ class _Simulation:
         plan = complete(plan, Training(world.moments, deployment), FusionSettings(self._run.fill))
         return RunningPlan(plan, deployment, world.passes, self._streams)
 
+    def _change_to(self, plan: Plan) -> None:
+        before, self._running = self._running, self._start(plan)
+        self._running.take_over(before)
+
     def _follow(self) -> None:
         deployment = self._state.network.deployment
-        self._schedule = draw_up(deployment, self._running.plan.rules)
+        self._schedule = draw_up(
+            deployment, self._running.plan.rules, on_request=bool(self._steering)
+        )
         self._senders.update(node for turn in self._schedule.turns for node in turn.path)
         self._worst_mj = worst_round_mj(deployment, self._schedule)
         frames = max((turn.frames for turn in self._schedule.turns), default=1)
@@ -155,8 +177,7 @@ class _Simulation:
         plan = self._replan(network.deployment) if self._replan and network.alive.any() else None
         if plan is None:
             return
-        before, self._running = self._running, self._start(plan)
-        self._running.take_over(before)
+        self._change_to(plan)
         self._replans += 1
         if log:
             log.add(network.now_us, network.deployment.fusion, "replan")

@@ -42,6 +42,7 @@ class PlannedCell:
     linear_backtest: tuple[float, ...] = ()  # The line's, where the plan has another model.
     matches: dict[str, Match] = field(default_factory=dict)
     within_1_percent: Alternative | None = None
+    mean_replicas: list[float] | None = None  # A controller's, once it has run.
 
     @classmethod
     def of(

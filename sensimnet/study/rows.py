@@ -8,6 +8,7 @@ import numpy as np
 from sensimnet.core.costs import DAYS_PER_YEAR
 from sensimnet.core.plan import RULE_KEYS, Plan
 from sensimnet.network import Deployment
+from sensimnet.network.listening import Listening
 from sensimnet.simulation import Outcome
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment
@@ -34,6 +35,8 @@ def run_row(
 def row_fields(experiment: Experiment, cell: PlannedCell, outcome: Outcome | None = None) -> Fields:
     """Return a row's fields. Those of a plan and an outcome that a row has are taken by name."""
     network = experiment.deployment(cell.repeat)
+    if cell.mean_replicas is not None:
+        network = Listening.of(network)
     fields: Fields = {
         "policy": cell.policy,
         "budget_kind": cell.budget.kind,
@@ -58,6 +61,7 @@ def row_fields(experiment: Experiment, cell: PlannedCell, outcome: Outcome | Non
         "sleep_mj": float(network.costs.sleep_mj[installed].sum()),
         "nodes_used": int(installed.sum()),
         "at_max_replicas": [plan.sensors[place] for place in np.flatnonzero(at_cap)],
+        "mean_replicas": cell.mean_replicas,
         "matches": cell.matches,
         "within_1_percent": cell.within_1_percent,
         "nodes": node_fields(network, plan),

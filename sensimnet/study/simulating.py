@@ -19,7 +19,7 @@ def simulation_jobs(
     cells: Mapping[PlannedCell, Experiment],
     engines: Mapping[Experiment, str],
     replayed: Collection[PlannedCell],
-) -> dict[PlannedCell, Job[Outcome]]:
+) -> dict[PlannedCell, Job[Outcome | str]]:
     """Return the job that simulates each feasible cell. Cells with one plan have one job."""
     identities = {cell: _identity(experiment, cell) for cell, experiment in cells.items()}
     shown = {identities.get(cell) for cell in replayed}
@@ -35,11 +35,14 @@ def simulation_jobs(
     return jobs
 
 
-def first_round(experiment: Experiment, cell: PlannedCell, row: int) -> Timeline:
+def first_round(experiment: Experiment, cell: PlannedCell, row: int) -> Timeline | None:
     """Return the timeline of a feasible cell, which is at this place among the rows."""
     assert cell.plan is not None
     network, streams = experiment.deployment(cell.repeat), experiment.streams(cell.repeat)
-    spans = timeline(cell.plan, experiment.world, network, streams)
+    try:
+        spans = timeline(cell.plan, experiment.world, network, streams)
+    except Infeasible:
+        return None
     return Timeline(row=row, spans=list(spans))
 
 
@@ -48,8 +51,8 @@ def simulate_cell(
     cell: PlannedCell,
     replay: bool,
     trace: Callable[[Event], None] | None = None,
-) -> Outcome:
-    """Simulate a feasible cell here and now, handing each event to any `trace`."""
+) -> Outcome | str:
+    """Simulate a feasible cell here and now, or say how a user's code failed in it."""
     assert cell.plan is not None
     deployment, streams = experiment.deployment(cell.repeat), experiment.streams(cell.repeat)
 
@@ -61,16 +64,19 @@ def simulate_cell(
         except Infeasible:
             return None
 
-    return simulate(
-        cell.plan,
-        experiment.world,
-        deployment,
-        experiment.run,
-        streams,
-        replan=replan if _replans(experiment, cell) else None,
-        trace=trace,
-        replay=replay,
-    )
+    try:
+        return simulate(
+            cell.plan,
+            experiment.world,
+            deployment,
+            experiment.run,
+            streams,
+            replan=replan if _replans(experiment, cell) else None,
+            trace=trace,
+            replay=replay,
+        )
+    except Infeasible as error:
+        return str(error)
 
 
 def _replans(experiment: Experiment, cell: PlannedCell) -> bool:

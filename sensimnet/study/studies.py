@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+from sensimnet.allocation import Controller
 from sensimnet.core.errors import Infeasible, InputError
 from sensimnet.scenario import limits
 from sensimnet.scenario.amounts import budget_values
@@ -12,6 +13,7 @@ from sensimnet.scenario.resolved import resolved
 from sensimnet.simulation import Outcome, pick_engine
 from sensimnet.study import cautions, lives
 from sensimnet.study.cells import PlannedCell
+from sensimnet.study.controlling import ControlledRun, control_cell, control_job
 from sensimnet.study.experiment import Experiment, prepare
 from sensimnet.study.fingerprints import versions
 from sensimnet.study.planning import planning_jobs
@@ -85,16 +87,32 @@ def simulated_study(
     engines, notes = _engines(loaded, experiments)
     feasible = {cell: experiment for cell, experiment in planned.items() if cell.plan}
     kept = [*replayed, *([found.choice.cell] if found else [])]
-    outcomes: dict[PlannedCell, Outcome] = {}
+    ended: dict[PlannedCell, Outcome | str] = {}
     if tracer:
         for cell, experiment in feasible.items():
             trace = tracer(cell, experiment.sweep)
-            outcomes[cell] = simulate_cell(experiment, cell, cell in kept, trace)
-            workers.tell("Simulating", len(outcomes) / len(feasible))
+            ended[cell] = simulate_cell(experiment, cell, cell in kept, trace)
+            workers.tell("Simulating", len(ended) / len(feasible))
     feasible |= dict.fromkeys(found.cells if found else (), experiments[0])
-    left = {cell: experiment for cell, experiment in feasible.items() if cell not in outcomes}
+    left = {cell: experiment for cell, experiment in feasible.items() if cell not in ended}
     jobs = simulation_jobs(left, engines, kept)
-    outcomes |= zip(jobs, workers.run("Simulating", list(jobs.values())), strict=True)
+    ended |= zip(jobs, workers.run("Simulating", list(jobs.values())), strict=True)
+    outcomes = {cell: end for cell, end in ended.items() if isinstance(end, Outcome)}
+    became = {
+        cell: PlannedCell(cell.policy, cell.budget, cell.repeat, None, end, cell.given)
+        for cell, end in ended.items()
+        if isinstance(end, str)
+    }
+    withdrawn = [
+        f"There is no recommendation, since its run failed. {became[cell].reason}"
+        for cell in (found.cells if found else ())
+        if cell in became
+    ]
+    found = None if withdrawn else found
+    for cell, run in _controlled(planned, workers, tracer).items():
+        became[cell] = run.cell
+        outcomes |= {run.cell: run.outcome} if run.outcome else {}
+    planned = {became.get(cell, cell): experiment for cell, experiment in planned.items()}
     rows = [
         run_row(experiment, cell, outcomes.get(cell), replay=cell in replayed)
         for cell, experiment in planned.items()
@@ -102,7 +120,7 @@ def simulated_study(
     timeline = first_round(experiments[0], found.choice.cell, row=-1) if found else None
     return RunResults(
         **_heading(loaded, experiments),
-        warnings=cautions.about_study(planned, rows) + workers.failures(rows),
+        warnings=cautions.about_study(planned, rows) + workers.failures(rows) + withdrawn[:1],
         notes=notes + cautions.notes(experiments) + lives.notes(rows),
         recommended=simulated_row(experiments[0], found, outcomes) if found else None,
         results=rows,
@@ -189,6 +207,24 @@ def _recommend(
     return next(iter(found), None)
 
 
+def _controlled(
+    planned: Planned, workers: Workers, tracer: Tracer | None
+) -> dict[PlannedCell, ControlledRun]:
+    """Run the cells of controllers."""
+    cells = {
+        cell: experiment
+        for cell, experiment in planned.items()
+        if not cell.given and isinstance(experiment.policy(cell.policy), Controller)
+    }
+    if tracer:
+        return {
+            cell: control_cell(experiment, cell, tracer(cell, experiment.sweep))
+            for cell, experiment in cells.items()
+        }
+    jobs = [control_job(experiment, cell) for cell, experiment in cells.items()]
+    return dict(zip(cells, workers.run("Controlling", jobs), strict=True))
+
+
 def _replayed(found: Recommendation | None, planned: Planned) -> list[PlannedCell]:
     """Return the most accurate timed cell, where the recommendation is untimed."""
     chosen = found.choice.cell.plan if found else None
@@ -205,7 +241,11 @@ def _telling_round(planned: Planned, rows: Sequence[RunRow]) -> Timeline | None:
 
     It is of the point of the sweep that loses the most frames, where there is the most to see.
     """
-    places = [place for place, row in enumerate(rows) if row.feasible and row.repeat == 0]
+    places = [
+        place
+        for place, row in enumerate(rows)
+        if row.feasible and row.repeat == 0 and row.mean_replicas is None
+    ]
     if not places:
         return None
     sweep = rows[min(places, key=lambda place: rows[place].delivery_ratio or 1.0)].sweep

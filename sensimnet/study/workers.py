@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 
 from sensimnet.core.errors import InputError
 from sensimnet.core.files import write_atomically
+from sensimnet.core.user_code import blamed
 from sensimnet.study.fingerprints import digest, experiment_fingerprint
 from sensimnet.study.jobs import Job, Result, perform
 from sensimnet.study.results import PlanRow
@@ -79,11 +80,11 @@ class Workers:
             self.progress(doing, share)
 
     def failures(self, rows: Iterable[PlanRow]) -> list[str]:
-        """Return a warning for each policy whose own code failed, which may be a worker's doing."""
+        """Return a warning for each user's function that failed, which may be a worker's doing."""
         reasons: dict[str, list[str]] = {}
         for row in rows:
-            if row.reason and row.reason.startswith(f'Policy "{row.policy}"'):
-                reasons.setdefault(row.policy, []).append(row.reason)
+            if row.reason and (culprit := blamed(row.reason)):
+                reasons.setdefault(culprit, []).append(row.reason)
         where = " It ran on a Dask worker, which has none of your files: try without --scheduler."
         return [
             f"{failed[0]} That leaves {len(failed)} of its rows empty."

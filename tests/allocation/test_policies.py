@@ -10,7 +10,6 @@ import pytest
 
 from sensimnet.allocation import (
     Budget,
-    PolicyFailed,
     allocate,
     allocate_each,
     find_policy,
@@ -20,6 +19,7 @@ from sensimnet.allocation import (
 )
 from sensimnet.core.errors import InputError
 from sensimnet.core.streams import Streams
+from sensimnet.core.user_code import CodeFailed
 from tests.allocation.published import figure_2, power_plant
 
 BUILT_IN = ["uniform", "uniform-refit", "lagrange", "greedy", "joint", "optimal"]
@@ -47,7 +47,7 @@ def first_takes_all(problem, budget):
 def test_a_policy_is_known_by_name_and_meets_every_kind_of_budget():
     policy("mine", refit=True)(first_takes_all)
     problem = power_plant()
-    assert [each.name for each in known_policies()] == [*BUILT_IN, *TIMED, "mine"]
+    assert [each.name for each in known_policies()] == [*BUILT_IN, *TIMED, "battery-aware", "mine"]
     assert find_policy("mine").summary == "Give the first sensor all that is left"
     assert allocate(problem, EIGHT, "mine").predicted_mse == pytest.approx(26.9533, abs=1e-4)
     for budget in (
@@ -109,7 +109,7 @@ def test_random_numbers_follow_the_seed_and_not_the_other_budgets():
 )
 def test_a_bad_plan_names_the_policy_and_where_it_is(returned, message):
     bad = policy("bad")(lambda problem, budget: returned)
-    with pytest.raises(PolicyFailed, match=rf'"bad" \(.*test_policies.py, line \d+\).*{message}'):
+    with pytest.raises(CodeFailed, match=rf'"bad" \(.*test_policies.py, line \d+\).*{message}'):
         allocate(figure_2(max_replicas=5), EIGHT, bad)
 
 
@@ -120,7 +120,7 @@ def test_an_exception_names_the_users_line_and_harms_nothing(budget):
         np.put(problem.noise_variance, 0, 0)
 
     problem, line = figure_2(), writes.function.__code__.co_firstlineno + 2
-    with pytest.raises(PolicyFailed, match=rf"raised ValueError.*test_policies.py, line {line}\)"):
+    with pytest.raises(CodeFailed, match=rf"raised ValueError.*test_policies.py, line {line}\)"):
         allocate(problem, budget, writes)
     assert problem.mse([2, 2, 2, 2]) == 220
 
@@ -130,7 +130,7 @@ def test_a_failure_at_larger_budgets_is_not_hidden_by_a_target():
     def fragile(problem, budget):
         return first_takes_all(problem, budget) if budget.value < 0.7 else 1 / 0
 
-    with pytest.raises(PolicyFailed, match=r"out of reach.*ZeroDivisionError"):
+    with pytest.raises(CodeFailed, match=r"out of reach.*ZeroDivisionError"):
         allocate(power_plant(), Budget("target_mse", 23), fragile)
 
 
@@ -228,5 +228,11 @@ def test_an_installed_package_is_loaded_only_when_its_policy_is_wanted(tmp_path,
     with pytest.raises(InputError, match=r'"broken".*does not load'):
         find_policy("broken")
     with pytest.warns(UserWarning, match='"broken"'):
-        assert [each.name for each in known_policies()] == [*BUILT_IN, *TIMED, "twos", "ones"]
+        assert [each.name for each in known_policies()] == [
+            *BUILT_IN,
+            *TIMED,
+            "battery-aware",
+            "twos",
+            "ones",
+        ]
     del sys.modules["packaged_policies"]

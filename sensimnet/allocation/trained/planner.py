@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sensimnet.allocation.base import Planner, Policy, PolicyFailed
+from sensimnet.allocation.base import Planner, Policy
 from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.heuristics import HEURISTICS
 from sensimnet.allocation.optimal import OPTIMAL
@@ -19,6 +19,7 @@ from sensimnet.allocation.trained.slopes import linearised
 from sensimnet.core.errors import Infeasible
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
+from sensimnet.core.user_code import CodeFailed
 from sensimnet.fusion import KalmanEstimator
 from sensimnet.fusion.models import ModelFailed
 from sensimnet.sending import Replicas
@@ -81,7 +82,7 @@ class ModelPlanner:
         for _ in range(_SEARCH_STEPS):
             try:
                 plan = self._spend(budget.instead("energy_mj", idle_mj + active_mj))
-            except (ModelFailed, PolicyFailed):
+            except (ModelFailed, CodeFailed):
                 raise
             except Infeasible as error:
                 low, refusal = active_mj, error

@@ -46,7 +46,9 @@ class PlanRow(Cell):
     sensors: list[str]
     """The order of every list by sensor."""
     replicas: list[int] | None = None
-    """Readings by sensor, in each round in which it reads."""
+    """Readings by sensor, in each round in which it reads. A controller's commonest request."""
+    mean_replicas: list[float] | None = None
+    """A controller's requests by sensor, as a mean over the run."""
     every: list[int | None] | None = None
     """In a timed plan, the rounds from one reading to the next."""
     phase: list[int | None] | None = None

@@ -1,0 +1,29 @@
+"""What passes between a controller and the network that it runs."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.plan import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """What a fusion centre could know before a round. Before the first, it has training means."""
+
+    round: int  # From 0.
+    heard: IntArray  # By sensor: the frames that arrived in the last round.
+    estimates: FloatArray  # By sensor: what it took the value to be.
+    answer: float | FloatArray  # An array for several targets.
+    battery: dict[str, float]  # By node: the share of its charge that is left.
+    spent_mj: float  # By all the nodes so far, sleep included.
+
+
+class Control(Protocol):
+    """A controller at work in one run."""
+
+    def ask(self, seen: Seen) -> tuple[Plan, int]:
+        """Return the plan for this round, and for how many rounds it is to stand."""
+
+    def played(self, rounds: int, whole: bool) -> None:
+        """Hear that the last plan ran for these rounds, on a network that is `whole` or not."""
