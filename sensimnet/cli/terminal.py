@@ -15,7 +15,7 @@ from sensimnet.core.errors import InputError
 from sensimnet.core.text import printable
 
 Arguments = ParamSpec("Arguments")
-_LOG_EVERY_S = 5
+_LOG_EVERY_S = 20
 
 
 def say(text: str) -> None:
@@ -80,8 +80,8 @@ def _progress_lines(stages: bool) -> Iterator[Callable[[str, float], None]]:
     def show(doing: str, share: float) -> None:
         nonlocal latest, since_s
         if stages and doing.split()[:1] != latest.replace(":", " ").split()[:1]:
-            say(f"{doing}...")
-        latest, since_s = f"{doing}: {share:.0%}", time.monotonic()
+            say(f"{doing.split()[0]}...")
+        latest, since_s = f"{doing}: {share:.0%}" if share else doing, time.monotonic()
 
     def repeat() -> None:
         while not ended.wait(max(_LOG_EVERY_S, min(60, (time.monotonic() - since_s) / 2))):

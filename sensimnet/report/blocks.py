@@ -154,7 +154,8 @@ class Rank(IntEnum):
     ANSWER = 1
     VERDICT = 2  # Who wins. Where nothing is recommended, the first of these is the answer.
     CAUTION = 3  # It may change the reader's decision.
-    DETAIL = 4  # Only on the page, and with --verbose.
+    REMARK = 4  # In a terminal too, if there is room.
+    DETAIL = 5  # Only on the page, and with --verbose.
 
 
 Finding = tuple[Rank, str]

@@ -169,6 +169,18 @@ class Comparison:
         return Entry(row.policy, {"baseline": row}) if row and row.feasible else None
 
     @cached_property
+    def own_plan(self) -> Entry | None:
+        """The user's plan that the recommendation is held against, on the same network."""
+        given = {entry.name: entry for entry in self.feasible if entry.given}
+        wanted = self.recommendation.matched if self.recommendation else None
+        entry = given.get(wanted or self.setting("run.baseline")) or next(
+            iter(given.values()), None
+        )
+        if not entry or not self.recommendation or entry.first.repeat:
+            return None
+        return Entry(entry.name, {n: row for n, row in entry.stored.items() if row is entry.first})
+
+    @cached_property
     def at_focus_point(self) -> list[Contest]:
         """Every contest at the sweep point of the focus."""
         return [contest for contest in self.contests if contest.sweep == self.focus.sweep]

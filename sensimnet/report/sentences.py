@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _FILTERS = (
     *(words.number, words.signed, words.plain, words.percent, words.duration, words.counted),
+    words.period,
     *(words.quoted, words.noun, words.names, words.joined, words.agreeing, words.sweep_words),
 )
 
@@ -69,11 +70,8 @@ def _readings(entry: Entry) -> str:
     """Say what a plan sends; of plans that differ from repeat to repeat, the mean."""
     plans = [row.replicas or [] for row in entry.rows]
     if entry.timed:
-        awake = [name for name, count in zip(entry.first.sensors, plans[0], strict=True) if count]
-        who = words.joined(map(words.noun, awake))
-        if len(awake) > 6 or len(who) > 80:
-            who = f"{len(awake):,} of {words.counted(len(plans[0]), 'sensor')}"
-        return f"{words.number(entry.frames, 3)} frames a round from {who or 'no sensor'}"
+        who = words.senders(entry.first.sensors, plans[0])
+        return f"{words.number(entry.frames, 3)} frames a round from {who}"
     if any(plan != plans[0] for plan in plans):
         mean = round(sum(map(sum, plans)) / len(plans), 1)
         return f"an average of {words.counted(mean, 'reading')} a round"

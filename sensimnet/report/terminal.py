@@ -15,7 +15,8 @@ from sensimnet.study.results import StoredResults
 _WIDTH = 80
 _MOST_ROWS = 150
 _MOST_SENTENCES = 3
-_MOST_WORDS = 175  # With the warnings and notes. A sentence after the first must fit in them.
+_MOST_WORDS = 185  # For two rows, warnings included. Only the first sentence may pass it.
+_ROW_WORDS = 15  # For each further row.
 _GAP = "  "
 _PLAINER = str.maketrans(
     {"“": '"', "”": '"', "–": "-", "−": "-", "±": "+-", "†": "!", "─": "-", "°": "deg"}
@@ -40,12 +41,14 @@ def print_results(results: StoredResults, console: Console, verbose: bool = Fals
             printer.table(recommendation.sensor_table(study))
     else:
         printer.paragraph(conclusion.answer, "bold")
-    for table in overview.tables(study) if verbose else overview.short_tables(study):
+    tables = overview.tables(study) if verbose else overview.short_tables(study)
+    for table in tables:
         printer.table(table.shortened(_MOST_ROWS, "the stored results (--json)"))
     findings = [text for rank, text in conclusion.findings if verbose or rank < Rank.DETAIL]
     if not verbose:
         told = len(conclusion.first) + (not study.recommendation)
         words = printer.words + len(" ".join([*results.warnings, *results.notes]).split())
+        words -= _ROW_WORDS * max(0, sum(len(group.rows) for group in tables[0].groups) - 2)
         findings = findings[: max(0, _MOST_SENTENCES - told)]
         while len(findings) > 1 and words + len(" - ".join(findings).split()) > _MOST_WORDS:
             findings.pop()

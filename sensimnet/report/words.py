@@ -13,6 +13,7 @@ from sensimnet.study.results import Interval
 NO_VALUE = "–"
 
 _LONGEST_PLAN = 16  # Characters; a longer list of replicas is summed up.
+_MOST_NAMED, _LONGEST_LIST = 12, 100  # Sensors and characters, in a sentence.
 _TIME_UNITS = (("years", DAYS_PER_YEAR), ("days", 1.0), ("hours", 1 / 24), ("minutes", 1 / 1440))
 
 
@@ -27,7 +28,7 @@ def number(value: float | None, digits: int = 4) -> str:
     if value == 0:
         return "0"
     scientific = f"{value:.{digits - 1}e}"
-    if not 1e-4 <= abs(value) < 1e7:
+    if not 1e-5 <= abs(value) < 1e7:
         return scientific
     return f"{value:,.{max(0, digits - 1 - int(scientific.partition('e')[2]))}f}"
 
@@ -188,25 +189,50 @@ def sweep_words(sweep: Mapping[str, Any]) -> str:
     return ", ".join(f"{key} = {setting_words(value)}" for key, value in sweep.items())
 
 
-def plan_words(sensors: Sequence[str], replicas: Sequence[int]) -> str:
-    """Say who takes how many readings, or for a large plan how many sensors take them.
+def period(seconds: float) -> str:
+    """Write the length of a round.
 
-    >>> plan_words(["AT", "V", "AP"], [4, 1, 0])
-    '5 readings a round (4 of AT and 1 of V)'
-    >>> plan_words(list("abcdefghijkl"), [2] * 10 + [0, 0])
-    '20 readings a round from 10 of the 12 sensors'
+    >>> period(31), period(600), period(7200), period(90)
+    ('31 s', '10 min', '2 h', '90 s')
     """
-    counts = zip(sensors, replicas, strict=True)
-    awake = [f"{count} of {noun(name)}" for name, count in counts if count]
-    total = f"{counted(sum(replicas), 'reading')} a round"
+    unit, length = next(
+        (one for one in (("h", 3600), ("min", 60)) if seconds % one[1] == 0), ("s", 1)
+    )
+    return f"{plain(seconds / length)} {unit}"
+
+
+def senders(sensors: Sequence[str], replicas: Sequence[int]) -> str:
+    """Name the sensors that are read, or count them if they are all or many.
+
+    >>> senders("abc", [1, 0, 2]), senders("abc", [1, 1, 1]), senders("ab" * 20, [1, 0] * 20)
+    ('a and c', 'all 3 sensors', '20 of the 40 sensors')
+    """
+    awake = [noun(name) for name, count in zip(sensors, replicas, strict=True) if count]
+    if len(awake) == len(sensors) > 2:
+        return f"all {len(sensors):,} sensors"
+    if len(awake) <= _MOST_NAMED and len(listed := joined(awake, _MOST_NAMED)) <= _LONGEST_LIST:
+        return listed or "no sensor"
+    return f"{len(awake):,} of the {counted(len(sensors), 'sensor')}"
+
+
+def plan_words(sensors: Sequence[str], replicas: Sequence[int]) -> str:
+    """Say who takes how many readings, or for a large plan who takes any.
+
+    >>> plan_words(["AT", "V", "AP"], [4, 1, 0]), plan_words(["AT", "V", "AP"], [2, 2, 0])
+    ('5 readings a round (4 of AT and 1 of V)', '4 readings a round (2 each of AT and V)')
+    >>> plan_words(list("abcdefghijkl"), range(1, 13))
+    '78 readings a round from all 12 sensors'
+    """
+    awake = {noun(name): count for name, count in zip(sensors, replicas, strict=True) if count}
     if not awake:
-        return "every sensor asleep"
-    if len(awake) <= 8 and len(joined(awake, 8)) <= 100:
-        return f"{total} ({joined(awake, 8)})"
-    if len(sensors) == 1:
-        return total
-    share = "all" if len(awake) == len(sensors) else f"{len(awake):,} of the"
-    return f"{total} from {share} {len(sensors):,} sensors"
+        return "no readings"
+    total = f"{counted(sum(replicas), 'reading')} a round"
+    shares = joined((f"{count} of {name}" for name, count in awake.items()), 8)
+    if len(awake) > 1 and len(set(awake.values())) == 1:
+        shares = f"{max(replicas)} each of {joined(awake, 8)}"
+    if 1 < len(awake) <= 8 and len(shares) <= _LONGEST_LIST:
+        return f"{total} ({shares})"
+    return f"{total} from {senders(sensors, replicas)}"
 
 
 def capitalised(text: str) -> str:

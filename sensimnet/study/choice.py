@@ -160,5 +160,5 @@ def _why(
         )
     if best.cell.policy == matched:
         return "It is your own plan: no cheaper one was found that is expected to be as accurate."
-    beyond = "" if affordable else " None within the budgets is."
+    beyond = "" if affordable else " It takes more than the budgets allow."
     return f"It is the cheapest plan found that is expected {what}.{beyond}"

@@ -15,9 +15,10 @@ from types import SimpleNamespace
 from scipy.stats import t as student
 
 DAYS = {"years": 365, "days": 1, "hours": 1 / 24, "minutes": 1 / 1440, "seconds": 1 / 86400}
+DAYS |= {"h": 1 / 24, "min": 1 / 1440, "s": 1 / 86400}
 FIGURE = re.compile(
     r"(?P<under>under )?(?<![\w.])(?P<digits>[−-]?\d+(?:,\d{3})*(?:\.(?P<decimals>\d+))?)"
-    rf"(?:e(?P<power>[+-]\d+))?(?!\w)(?P<unit>%| (?:{'|'.join(DAYS)}))?"
+    rf"(?:e(?P<power>[+-]\d+))?(?!\w)(?P<unit>%| (?:{'|'.join(DAYS)})\b)?"
 )
 
 
@@ -65,10 +66,15 @@ class Case:
         self.mse = fmean(judged(row)[0] for row in self.rows)
         self.forecast = self.mean("expected_mse") or self.mean("predicted_mse")
         fields = ("total_energy_mj", "live_energy_mj", "energy_mj", "predicted_energy_mj")
+        live = (row.get("history") or {}).get("live_nodes")
+        if live and min(live) < max(live):  # The mean over the run is no live round's.
+            fields = ("live_energy_mj", "predicted_energy_mj")
         self.energy_field = next(field for field in fields if self.mean(field) is not None)
         self.mj = self.mean(self.energy_field)
         self.mw = self.mj / self.period_s
         self.days = self.mean("lifetime_days") or self.mean("predicted_lifetime_days")
+        made = (self.mean(f"{start}frames_per_round") for start in ("", "predicted_"))
+        self.frames = next(filter(None, made), None) or sum(row.get("replicas") or ())
         self.by_energy = row["budget_kind"] == "target_mse" and "policy" in row
         self.nodes = row.get("nodes") or {}
 
@@ -80,9 +86,8 @@ class Case:
     def sends(self):
         replicas = self.row["replicas"]
         awake = [count for count in replicas if count]
-        frames = self.mean("frames_per_round") or self.mean("predicted_frames_per_round")
         timed = any(self.row.get(field) for field in ("every", "threshold", "smoothing"))
-        total = frames if timed else fmean(sum(row["replicas"]) for row in self.rows)
+        total = self.frames if timed else fmean(sum(row["replicas"]) for row in self.rows)
         return [total, *(awake if len(awake) <= 8 else []), len(awake), len(replicas)]
 
     def against(self, other):
@@ -98,7 +103,7 @@ class Case:
             paired = margin([a - b for a, b in zip(our_blocks, their_blocks, strict=True)])
             reach = min(paired, (ours[1] - ours[0] + theirs[1] - theirs[0]) / 2)
         scores = [self.mj, other.mj] if self.by_energy else [root(self.mse), root(other.mse)]
-        return [*scores, fmean(gaps), reach, self.mj, other.mj, len(other.rows)]
+        return [*scores, abs(fmean(gaps)), reach, self.mj, other.mj, len(other.rows)]
 
 
 def setting(results, key):
@@ -120,27 +125,50 @@ def up_to(count):
 def saving(s):
     chosen = s.all["recommended"]
     if chosen["saving"] is None:
-        return [root(s.other.mse), s.other.mj]
-    return [abs(1 - s.plan.mj / s.other.mj), *(chosen["saving_ci95"] or []), s.other.mj]
+        return [root(s.other.mse), s.other.mj, s.other.frames]
+    share = abs(1 - s.plan.mj / s.other.mj)
+    return [share, s.other.mj, s.other.days, *(chosen["saving_ci95"] or [])]
+
+
+def against_own(s):
+    shares = 1 - s.plan.mj / s.other.mj, 1 - s.plan.frames / s.other.frames
+    return [*map(abs, shares), root(s.other.mse)]
+
+
+def over_budget(s):
+    spent = {
+        "replicas": sum(s.plan.row["replicas"]),
+        "frames": s.plan.row["predicted_frames_per_round"],
+        "energy_mj": s.plan.row["predicted_energy_mj"],
+    }
+    rows = [row for row in s.rows if not row["given"]]
+    return [spent[rows[0]["budget_kind"]], max(row["budget"] for row in rows)]
+
+
+def in_range(s):
+    rows = [row for row in s.rows if row["expected_mse_range"]]
+    return [sum(row["mse"] <= row["expected_mse_range"][1] for row in rows), len(rows)]
 
 
 def assumes(s):
     keys = ["nodes.battery_mah", "nodes.self_discharge_per_year", "run.period_s", "radio.sleep_ma"]
     values = [s.plan.row["sweep"].get(k, setting(s.all, k)) for k in [*keys, "sensors.reading_mj"]]
     values = [value if isinstance(value, int | float) else None for value in values]
-    return [*values[:2], s.plan.period_s, values[3] and 1000 * values[3], values[4]]
+    return [*values[:2], s.plan.period_s / 86400, values[3] and 1000 * values[3], values[4]]
 
 
 def rule(s):
-    row, sensor = s.plan.row, s.plan.row["sensors"].index(s.row_name)
+    row, sensor = s.plan.row, s.plan.row["sensors"].index(re.split(", | and ", s.row_name)[0])
     fields = ("replicas", "every", "phase", "smoothing", "threshold", "heartbeat")
     count, every, *rest = ((row.get(field) or None) and row[field][sensor] for field in fields)
-    return [count, every, every and every * s.plan.period_s / 86400, *rest]
+    stored = (row.get("plan") or {}).get("sensors")
+    share, days = stored and stored[sensor]["sending_share"], s.plan.period_s / 86400
+    return [count, every, every and every * days, *rest, share and days / share]
 
 
 def idle(s):
     absent = sum(not node.get("installed", True) for node in s.plan.nodes.values())
-    return [s.plan.row["replicas"].count(0) - 12, absent - 12]
+    return [s.plan.row["replicas"].count(0), absent]
 
 
 def agreement(s):
@@ -224,11 +252,14 @@ CLAIMS = {
         *both(s.plan.mse),
     ],
     "recommendation.energy": lambda s: [
-        *(s.plan.mj, s.plan.mw),
+        *(s.plan.mj, s.plan.period_s / 86400, s.plan.mw),
         *(sum(node.get("installed", True) for node in s.plan.nodes.values()), len(s.plan.nodes)),
     ],
     "recommendation.battery": lambda s: [s.plan.days],
     "recommendation.saving": saving,
+    "recommendation.own": against_own,
+    "recommendation.over_budget": over_budget,
+    "accuracy.in_range": in_range,
     "recommendation.assumes": assumes,
     "recommendation.rule": rule,
     "recommendation.idle": idle,
@@ -266,7 +297,6 @@ CLAIMS = {
         *(root(s.plan.mse), root(s.plan.forecast)),
     ],
     "accuracy.missed_target": lambda s: [s.plan.mse, s.plan.row.get("aim_mse", s.plan.where[0])],
-    "accuracy.over": lambda s: [s.entry.where[0], s.entry.mean("frames_per_round"), s.entry.mj],
     "accuracy.overturned": lambda s: [
         *s.other.where,
         *(c.mean("predicted_energy_mj") if c.by_energy else c.forecast for c in (s.entry, s.other)),
@@ -288,6 +318,7 @@ CLAIMS = {
     "energy.sleep": lambda s: [min(1, s.plan.mean("sleep_mj") / s.plan.mj)],
     "energy.uneven": lambda s: [s.plan.days, s.other.days],
     "savings.method": lambda s: [s.rival.row["predicted_mse"], *s.best.where],
+    "supplies.darker": lambda s: [s.plan.mean("predicted_lifetime_days")],
     "life.caption": lambda s: s.best.where,
     "life.judged": lambda s: [
         s.plan.row.get("asked_days"),
@@ -297,8 +328,8 @@ CLAIMS = {
     "life.died": lambda s: [min(row["lifetime_days"] for row in s.plan.rows)],
     "timeline.caption": lambda s: s.entry.where,
     "sweep.ends": lambda s: [
-        *(*s.best.where, root(s.best.mse), s.best.mw),
-        *(*s.worst.point, root(s.worst.mse), s.worst.mw),
+        *(*s.best.point, s.best.where[0], root(s.best.mse), s.best.mw),
+        *(root(s.worst.mse), s.worst.mw, *s.worst.point),
     ],
     "learning.verdict": lambda s: [
         *s.best.point,
@@ -383,6 +414,11 @@ def faults(html, results):
         for role in {"other", "rival", "worst", "few"} & set(about):
             if text and f"“{cases[role].name}”" not in text:
                 found.append(f"{name} does not name {cases[role].name}: {text}")
+        if re.search(
+            r"  | [.,;:)](?!\w)|^[a-z].*\.$",
+            re.sub("“.*?”", "name", text).replace("name", "Name", 1),
+        ):
+            found.append(f"{name} is badly joined: {text}")
         if not (said := list(figures_in(text))):
             continue
         seen = SimpleNamespace(all=results, rows=results["results"], text=text, **cases)

@@ -27,7 +27,7 @@ BACKTEST = {"expected_mse": 16, "expected_mse_range": (9, 25)}
 def test_the_answer_is_the_recommendation_and_not_the_winner():
     best = chosen(row("optimal", 16, [2, 1]))
     assert answer(run(row("uniform", 20), row("optimal", 10, [7, 1]), recommended=best)) == (
-        "Deploy 3 readings a round (2 of A and 1 of B). It misses y by about 4.00; the first "
+        "Take 3 readings a round (2 of A and 1 of B). It misses y by about 4.00; the first "
         "battery lasts 2.74 years."
     )
 
@@ -77,7 +77,7 @@ def test_an_aim_that_no_plan_meets_is_not_passed_over():
         (
             [row("a", 25, given=True), row("b", 9, energy=2, budget=18, given=True)],
             "“b” has the least error of the given plans: it misses by 3.00 against 5.00 for “a” "
-            "(MSE −16.0 ±0), on 2.00 mJ a round against 1.00.",
+            "(MSE lower by 16.0 ±0), on 2.00 mJ a round against 1.00.",
         ),
         ([failed("uniform")], "No policy can meet any of the budgets."),
         ([row("greedy", 10, budget_kind="energy_mj")], "at 8 mJ a round"),
@@ -105,10 +105,13 @@ def test_the_conclusion_is_measured_against_the_baseline_and_names_the_users_pol
         )
     ]
     results = run(*rows, scenario={"run": {"baseline": "greedy"}})
-    assert answer(results).endswith("3.00 against 5.00 for the baseline “greedy” (MSE −16.0 ±0).")
+    assert answer(results).endswith(
+        "3.00 against 5.00 for the baseline “greedy” (MSE lower by 16.0 ±0)."
+    )
     assert findings(results).startswith(
         "Your policy “mine” does better: at 8 replicas a round, it misses by 4.00 against 5.00 for "
-        "the baseline “greedy” (MSE −9.00 ±0); of 3 budgets it is better at 2 and worse at 1."
+        "the baseline “greedy” (MSE lower by 9.00 ±0); of 3 budgets it is better at 2 and "
+        "worse at 1."
     )
     assert "Your policy “mine” does worse" in printed(run(*rows))
 
@@ -173,8 +176,8 @@ def test_a_sweep_says_which_setting_wins_and_at_which_budget():
         return run(*(row("a", mse, budget=n, sweep={"mac": m}) for (n, m), mse in cells.items()))
 
     assert answer(star(36)) == (
-        "At 8 replicas a round, “a” does best with mac = tdma, missing by 3.00 on 1.00 mW, and "
-        "worst with mac = csma: 5.00 on 1.00 mW; that setting is best at every budget."
+        "The best setting at every budget is mac = tdma: at 8 replicas a round, “a” misses by 3.00 "
+        "on 1.00 mW, against 5.00 on 1.00 mW with mac = csma."
     )
     assert answer(star(4)).endswith("at another budget, another setting is best.")
 
@@ -204,10 +207,6 @@ def test_a_gap_is_rounded_up_and_never_called_proved(bound, gap):
         ({"predicted_mse": 4}, "misses by 3.00, where 2.00 was predicted"),
         ({"budget_kind": "target_mse", "budget": 4}, "MSE of 9.000 is over the target of 4"),
         ({"budget_kind": "target_mse", "energy_lower_bound_mj": 0.8}, "energy at most 25% above"),
-        (
-            {"budget_kind": "frames", "every": [2, 2]},
-            "budget of 8 on the training rows, but takes 10.0",
-        ),
     ],
 )
 def test_a_caution_is_given_when_it_applies_and_only_then(fields, said):

@@ -72,7 +72,7 @@ def test_the_scenario_shows_in_print_and_repeats_the_run(browser, folders, tmp_p
 def test_the_default_page_is_small_and_opens_with_the_answer(folders):
     page = (folders / "default/report.html").read_text(encoding="utf-8")
     assert len(page.encode()) < 1_000_000
-    assert re.search(r'</h1>\s*<p class="answer"><span[^>]*>Deploy \d+ readings a round', page)
+    assert re.search(r'</h1>\s*<p class="answer"><span[^>]*>Take \d+ readings a round', page)
     assert re.findall("<h2>(.*)</h2>", page)[:5] == [
         "The plan",
         "Findings",

@@ -44,10 +44,10 @@ def test_the_terminal_opens_with_the_recommendation_and_then_a_short_table():
         "              within 2% of the best error",
         "Typical miss  4.00 °C (MSE 16.00) expected, from 3.00 to 5.00 °C; 3.00 °C (MSE",
         "              9.000) held out",
-        "Energy        0.600 mJ a round (0.0600 mW)",
+        "Energy        0.600 mJ a round of 10 s (0.0600 mW)",
         "Battery       2.74 years until the first is empty",
-        "Saving        40% less energy (saves 30% to 50%) than the cheapest",
-        "              “uniform-refit” plan of the same error (1.00 mJ)",
+        "Saving        40% less energy than the cheapest “uniform-refit” plan of the same",
+        "              error (1.00 mJ); 95% interval 30% to 50%",
         "",
         "  Policy   Replicas       Expected       Held out    Energy   Life",
         "                     RMSE °C (MSE)  RMSE °C (MSE)  mJ/round   days",
@@ -61,7 +61,7 @@ def test_the_terminal_opens_with_the_recommendation_and_then_a_short_table():
         "mine at 8 replicas a round: It takes 2 replicas.",
         "",
         "- Held out, “optimal” wins: at 8 replicas a round, it misses by 3.00 °C against",
-        "  5.00 for “uniform” (MSE −16.0 ±0).",
+        "  5.00 for “uniform” (MSE lower by 16.0 ±0).",
     ]
     everything = unwrapped(printed(results, verbose=True))
     assert "A Takes 7 readings every round." in everything

@@ -29,6 +29,7 @@ from tests.report.builders import (
     deployment,
     facts,
     failed,
+    findings,
     halved,
     plan_of,
     row,
@@ -50,13 +51,38 @@ def test_each_sensors_rule_is_in_plain_words():
     results = run(one, recommended=chosen(one), scenario={"run": {"period_s": 60}})
     assert [line[1] for line in cells(recommendation, results)] == [
         "Takes 3 readings every round.",
+        "Takes 2 readings every round, smooths by 15% and sends on a change of more than 0.300, "
+        "or after 40 silent rounds.",
         "Takes 1 reading every 5 rounds (5.00 minutes), from round 2.",
-        "Takes 2 readings every round, moves its level 15% of the way to each new mean, and sends "
-        "when the level is more than 0.300 from what it last sent, or after 40 silent rounds.",
-        "Takes 1 reading every round, moves its level 50% of the way to each new reading, and "
-        "sends the level each time.",
+        "Takes 1 reading every round and smooths by 50%.",
     ]
-    assert "“E” is never read." in blocks(recommendation, results)
+    assert blocks(recommendation, results)[-1].endswith("sends the level. “E” is never read.")
+
+
+def test_sensors_that_do_the_same_share_a_line():
+    one = row("optimal", 10, [1, 3, 1, 0, 1])
+    assert cells(recommendation, run(one, recommended=chosen(one))) == [
+        ["B", "Takes 3 readings every round."],
+        ["A, C and E", "Takes 1 reading every round."],
+    ]
+
+
+@pytest.mark.parametrize("mse", [4, 16])
+def test_the_users_own_plan_is_answered_in_energy_frames_and_error_whichever_is_better(mse):
+    today = row("today", 9, given=True, energy=2)
+    one = row("joint", mse, [2, 1], energy=0.5, frames=300)
+    best = chosen(one, today, aim="match", matched="today", saving_ci95=(0.75, 1))
+    assert facts(recommendation, run(today, one, recommended=best, data=LOGGED))["Saving"] == (
+        "75% less energy and 70% fewer frames than “today”, which misses by 3.00 °C held out"
+    )
+
+
+@pytest.mark.parametrize(("budget", "said"), [(2, True), (3, False)])
+def test_a_match_that_passes_the_budget_says_so(budget, said):
+    rows = row("today", 9, given=True), row("joint", 20, [1, 1], budget=budget)
+    best = chosen(row("joint", 9, [2, 1]), aim="match", matched="today")
+    text = "takes 3.00 readings a round, over the budget of 2"
+    assert (text in findings(run(*rows, recommended=best))) == said
 
 
 def test_nodes_that_need_not_exist_are_named():
@@ -74,9 +100,9 @@ def test_nodes_that_need_not_exist_are_named():
 @pytest.mark.parametrize(
     ("saving", "said"),
     [
-        (-0.2, "20% more energy than the cheapest “uniform” plan of the same error (1.00 mJ)"),
-        (0.0, "none against the cheapest"),
-        (None, "“uniform” cannot match it: 5.00 at best, for 1.00 mJ"),
+        (-0.2, "20% more energy than the cheapest “uniform” plan of the same error (1.00 mJ,"),
+        (0.0, "none against “uniform”"),
+        (None, "no “uniform” plan is as accurate: the best misses by 5.00 on 1.00 mJ"),
     ],
 )
 def test_no_saving_is_claimed_where_there_is_none(saving, said):
@@ -163,9 +189,8 @@ def test_a_prediction_that_misses_is_counted_and_explained():
 
 def test_a_fit_to_the_test_rows_never_passes_for_noiseless_readings():
     known = run(row("a", 10, noiseless_mse=9, mean_only_mse=100), data=LOGGED)
-    assert (
-        "3.00 °C (MSE 9.000), and always answering the mean by 10.0" in blocks(accuracy, known)[0]
-    )
+    said = "3.00 °C (MSE 9.000), and always answering the mean would miss by 10.0"
+    assert said in blocks(accuracy, known)[0]
     assert "noiseless" not in blocks(accuracy, run(row("a", 10), data=LOGGED))[0]
 
 

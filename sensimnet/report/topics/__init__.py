@@ -27,10 +27,10 @@ from sensimnet.report.topics import (
 )
 
 TOPICS = (
+    sweep.TOPIC,
     recommendation.TOPIC,
     answer.TOPIC,
     learning.TOPIC,
-    sweep.TOPIC,
     frontier.TOPIC,
     targets.TOPIC,
     standing.TOPIC,

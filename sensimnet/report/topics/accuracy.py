@@ -14,7 +14,6 @@ from sensimnet.study.results import PlanRow
 say = Sentences(__name__)
 
 _FAR = 0.1  # A prediction that is out by more than this share does not hold.
-_OVER = 1.02  # Of a budget.
 
 
 def _blocks(study: Comparison) -> Iterator[Block]:
@@ -25,18 +24,12 @@ def _blocks(study: Comparison) -> Iterator[Block]:
         yield say("backtest", study)
     if not study.simulated:
         return
-    inside = [
-        ends[0] - 1e-12 <= (row.predicted_mse or 0.0) <= ends[1] + 1e-12
-        for entry in study.feasible
-        for row in entry.runs
-        if (ends := entry.errors[row.repeat].interval)
-    ]
-    yield say("agreement", study, inside=sum(inside), cases=len(inside))
+    yield _in_range(study) if expected and study.held_out else _agreement(study)
     columns = [Column("Policy", numeric=False), Column("MSE", "predicted")]
     columns += [Column("MSE", "expected")] * expected
     columns += [Column("MSE", "held out" if study.held_out else "simulated")]
     for name in ("mJ/round", "Life, days"):
-        columns += [Column(name, "predicted"), Column(name, "simulated")]
+        columns += [Column(name, "predicted", optional=True), Column(name, "simulated")]
 
     def row(entry: Entry) -> Row:
         rough = "" if entry.exact else "~"
@@ -56,6 +49,22 @@ def _blocks(study: Comparison) -> Iterator[Block]:
     yield Table(columns, [Group(list(map(row, study.shown)))], notes)
 
 
+def _in_range(study: Comparison) -> str:
+    rows = [row for entry in study.feasible for row in entry.runs]
+    under = [(row.mse or 0.0) <= ends[1] for row in rows if (ends := row.expected_mse_range)]
+    return say("in_range", study, under=sum(under), cases=len(under))
+
+
+def _agreement(study: Comparison) -> str:
+    inside = [
+        ends[0] - 1e-12 <= (row.predicted_mse or 0.0) <= ends[1] + 1e-12
+        for entry in study.feasible
+        for row in entry.runs
+        if (ends := entry.errors[row.repeat].interval)
+    ]
+    return say("agreement", study, inside=sum(inside), cases=len(inside))
+
+
 def _findings(study: Comparison) -> Iterator[Finding]:
     plan, best = study.plan, study.best
     if plan.runs and (study.faults or (plan.expected_mse is None and _strays(plan))):
@@ -64,15 +73,13 @@ def _findings(study: Comparison) -> Iterator[Finding]:
     targeted = study.recommendation.aim == "target" if study.recommendation else plan.seeks_energy
     if plan.runs and targeted and (plan.mse_ci95 or (plan.mse,))[0] > (aim or 0.0):
         yield Rank.CAUTION, say("missed_target", study, plan=plan, aim=aim)
-    if over := next(filter(_overspends, dict.fromkeys([plan, best, *study.feasible])), None):
-        yield Rank.CAUTION if over in (plan, best) else Rank.DETAIL, say("over", study, entry=over)
     if not plan.exact and not study.simulated:
         yield Rank.CAUTION, say("approximate", study)
     rivals = [entry for entry in study.focus.feasible if len(entry.rows) == len(best.rows)]
     forecast = min(rivals, key=lambda entry: entry.forecast_score)
     ahead = forecast.forecast_score < best.forecast_score * (1 - 1e-9)
     if ahead and forecast not in study.focus.leaders:
-        yield Rank.DETAIL, say("overturned", study, entry=forecast, other=best)
+        yield Rank.REMARK, say("overturned", study, entry=forecast, other=best)
     own = [entry for contest in study.at_focus_point if (entry := contest.entry(best.name))]
     least, dearest = min(own, key=lambda e: e.mse), max(own, key=lambda e: e.energy_mj)
     if study.held_out and best.runs and not best.seeks_energy:
@@ -86,11 +93,6 @@ def _strays(entry: Entry) -> bool:
     predicted = entry.mean("predicted_mse") or 0.0
     low, high = entry.mse_ci95 or (entry.mse, entry.mse)
     return abs(entry.mse - predicted) > _FAR * predicted + 1e-12 and not low <= predicted <= high
-
-
-def _overspends(entry: Entry) -> bool:
-    spent = {"frames": entry.frames, "energy_mj": entry.energy_mj}.get(entry.first.budget_kind, 0)
-    return entry.timed and bool(entry.runs) and spent > _OVER * entry.first.budget
 
 
 def _proof(study: Comparison) -> str:

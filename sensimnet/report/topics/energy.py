@@ -54,7 +54,10 @@ def _shares(entry: Entry) -> dict[str, float]:
 def _findings(study: Comparison) -> Iterator[Finding]:
     plan = study.plan
     if plan.energy_mj and (share := (plan.mean("sleep_mj") or 0.0) / plan.energy_mj) > 0.5:
-        yield Rank.CAUTION, say("sleep", study, plan=plan, share=min(share, 1))
+        yield (
+            Rank.REMARK if share > 0.8 else Rank.DETAIL,
+            say("sleep", study, plan=plan, share=min(share, 1)),
+        )
     other = study.saved_against if study.recommendation else study.rival
     if other and plan.lifetime_days and other.lifetime_days:
         shorter = plan.lifetime_days < 0.8 * other.lifetime_days

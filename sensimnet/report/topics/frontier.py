@@ -71,7 +71,10 @@ def _figure(
         keys |= _draw_recommendation(axes, study, series[RECOMMENDED])
         levels = {"noiseless readings": study.noiseless_mse}
         levels["answering the mean"] = study.plan.mean("mean_only_mse")
-        roots = {name: mse and math.sqrt(mse) for name, mse in levels.items() if view != "expected"}
+        roots = {
+            name: math.sqrt(mse) if mse and view != "expected" else None
+            for name, mse in levels.items()
+        }
         heading = "held-out" if view == "simulated" and study.held_out else view
         heading = with_unit(f"{heading.capitalize()} RMSE", study.unit)
         keys |= scale_heights(axes, series, heading, roots)
@@ -97,7 +100,7 @@ def _draw_recommendation(axes: Axes, study: Comparison, points: list[Point]) -> 
         (keys[RECOMMENDED],) = axes.plot(x[0], y[0], marker, c=colour, ms=11, mec="w", mew=0.5)
         if study.saved_against and study.recommendation and study.recommendation.saving:
             style = {"c": INK, "lw": 0.6, "ms": 5, "markevery": [1], "zorder": 1.9}
-            (keys["baseline, same error"],) = axes.plot(x, y, "x-", **style)  # type: ignore[arg-type]
+            (keys["its saving"],) = axes.plot(x, y, "x-", **style)  # type: ignore[arg-type]
     return keys
 
 

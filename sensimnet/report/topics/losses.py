@@ -32,7 +32,8 @@ def _blocks(study: Comparison) -> Iterator[Block]:
         [focus, *study.along_sweep(focus)] if focus.sweep else [focus],
         key=lambda one: fmean(sum(_lost_shares(entry).values()) for entry in one.feasible),
     )
-    groups = {capitalised(worst.label): worst.feasible, capitalised(focus.label): study.shown}
+    groups = {"": [study.plan]} if study.recommendation else {}
+    groups |= {capitalised(one.label): study.beside(one) for one in (worst, focus)}
     shares = {entry: _lost_shares(entry) for entries in groups.values() for entry in entries}
     causes = sorted({cause for lost in shares.values() for cause in lost})
     if not causes:

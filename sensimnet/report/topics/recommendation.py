@@ -1,6 +1,9 @@
 """The plan: what each sensor does, the typical miss, energy, battery life and the saving."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+
+import numpy as np
 
 from sensimnet.report.blocks import (
     Block,
@@ -18,10 +21,12 @@ from sensimnet.report.blocks import (
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.entries import RULE_FIELDS
 from sensimnet.report.sentences import Sentences
+from sensimnet.report.words import joined
 
 say = Sentences(__name__)
 
-_MOST_OPEN = 20  # Sensors; the rest are folded away.
+_MOST_OPEN = 12  # Lines; the rest are folded away.
+_MOST_ALIKE = 100
 _FAR = 1.5  # An MSE that is this many times the expected one, or this part of it, is far from it.
 
 
@@ -33,8 +38,13 @@ def facts(study: Comparison, brief: bool = False) -> Facts:
         "Typical miss": say("miss", study, plan=plan),
         "Energy": say("energy", study, plan=plan),
         "Battery": say("battery", study, plan=plan, brief=brief),
-        "Saving": say("saving", study, plan=plan, other=study.saved_against),
     }
+    own, baseline = study.own_plan, study.saved_against
+    if own:
+        values["Saving"] = say("own", study, plan=plan, other=own)
+    if baseline and not baseline.given and not (own and brief):
+        label = "Baseline" if own else "Saving"
+        values[label] = say("saving", study, plan=plan, other=baseline, brief=brief)
     if brief:
         return Facts(values)
     assumes = say("assumes", study, plan=plan)
@@ -42,17 +52,21 @@ def facts(study: Comparison, brief: bool = False) -> Facts:
 
 
 def sensor_table(study: Comparison) -> Table:
-    """Return what each sensor that is awake does, in plain words."""
-    row = study.plan.first
+    """Return what the sensors that are awake do, in plain words. Those alike share a line."""
+    row, replicas = study.plan.first, study.plan.first.replicas or []
     node_of = {sensor: name for name, one in (row.nodes or {}).items() for sensor in one.sensors}
     shared = any(sensor != node for sensor, node in node_of.items())
-    rows = []
-    for place, (sensor, count) in enumerate(zip(row.sensors, row.replicas or [], strict=True)):
-        if count:
-            rule = {one: (values := getattr(row, one)) and values[place] for one in RULE_FIELDS}
-            does = say("rule", study, plan=study.plan, readings=count, **rule)
-            rows.append(Row([sensor, *[node_of.get(sensor, "")] * shared, does]))
-    names = ["Sensor", *["Node"] * shared, "What it does"]
+    stored = (study.recommendation and study.recommendation.plan) or {}
+    shares = {one["sensor"]: one.get("sending_share") for one in stored.get("sensors", [])}
+    alike = defaultdict(list)
+    for place in sorted(np.flatnonzero(replicas), key=lambda place: -replicas[place]):
+        sensor = row.sensors[place]
+        rule = {one: (values := getattr(row, one)) and values[place] for one in RULE_FIELDS}
+        rule |= {"readings": replicas[place], "share": shares.get(sensor)}
+        does = say("rule", study, plan=study.plan, **rule)
+        alike[*[node_of.get(sensor, "")] * shared, does].append(sensor)
+    rows = [Row([joined(sensors, _MOST_ALIKE), *rest]) for rest, sensors in alike.items()]
+    names = ["Sensors", *["Node"] * shared, "What each does"]
     return Table([Column(name, numeric=False) for name in names], [Group(rows)], [_idle(study)])
 
 
@@ -60,14 +74,15 @@ def _idle(study: Comparison) -> str:
     row = study.plan.first
     asleep = [name for name, n in zip(row.sensors, row.replicas or [], strict=True) if not n]
     absent = [name for name, node in (row.nodes or {}).items() if not node.installed]
-    return say("idle", study, plan=study.plan, asleep=asleep, absent=absent)
+    smooths = any(share is not None and share < 1 for share in row.smoothing or ())
+    return say("idle", study, plan=study.plan, asleep=asleep, absent=absent, smooths=smooths)
 
 
 def _blocks(study: Comparison) -> Iterator[Block]:
     yield facts(study)
     table = sensor_table(study)
     if rows := table.groups[0].rows:
-        yield from listing(table.columns, rows, "sensors", _MOST_OPEN)
+        yield from listing(table.columns, rows, "lines", _MOST_OPEN)
     yield from table.notes
     if study.recommendation and study.recommendation.plan:
         yield Links({"plan.json": say("file", study)})
@@ -82,7 +97,21 @@ def _findings(study: Comparison) -> Iterator[Finding]:
         expected = plan.expected_mse
         far = expected is not None and not expected / _FAR <= plan.mse <= expected * _FAR
         yield Rank.ANSWER, say("answer", study, plan=plan, far=far)
-        yield Rank.CAUTION, say("aim_missed", study, plan=plan)
+        yield Rank.FIRST, say("aim_missed", study, plan=plan)
+        yield Rank.CAUTION, _over_budget(study) if study.recommendation.matched else ""
+
+
+def _over_budget(study: Comparison) -> str:
+    plan, cells = study.plan, [entry.first for entry in study.feasible if not entry.given]
+    frames, energy_mj = (plan.mean(f"predicted_{one}") for one in ("frames_per_round", "energy_mj"))
+    spent, unit = {
+        "replicas": (sum(plan.first.replicas or []), "readings"),
+        "frames": (frames, "frames"),
+        "energy_mj": (energy_mj, "mJ"),
+    }.get(cells[0].budget_kind if cells else "", (None, ""))
+    if not spent or spent <= (most := max(cell.budget for cell in cells)) * 1.005:
+        return ""
+    return say("over_budget", study, plan=plan, spent=spent, unit=unit, most=most)
 
 
 TOPIC = Topic("The plan", _blocks, _findings)

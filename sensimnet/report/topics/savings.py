@@ -14,7 +14,7 @@ say = Sentences(__name__)
 
 def _blocks(study: Comparison) -> Iterator[Block]:
     rival = study.rival
-    if not rival or study.best.seeks_energy:
+    if not rival or study.best.seeks_energy or study.recommendation:  # Which has its own saving.
         return
     entries = [e for e in study.focus.feasible if e is not rival and rival.name in e.first.matches]
     if not entries:

@@ -22,7 +22,7 @@ from sensimnet.report.blocks import (
 )
 from sensimnet.report.charts.axes import finished, new_figure, set_axis, wrapped
 from sensimnet.report.comparison import Comparison
-from sensimnet.report.entries import Entry
+from sensimnet.report.entries import Entry, asked_days
 from sensimnet.report.sentences import Sentences
 from sensimnet.report.style import TEXT_PT
 from sensimnet.report.words import number, signed
@@ -42,23 +42,17 @@ def _blocks(study: Comparison) -> Iterator[Block]:
     first = (study.plan, study.best, study.rival)
     kept = sorted(study.shown, key=lambda entry: entry not in first)[:_MOST_PLANS]
     entries = [entry for entry in study.shown if entry in kept]
-    yield say("why", study)
-    caption = say(
-        "caption", study, plan=study.plan, best=study.best, some=len(kept) < len(study.shown)
-    )
-    yield Chart("replicas", lambda: _figure(study, entries), caption)
+    if not study.timed:  # There it is the frames that differ, which the answer's chart shows.
+        yield say("why", study)
+        some = len(kept) < len(study.shown)
+        caption = say("caption", study, plan=study.plan, best=study.best, some=some)
+        yield Chart("replicas", lambda: _figure(study, entries), caption)
     yield from _parts(study)
-
-
-def _readings(entry: Entry) -> np.ndarray:
-    """Return each sensor's mean readings a round."""
-    every = [one or 1 for one in entry.first.every or [1]]
-    return np.divide(entry.first.replicas or [], every)
 
 
 def _figure(study: Comparison, entries: list[Entry]) -> Figure:
     """Draw a strip of bars for each plan, on one scale."""
-    plans = np.array(list(map(_readings, entries)))
+    plans = np.array([entry.first.replicas for entry in entries])
     most = plans.max() or 1.0
     sensors = entries[0].first.sensors
     named = len(sensors) <= _MOST_NAMED
@@ -80,8 +74,8 @@ def _figure(study: Comparison, entries: list[Entry]) -> Figure:
         for place, count, height in (
             zip(places.tolist(), plan, heights, strict=True) if numbered else ()
         ):
-            text = f"{count:.0f}" if count >= 10 else f"{count:.2g}"
-            axes.text(place, height - line + 0.06, text, ha="center", size=TEXT_PT, in_layout=False)
+            label = axes.text(place, height - line + 0.06, str(count), ha="center", size=TEXT_PT)
+            label.set_in_layout(False)
     axes.set_yticks(0.25 - np.arange(len(entries)), [wrapped(e.name, 13) for e in entries])
     axes.set(xlim=(0.4, len(sensors) + 0.6), ylim=(0.95 - len(entries), 0.95))
     if not numbered:
@@ -98,7 +92,7 @@ def _figure(study: Comparison, entries: list[Entry]) -> Figure:
 def _parts(study: Comparison) -> Iterator[Block]:
     """Split the plan's error among its sensors and the rest, so that the parts add up."""
     run = study.plan.runs[0] if study.plan.runs else None
-    if not run or not run.mse or not run.sensor_mse or not any(run.sensor_mse):
+    if not run or not run.mse or not run.sensor_mse or not any(run.sensor_mse) or asked_days(run):
         return
     errors, whole = run.sensor_mse, run.mse
     order = sorted((n for n, error in enumerate(errors) if error), key=lambda n: -errors[n])
@@ -121,7 +115,8 @@ def _parts(study: Comparison) -> Iterator[Block]:
 
 
 def _findings(study: Comparison) -> Iterator[Finding]:
-    if study.plan.first.at_max_replicas and not study.plan.timed:
+    one_reading = study.plan.timed or study.setting("data.noise_included")
+    if study.plan.first.at_max_replicas and not one_reading:
         yield Rank.DETAIL, say("capped", study, plan=study.plan)
 
 

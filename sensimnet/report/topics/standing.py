@@ -25,7 +25,8 @@ def _findings(study: Comparison) -> Iterator[Finding]:
     own = [name for name in names if not is_built_in(name)]
     gap = rival and difference(best, rival)
     pair = {"entry": best, "other": rival, "gap": gap, "own": own}
-    worth_saying = Rank.DETAIL if study.recommendation and not rival else Rank.VERDICT
+    asked = own or study.setting("run.baseline") or not study.recommendation
+    worth_saying = Rank.VERDICT if asked else Rank.REMARK if rival else Rank.DETAIL
     yield worth_saying, say("verdict", study, level=level, tie=_tie(study, level), **pair)
     told = {best.name, rival and rival.name}
     for name in [name for name in own if name not in told][:_MOST_OWN]:
