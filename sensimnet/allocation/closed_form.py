@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.costs import Costs
 from sensimnet.core.curves import Curves
 from sensimnet.core.model import LinearModel
 from sensimnet.core.moments import Moments, solve_covariance
@@ -21,6 +22,7 @@ class Delivered(NamedTuple):
     gain: FloatArray
     variance: FloatArray
     bias: FloatArray
+    shared: FloatArray | None = None  # The covariance of different sensors' e, if they have any.
 
     @classmethod
     def at(cls, curves: Curves, replicas: IntArray) -> "Delivered":
@@ -32,6 +34,25 @@ class Delivered(NamedTuple):
 def noise_power(gain: FloatArray, variance: FloatArray) -> FloatArray:
     """Return g² v, the variance of the noise in an estimate: 0 where nothing arrives."""
     return gain**2 * np.where(np.isfinite(variance), variance, 0.0)
+
+
+def lost_together(products: FloatArray, heard: FloatArray, costs: Costs) -> FloatArray | None:
+    """Return `shared`, where a node's values are in one frame that arrives with chance `heard`.
+
+    `products` are the means of the products of the true values, less their training means.
+    """
+    if not costs.packed or costs.carries.sum(axis=1).max() < 2:
+        return None
+    node = costs.carries.argmax(axis=0)
+    odds = np.sqrt(1 / heard.clip(1e-100, 1) - 1)
+    shared: FloatArray = products * np.outer(odds, odds) * (node[:, None] == node)
+    np.fill_diagonal(shared, 0.0)
+    return shared
+
+
+def shared_power(weights: FloatArray, shared: FloatArray | None) -> FloatArray | float:
+    """Return what that adds to each target's error, given its coefficients × gain."""
+    return 0.0 if shared is None else np.asarray(np.sum(weights @ shared * weights, axis=1))
 
 
 def best_coefficients(moments: Moments, delivered: Delivered) -> FloatArray:
@@ -46,6 +67,8 @@ def best_coefficients(moments: Moments, delivered: Delivered) -> FloatArray:
         observed, noise = moments.covariance[np.ix_(heard, heard)], delivered.variance[heard]
         noisy = bool((noise > _CLEARLY_NOISY * observed.diagonal()).all())
         np.fill_diagonal(observed, observed.diagonal() + noise)
+        if delivered.shared is not None:
+            observed += delivered.shared[np.ix_(heard, heard)]
         weights = solve_covariance(observed, moments.cross[heard], definite=noisy)
         coefficients[..., heard] = weights.T / delivered.gain[heard]
     return coefficients
@@ -62,6 +85,7 @@ def model_mse(moments: Moments, delivered: Delivered, model: LinearModel) -> flo
     """Return the error of any model that is run on what is delivered."""
     signal = moments.error_variance(model.matrix * delivered.gain)
     noise = model.matrix**2 @ noise_power(delivered.gain, delivered.variance)
+    noise += shared_power(model.matrix * delivered.gain, delivered.shared)
     bias = prediction_bias(moments, delivered, model)
     return float(moments.target_weights @ (signal + noise + bias**2))
 

@@ -9,6 +9,7 @@ from sensimnet.allocation import arguments
 from sensimnet.allocation.arguments import PerSensor
 from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.constraints import Constraints
+from sensimnet.allocation.prediction import under_load
 from sensimnet.allocation.problem import Problem, read_only
 from sensimnet.core.arrays import IntArray
 from sensimnet.core.costs import overdrawn
@@ -105,6 +106,11 @@ class Limits:
             )
         least = self.problem.min_replicas
         self.require(least, "at min_replicas" if least.any() else "with every sensor asleep")
+        if objection := _silenced(self.problem):
+            raise Infeasible(
+                f"Even one sensor that sends in every round {objection}. Lengthen it, or use a "
+                'policy that skips rounds, such as "periodic".'
+            )
 
     @cached_property
     def most(self) -> IntArray:
@@ -146,6 +152,27 @@ class Limits:
         if self.budget.most_nodes is not None:
             parts["nodes"] = resources.nodes.at_most(self.budget.most_nodes)
         return parts
+
+
+def cure(problem: Problem) -> str:
+    """Say what to do about a `network_objection` to a plan of the user's own."""
+    if problem.costs.packed:
+        return "Send less often, or fewer values."
+    return "Take fewer replicas, or a longer period."
+
+
+def _silenced(problem: Problem) -> str | None:
+    """Return the objection to the lightest sensor, if the network's limits let none send."""
+    limits = [each for each in problem.costs.limits if not each.every_round]
+    if not (limits and problem.max_replicas.any()):
+        return None
+    rows = Constraints.stacked([problem.resources.of(each) for each in limits])
+    first = rows.waking(np.zeros_like(problem.max_replicas)) + rows.per_replica
+    share = np.where(problem.max_replicas > 0, (first.T / rows.capacity).max(axis=1), np.inf)
+    if share.min() <= 1:
+        return None
+    alone = (np.arange(len(share)) == share.argmin()).astype(np.int64)
+    return network_objection(under_load(problem, alone), alone)
 
 
 def network_objection(problem: Problem, replicas: IntArray) -> str | None:

@@ -31,6 +31,7 @@ def predicted(problem: Problem, replicas: IntArray, refit: bool) -> Plan:
         prediction_exact=problem.network.exact and problem.moments.presence is None,
         predicted_frames_per_round=float(problem.resources.frames.use(replicas)[0]),
         predicted_node_energy_mj=node_energy_mj,
+        predicted_duty_cycle=problem.costs.duty_cycle(replicas[:, None] > 0),
     )
 
 

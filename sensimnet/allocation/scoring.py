@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sensimnet.allocation.closed_form import Delivered, noise_power
+from sensimnet.allocation.closed_form import Delivered, lost_together, noise_power, shared_power
 from sensimnet.allocation.prediction import under_load
 from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.timed.given import independent_rows
@@ -26,7 +26,7 @@ def mse_on(problem: Problem, plan: Plan, moments: Moments, rows: Series | None =
 
     trained, model, replicas = problem.moments, plan.model, plan.replicas
     network = under_load(problem, replicas).network
-    gain, variance, bias = Delivered.at(network.curves(max(int(replicas.max()), 1)), replicas)
+    gain, variance, bias, _ = Delivered.at(network.curves(max(int(replicas.max()), 1)), replicas)
     frames = np.where(network.costs.one_frame | network.costs.packed, replicas > 0, replicas)
     heard = network.noise.heard(frames)
     response = np.divide(gain, heard, out=np.zeros_like(gain), where=heard > 0)
@@ -43,9 +43,12 @@ def mse_on(problem: Problem, plan: Plan, moments: Moments, rows: Series | None =
         return float(trained.target_weights @ (np.nansum(squares, axis=0) / known))
 
     presence = 1.0 if moments.presence is None else moments.presence
-    heard, gain, shift = heard * presence, gain * presence, moments.mean - trained.mean
+    shift = moments.mean - trained.mean
+    shared = lost_together(moments.covariance + np.outer(shift, shift), heard, network.costs)
+    heard, gain = heard * presence, gain * presence
     spread = moments.covariance.diagonal() + shift**2
     noise = presence * noise + response**2 * heard * (1 - heard) * spread
     off = model.predict(trained.mean + presence * bias + gain * shift) - moments.target_means
     errors = moments.error_variance(model.matrix * gain) + model.matrix**2 @ noise + off**2
+    errors += shared_power(model.matrix * gain, shared)
     return float(trained.target_weights @ errors)

@@ -10,7 +10,7 @@ from sensimnet.allocation import arguments
 from sensimnet.allocation.arguments import PerSensor
 from sensimnet.allocation.base import Planner, Policy
 from sensimnet.allocation.budget import Budget
-from sensimnet.allocation.limits import network_objection
+from sensimnet.allocation.limits import cure, network_objection
 from sensimnet.allocation.prediction import predicted, under_load
 from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.registry import find_policy
@@ -90,9 +90,10 @@ def given_plan(problem: Problem, replicas: PerSensor, refit: bool = False) -> Pl
     counts = arguments.counts(replicas, "replicas", problem.names)
     if problem.fusion.fill == "kalman":
         return _remembering(problem, [*map(Replicas, counts.tolist())], refit)
-    loaded = problem if network_objection(problem, counts) else under_load(problem, counts)
+    overfull = not problem.costs.packed and network_objection(problem, counts)
+    loaded = problem if overfull else under_load(problem, counts)
     if objection := network_objection(loaded, counts):
-        raise Infeasible(f"The plan {objection}. Take fewer replicas, or a longer period.")
+        raise Infeasible(f"The plan {objection}. {cure(problem)}")
     return finished(problem, with_model(problem, predicted(loaded, counts, refit), refit))
 
 

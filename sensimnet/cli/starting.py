@@ -28,6 +28,10 @@ def init(
     shipped_name: Annotated[
         str | None, Option("--from", metavar="NAME", help="Copy a shipped scenario or script.")
     ] = None,
+    radio: Annotated[
+        str | None,
+        Option("--radio", metavar="NAME", help="The nodes' transceiver, as `list` names it."),
+    ] = None,
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Give any key, as in data.missing=-99"),
@@ -38,13 +42,14 @@ def init(
     force: Annotated[bool, Option("--force", help="Replace the file of --out.")] = False,
 ) -> None:
     """Write a scenario for a data file, or copy a shipped one."""
+    settings = [f"radio.preset={radio}"] * (radio is not None) + (settings or [])
     if out and os.path.lexists(out):
         if out.exists() and any(file.exists() and out.samefile(file) for file in files or ()):
             raise InputError(f"--out {out} is the data file itself. Choose another name.")
         if not force:
             raise InputError(f"{out} already exists. Choose another name, or add --force.")
     if files and not shipped_name:
-        text = _for_log(files, target, settings or [], out.parent if out else Path())
+        text = _for_log(files, target, settings, out.parent if out else Path())
     elif shipped_name and not (files or target or settings):
         text = _shipped_text(shipped_name)
     else:

@@ -60,6 +60,7 @@ class Plan:
     rules: tuple[SendingRule, ...] = field(default=(), repr=False)
     estimator: Estimator | None = field(default=None, repr=False)
     installation: Installation | None = field(default=None, repr=False)
+    predicted_duty_cycle: FloatArray | None = field(default=None, repr=False)  # By LoRaWAN node.
 
     @property
     def model(self) -> LinearModel:

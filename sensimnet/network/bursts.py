@@ -24,7 +24,11 @@ class Attempts(NamedTuple):
 
 
 def attempts_in_spells(
-    spec: NetworkSpec, delivery: FloatArray, ack_delivery: FloatArray, ack_us: float, next_us: float
+    spec: NetworkSpec,
+    delivery: FloatArray,
+    ack_delivery: FloatArray,
+    ack_us: float,
+    next_us: FloatArray | float,
 ) -> Attempts:
     """Follow each node's link from attempt to attempt, given its chances over all time.
 
@@ -33,7 +37,7 @@ def attempts_in_spells(
     out = _shares(spec)
     hears, answers = (np.minimum(each / (1 - out), 1) for each in (delivery, ack_delivery))
 
-    def later(clear: FloatArray, total: FloatArray, after_us: float) -> FloatArray:
+    def later(clear: FloatArray, total: FloatArray, after_us: FloatArray | float) -> FloatArray:
         kept = _memory(spec, after_us)
         return kept * clear + (1 - kept) * (1 - out) * total
 

@@ -95,9 +95,8 @@ def _cell(experiment: Experiment, plan: Plan, repeat: int) -> PlannedCell:
         mse = _training_mse(problem, plan)
     except Infeasible as error:
         return PlannedCell.of(NAME, budget, repeat, error, given=True)
-    predictions = {
-        name: getattr(priced, name) for name in (*PREDICTIONS, "predicted_node_energy_mj")
-    }
+    by_node = "predicted_node_energy_mj", "predicted_duty_cycle"
+    predictions = {name: getattr(priced, name) for name in (*PREDICTIONS, *by_node)}
     predictions["predicted_mse"] = mse
     predictions["prediction_exact"] &= plan.prediction_exact
     return PlannedCell(NAME, budget, repeat, replace(plan, **predictions), given=True)

@@ -37,6 +37,7 @@ def timed_prediction(loaded: Problem, sent: Sent, estimator: Estimator) -> Plan:
         prediction_exact=bool(moments and loaded.network.exact and undistorted),
         predicted_frames_per_round=float(frames.sum()),
         predicted_node_energy_mj=node_energy_mj,
+        predicted_duty_cycle=costs.duty_cycle(sent.sends),
         rules=sent.rules,
         estimator=estimator,
     )

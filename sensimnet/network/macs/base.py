@@ -160,10 +160,6 @@ class Mac(ABC):
         """Return, by node, any further fields of its entry in the results."""
         return {}
 
-    def airtime_limits(self) -> dict[str, float]:
-        """Return the limits on each node's time on the air, by name."""
-        return {}
-
     # For simulating.
 
     def fit(self, turns: list[Turn], available_us: int) -> list[Turn]:

@@ -4,12 +4,13 @@ docs/lorawan.md has the source of each figure.
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sensimnet.core.arrays import FloatArray
+from sensimnet.core.costs import SECONDS_PER_DAY
 from sensimnet.network.radios.base import Preset, Radio
 
 OVERHEAD_BYTES = 13  # Header, address, control, counter, port and integrity code.
@@ -24,6 +25,14 @@ RETRY_WAIT_US = (1_000_000, 3_000_000)  # From the end of the second window.
 MOST_ATTEMPTS = 15
 
 
+class AirLimit(NamedTuple):
+    """The share of the time for which a node may be on the air."""
+
+    share: float
+    words: str
+    key: str
+
+
 @dataclass(frozen=True)
 class Region:
     """What a region allows an uplink, which is 125 kHz wide."""
@@ -33,6 +42,19 @@ class Region:
     downlink_khz: int
     duty_cycle: float = 1.0
     dwell_us: int | None = None
+
+    def air_limit(self, duty_cycle: float | None, daily_s: float | None) -> AirLimit | None:
+        """Return the tighter of the duty cycle and the daily allowance, if there is either.
+
+        >>> REGIONS["eu868"].air_limit(None, 30).words, REGIONS["us915"].air_limit(None, None)
+        ('the daily allowance of 30 s', None)
+        """
+        share = duty_cycle or self.duty_cycle
+        if daily_s and daily_s / SECONDS_PER_DAY < share:
+            words = f"the daily allowance of {daily_s:g} s"
+            return AirLimit(daily_s / SECONDS_PER_DAY, words, "network.airtime_s_per_day")
+        words = f"the duty cycle of {100 * share:.6g}%"
+        return AirLimit(share, words, "network.duty_cycle") if share < 1 else None
 
 
 REGIONS = {

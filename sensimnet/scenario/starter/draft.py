@@ -67,7 +67,7 @@ def starter_scenario(
     ]
     _put_sensors(draft, start, noise, left_out)
     _put_cell(draft, given)
-    put_run(draft, rows, period, given, in_order=in_order and log.one_node is None)
+    period = put_run(draft, rows, period, given, in_order=in_order and log.one_node is None)
     for key, value in (settings or {}).items():
         if parse_key(key)[:2] != ("data", "missing"):
             draft.put(parse_key(key), value)

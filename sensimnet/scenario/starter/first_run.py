@@ -10,6 +10,8 @@ from sensimnet.network.radios.ieee802154 import TURNAROUND_US
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.run import TIMED_POLICIES
 from sensimnet.scenario.starter.document import Draft
+from sensimnet.scenario.starter.uplinks import shortest_period_s
+from sensimnet.scenario.values import spread
 
 _RADIO = PRESETS["cc2420"].radio  # A scenario's default.
 _SLOT_US = _RADIO.frame_us + TURNAROUND_US
@@ -47,14 +49,25 @@ def choose_period(step_s: float | None, sensors: int, in_seconds: bool = True) -
     return Period(step_s, "from the timestamps" + doubt * (not in_seconds))
 
 
-def put_run(draft: Draft, rows: Rows, period: Period, given: Scenario, *, in_order: bool) -> None:
-    """Write what the first run compares: when to send if the rows run in order, else how often."""
+def put_run(draft: Draft, rows: Rows, period: Period, given: Scenario, *, in_order: bool) -> Period:
+    """Write what the first run compares: when to send if the rows run in order, else how often.
+
+    Return the period, which LoRaWAN may have lengthened.
+    """
     sensors, has_budget = len(rows.names), bool(given.budget.model_dump(exclude_none=True))
+    timed = in_order and len(rows.y) >= _LEAST_TIMED_ROWS and given.budget.replicas is None
+    shared = given.sensors.node or draft.tables["sensors"].get("node")
+    homes = spread(shared, rows.names, "sensors.node", None)
+    nodes = [home or name for home, name in zip(homes, rows.names, strict=True)]
+    least_s = shortest_period_s(given, nodes, skips=timed)
+    if least_s and least_s > period.seconds:
+        period = Period(least_s, f"lengthened from {period.seconds:g} s, to fit LoRaWAN's limits")
     rounds = min(_ROUNDS, max(int(_LONGEST_RUN_S / period.seconds), 1))
-    if in_order and len(rows.y) >= _LEAST_TIMED_ROWS and given.budget.replicas is None:
-        frames = max(float(f"{_SHARE_OF_FRAMES * sensors:.2g}"), min(1, sensors / 2))
+    if timed:
+        logged = len(set(nodes)) if least_s else sensors
+        frames = max(float(f"{_SHARE_OF_FRAMES * logged:.2g}"), min(1, logged / 2))
         if not has_budget:
-            why = f"a round from all sensors, where the log has {sensors}; a list compares several"
+            why = f"a round from all sensors, where the log has {logged}; a list compares several"
             draft.put("budget.frames", frames, why)
         draft.put("nodes.optional", True, "a node that a plan does not use is not installed")
         draft.comment("plans.as-logged", "The log as it is now: every sensor, in every round.")
@@ -69,6 +82,7 @@ def put_run(draft: Draft, rows: Rows, period: Period, given: Scenario, *, in_ord
     draft.comment("budget", "Other kinds of budget: energy_mj, target_mse, lifetime_days.")
     draft.put("run.period_s", period.seconds, period.reason)
     draft.put("run.rounds", rounds)
+    return period
 
 
 def _frames(period_s: float) -> int:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sensimnet.core.arrays import BoolArray, FloatArray
-from sensimnet.core.costs import SECONDS_PER_DAY, Costs, Packing, Resource
+from sensimnet.core.costs import Costs, Packing, Resource
 from sensimnet.network.macs.lorawan.prediction import PackedHops
 from sensimnet.network.macs.lorawan.uplinks import Uplinks
 from sensimnet.network.radios.lora import WINDOW_DELAYS_US
@@ -43,14 +43,6 @@ def packed_costs(spec: NetworkSpec, uplinks: Uplinks, hops: PackedHops, costs: C
     )
 
 
-def allowed_shares(spec: NetworkSpec, uplinks: Uplinks) -> dict[str, float]:
-    """Return the share of the time for which each limit lets a node be on the air, by its key."""
-    duty_cycle = spec.duty_cycle or uplinks.radio.rules.duty_cycle
-    daily = (spec.airtime_s_per_day or SECONDS_PER_DAY) / SECONDS_PER_DAY
-    shares = {"duty_cycle": duty_cycle, "airtime_s_per_day": daily}
-    return {key: share for key, share in shares.items() if share < 1}
-
-
 def _period_limits(
     spec: NetworkSpec,
     uplinks: Uplinks,
@@ -64,11 +56,9 @@ def _period_limits(
     waiting_us += (hops.sent - hops.confirmed) * uplinks.closed_us + uplinks.radio.wake_us
     waiting_us += (hops.sent - 1) * (uplinks.retry_us - uplinks.closed_us + uplinks.spread_us / 2)
     needs = {'leaves node "{node}" no time for its receive windows': (frame_us + waiting_us, 1.0)}
-    for key, share in allowed_shares(spec, uplinks).items():
-        limit = f"the duty cycle of {100 * share:.6g}%"
-        if key == "airtime_s_per_day":
-            limit = f"the daily allowance of {spec.airtime_s_per_day:g} s"
-        needs[f'takes node "{{node}}" over {limit} on the air (network.{key})'] = frame_us, share
+    if limit := uplinks.radio.rules.air_limit(spec.duty_cycle, spec.airtime_s_per_day):
+        over = f'takes node "{{node}}" over {limit.words} on the air ({limit.key})'
+        needs[over] = frame_us, limit.share
 
     period_s, found = spec.period_us / 1e6, []
     for words, (once_us, share) in needs.items():

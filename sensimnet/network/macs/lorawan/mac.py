@@ -11,7 +11,7 @@ from sensimnet.core.streams import Streams
 from sensimnet.network.hops import Hops
 from sensimnet.network.macs.base import EventMac, Mac
 from sensimnet.network.macs.lorawan.batch import LorawanBatch
-from sensimnet.network.macs.lorawan.costs import allowed_shares, packed_costs
+from sensimnet.network.macs.lorawan.costs import packed_costs
 from sensimnet.network.macs.lorawan.prediction import PackedHops, packed_hops
 from sensimnet.network.macs.lorawan.spreading import as_star
 from sensimnet.network.macs.lorawan.uplinks import Uplinks
@@ -62,14 +62,6 @@ class Lorawan(Mac):
         awake = np.bincount(homes, replicas > 0, topology.fusion).astype(np.int64)
         air_us = uplinks.holding(np.where(awake, awake, uplinks.most_values))
         return {"spreading_factor": uplinks.factor.tolist(), "airtime_ms": (air_us / 1e3).tolist()}
-
-    def airtime_limits(self) -> dict[str, float]:
-        limits = allowed_shares(self.spec, self._uplinks)
-        if daily_s := self.spec.airtime_s_per_day:
-            limits["airtime_s_per_day"] = daily_s
-        if dwell_us := self._uplinks.radio.rules.dwell_us:
-            limits["dwell_ms"] = dwell_us / 1000
-        return limits
 
     def longest_us(self, node: int, hop: int) -> int:
         return self._longest_us[node]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.network.bursts import attempts_in_spells
 from sensimnet.network.hops import Hops
 from sensimnet.network.macs.lorawan.uplinks import Uplinks
 from sensimnet.network.topology import Topology
@@ -30,24 +31,24 @@ def packed_hops(uplinks: Uplinks, topology: Topology, load: IntArray) -> PackedH
     alone, acked = map(topology.along_routes, (channel.delivery, channel.ack_delivery))
     rivals = _Rivals(uplinks, air_us, topology.along_routes(channel.power), spec.period_us)
     again = np.minimum(2 * air_us / uplinks.spread_us, 1) / uplinks.channels
+    next_us = air_us + uplinks.retry_us + uplinks.spread_us / 2
 
-    def attempts(link: FloatArray, clear: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """Return the mean attempts until one gets through, and the chance that one does."""
-        total, waiting, collided = np.zeros(nodes), np.ones(nodes), np.zeros(nodes)
-        for _ in range(spec.attempts):
-            passing = clear * (waiting - again * collided)  # Two that met both try again.
-            total, collided, waiting = total + waiting, waiting - passing, waiting - passing * link
-        return total, 1 - waiting
-
-    sent = np.ones(nodes)
+    sent, repeated = np.ones(nodes), np.zeros(nodes)
     for _ in range(_MOST_STEPS):
-        before, clear = sent, rivals.clear(sent * (awake > 0))
-        sent, confirmed = attempts(alone * acked * spec.acks, clear)
+        clear = rivals.clear(sent * (awake > 0))
+        heard = alone * clear * (1 - again * repeated)
+        before, (delivery, sent, _, confirmed) = (
+            sent,
+            attempts_in_spells(spec, heard, acked, 0, next_us),
+        )
+        # The share of attempts that follow a collision, after which both nodes try again.
+        repeated = np.minimum(1 - clear, 1 - 1 / sent)
         if np.abs(sent - before).max() < _SETTLED:
             break
+    confirmed = confirmed * spec.acks
     nothing = np.zeros(nodes)
     return PackedHops(
-        delivery=attempts(alone, clear)[1],
+        delivery=delivery,
         sender_tx_us=sent * air_us,
         sender_rx_us=confirmed * uplinks.ack_us + (sent - confirmed) * uplinks.empty_us,
         receiver_tx_us=nothing,
