@@ -14,7 +14,7 @@ from sensimnet.core.streams import Streams
 from sensimnet.network.bursts import route_spells, spells_are_exact
 from sensimnet.network.channel import survey
 from sensimnet.network.hops import Hops
-from sensimnet.network.links import LINKS
+from sensimnet.network.links import link_of
 from sensimnet.network.links.loss import curves_by_frames
 from sensimnet.network.links.response import Response
 from sensimnet.network.macs import MACS, Mac
@@ -181,7 +181,7 @@ def deploy(spec: NetworkSpec, streams: Streams) -> Deployment:
     """Work out a network's links and routes; `streams` draws the shadowing."""
     spec = MACS[spec.mac].set_up(spec, streams)
     mac, supply = MACS[spec.mac](spec), SUPPLIES[spec.supply](spec)
-    channel = survey(LINKS[spec.link_kind](spec), streams)
+    channel = survey(link_of(spec), streams)
     return Deployment(spec, channel, *find_routes(spec, channel, ()), frozenset(), mac, supply)
 
 

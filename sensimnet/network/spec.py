@@ -6,6 +6,7 @@ from typing import Literal
 
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.harvest import Harvest
+from sensimnet.core.user_code import UserCode
 from sensimnet.network.quantiser import Quantiser
 from sensimnet.network.radios import PRESETS, Radio
 
@@ -28,6 +29,7 @@ class Sensor:
     link_noise_variance: float = 0.0  # What each Gaussian hop adds, besides its SNR.
     quantiser: Quantiser | None = None  # On packet and bits links, with the values that it meets.
     typical_values: FloatArray | None = None
+    noise_shape: str = "gaussian"  # A name in `NOISE_SHAPES`.
 
     def frames(self, replicas: int) -> int:
         """Return how many frames this many readings take."""
@@ -87,6 +89,8 @@ class NetworkSpec:
     radio: Radio = PRESETS["cc2420"].radio
     period_us: int = 1_000_000
     link_kind: str = "gaussian"  # A name in `LINKS`.
+    protection: str = "equal"  # Or "informed", on a bits link.
+    combine: str | UserCode = "mean"  # Or "median", or a function of a sensor's replicas.
     mac: str = "tdma"  # A name in `MACS`.
     supply: str = "battery"  # A name in `SUPPLIES`.
     acks: bool = False

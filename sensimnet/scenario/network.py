@@ -25,6 +25,7 @@ from sensimnet.network import (
 from sensimnet.network.quantiser import RANGE_DEVIATIONS
 from sensimnet.network.radios.ieee802154 import MAX_PAYLOAD_BYTES, Ieee802154
 from sensimnet.scenario import limits
+from sensimnet.scenario.combining import combine_of, combining_warnings
 from sensimnet.scenario.graph import links_of
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.network import LayoutKeys
@@ -87,6 +88,8 @@ def build_site(scenario: Scenario, built: BuiltWorld, rows: Rows | None) -> Site
         radio=radio,
         period_us=period_us,
         link_kind=scenario.link.kind,
+        protection=scenario.link.protection,
+        combine=combine_of(scenario),
         mac=network.mac,
         acks=network.acks,
         max_retries=network.max_retries,
@@ -104,7 +107,9 @@ def build_site(scenario: Scenario, built: BuiltWorld, rows: Rows | None) -> Site
         measured_delivery=links.delivery if links else None,
     )
     spec = supplied(spec, scenario, built, rows)
-    return Site(spec, network.layout, warnings + _coarse_quantisers(sensors))
+    return Site(
+        spec, network.layout, (*warnings, *_coarse_quantisers(sensors), *combining_warnings(spec))
+    )
 
 
 def uses_path_loss(scenario: Scenario) -> bool:
@@ -161,6 +166,7 @@ def _sensors(scenario: Scenario, world: World) -> tuple[Sensor, ...]:
     offsets = spread(given.offset_variance, names, "sensors.offset_variance", 0.0)
     reading_mj = spread(given.reading_mj, names, "sensors.reading_mj", 0.0)
     averaging = spread(cast(Any, given.averaging), names, "sensors.averaging", None)
+    shapes = spread(cast(Any, given.noise_shape), names, "sensors.noise_shape", "gaussian")
     link_noise = spread(scenario.link.noise_variance, names, "link.noise_variance", 0.0)
     sensors = tuple(
         Sensor(
@@ -169,6 +175,7 @@ def _sensors(scenario: Scenario, world: World) -> tuple[Sensor, ...]:
             mean=float(moments.mean[place]),
             variance=max(float(moments.covariance[place, place]), 0.0),
             noise_variance=noise[place],
+            noise_shape=shapes[place],
             offset_variance=offsets[place],
             reading_mj=reading_mj[place],
             averaging="node" if averaging[place] == "node" else "fusion",

@@ -94,6 +94,11 @@ OBJECT_KINDS = {
         ),
         _estimator_description,
     ),
+    "fusion.combine": ObjectKind(
+        "a function from one sensor's replicas to a number",
+        lambda value: callable(value) and not isinstance(value, type),
+        lambda function: getattr(function, "__name__", type(function).__name__),
+    ),
 }
 
 

@@ -1,7 +1,8 @@
 """What the sensors read: the world's rows, with offsets, noise and faults."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from sensimnet.core.costs import SECONDS_PER_DAY
 from sensimnet.core.draws import Draws
 from sensimnet.data.world import RowSource
 from sensimnet.network import NetworkSpec
+from sensimnet.network.noise_shapes import NOISE_SHAPES
 from sensimnet.simulation.faults import Fault
 
 _READINGS_AHEAD = 512
@@ -27,6 +29,8 @@ class Block:
     shown: FloatArray  # What a sensor would read without fresh noise: x, its offset and its faults.
     noise: FloatArray  # A standard normal: the mean of the round's k noises, in units of σ / √k.
     noise_variance: FloatArray  # 0 while stuck; a single column where it does not change.
+    # For a sensor with heavy tails: draws each reading's variance, as a multiple of the usual.
+    tails: Mapping[int, Callable[[tuple[int, ...]], FloatArray]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -41,6 +45,7 @@ class Block:
             self.shown[:, rounds],
             self.noise[:, rounds],
             self.noise_variance if steady else self.noise_variance[:, rounds],
+            self.tails,
         )
 
     @property
@@ -61,6 +66,8 @@ class Block:
     def means(self, sensor: int, replicas: int) -> FloatArray:
         """Return the mean of so many readings of a sensor, in each round."""
         noise = self.noise[sensor] * np.sqrt(self.noise_variance[sensor] / replicas)
+        if draw := self.tails.get(sensor):
+            noise *= np.sqrt(sum(draw((len(self),)) for _ in range(replicas)) / replicas)
         means: FloatArray = self.shown[sensor] + noise
         return means
 
@@ -81,6 +88,11 @@ class Sensing:
             for place, sensor in enumerate(self._sensors)
             if sensor.offset_variance
         ]
+        self._tails = {
+            place: partial(tails.draw, draws.stream("tails", sensor.name))
+            for place, sensor in enumerate(self._sensors)
+            if (tails := NOISE_SHAPES[sensor.noise_shape])
+        }
         # Stuck comes last, since it hides a drift.
         self._faults = [
             (fault.place(names), fault)
@@ -107,7 +119,7 @@ class Sensing:
             shown[sensor] += offset_std * rng.standard_normal(rounds)
         first, noise_variance = self._next_round, self._apply_faults(shown)
         self._next_round += rounds
-        self._block = Block(first, first, x, y, shown, noise, noise_variance)
+        self._block = Block(first, first, x, y, shown, noise, noise_variance, self._tails)
         self._ahead.clear()
         return self._block
 
@@ -143,6 +155,9 @@ class Sensing:
             draws = spread.standard_normal((len(block), replicas)).T.copy()
             draws += noise - draws.mean(axis=0)
             noise = draws
+        if draw := block.tails.get(place):
+            together = replicas // len(noise)  # Those that are averaged in one frame.
+            noise = noise * np.sqrt(sum(draw(noise.shape) for _ in range(together)) / together)
         readings: FloatArray = noise * np.sqrt(block.noise_variance[place])
         readings += block.shown[place]
         readings[:, np.isnan(block.shown[place])] = 0.0  # No frame is made of these.

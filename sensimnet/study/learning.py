@@ -68,6 +68,11 @@ def learning_jobs(experiment: Experiment, name: str, engine: str) -> list[Job[At
         raise InputError(
             "A learner learns a line, and no alarm. Remove data.alarm_above and data.alarm_below."
         )
+    if experiment.site.spec.combine != "mean" or experiment.site.spec.protection != "equal":
+        raise InputError(
+            "A learner takes each reading as it comes, with no replicas to combine or protect. "
+            "Remove fusion.combine and link.protection."
+        )
     _learner(experiment, experiment.deployment(0), name, repeat=0)
     learning = experiment.scenario.learning
     guess_s = (learning_readings(learning) or 20_000) * (5e-5 if engine == "events" else 2e-5)

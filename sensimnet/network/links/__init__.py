@@ -3,7 +3,9 @@
 from sensimnet.network.links.base import LinkKind
 from sensimnet.network.links.bits import BitsLink
 from sensimnet.network.links.gaussian import GaussianLink
+from sensimnet.network.links.informed import InformedBitsLink
 from sensimnet.network.links.packet import PacketLink
+from sensimnet.network.spec import NetworkSpec
 
 LINKS: dict[str, type[LinkKind]] = {
     "gaussian": GaussianLink,
@@ -11,4 +13,10 @@ LINKS: dict[str, type[LinkKind]] = {
     "bits": BitsLink,
 }
 
-__all__ = ["LINKS", "LinkKind"]
+
+def link_of(spec: NetworkSpec) -> LinkKind:
+    """Return a network's link."""
+    return (InformedBitsLink if spec.protection == "informed" else LINKS[spec.link_kind])(spec)
+
+
+__all__ = ["LINKS", "LinkKind", "link_of"]

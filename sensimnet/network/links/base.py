@@ -1,7 +1,8 @@
 """What planning and the engines ask of a kind of link."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from functools import lru_cache
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -9,12 +10,43 @@ from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.curves import Curves
 from sensimnet.core.draws import Draws
 from sensimnet.core.spells import Spells
+from sensimnet.core.user_code import UserCode
+from sensimnet.network.links.any_function import AnyFunction
 from sensimnet.network.links.loss import curves_with_loss
+from sensimnet.network.links.median import Median
 from sensimnet.network.links.outages import Outages
 from sensimnet.network.links.response import Response, is_exact, mean_response
 from sensimnet.network.spec import NetworkSpec, Node, Sensor
 
 Carrier = Callable[[Sensor, float], float]  # From what a frame held to what arrives.
+
+
+class Routes(Protocol):
+    """What a code is chosen from."""
+
+    @property
+    def delivery(self) -> FloatArray: ...
+
+    @property
+    def spells(self) -> Spells: ...
+
+    def distortions(self, sensor: int) -> FloatArray: ...
+
+
+class Code(Protocol):
+    """Spreads one word, the mean of a sensor's readings, over all of its frames."""
+
+    @property
+    def copies(self) -> tuple[int, ...]:
+        """Those of each bit, from the top one down."""
+
+    def pack(self, levels: FloatArray, draws: Draws) -> FloatArray:
+        """Return the payloads of each round's word, as (frames, rounds)."""
+
+    def combine(
+        self, rounds: IntArray, payloads: FloatArray, frames: IntArray, draws: Draws
+    ) -> FloatArray:
+        """Do what `LinkKind.combine` does, for these payloads."""
 
 
 class LinkKind:
@@ -26,10 +58,12 @@ class LinkKind:
 
     quantises: ClassVar[bool] = True  # A frame holds a level of the sensor's quantiser.
     has_crc: ClassVar[bool] = False  # A flipped bit loses the frame.
-    averages: ClassVar[bool] = True  # `combine` is the mean, which the batch engine takes faster.
+    averages: ClassVar[bool] = True  # Its frames are numbers to average, and not bits to vote on.
 
     def __init__(self, spec: NetworkSpec) -> None:
         self.spec = spec
+        self._other = _in_place_of_mean(spec.combine)
+        self.takes_mean = self.averages and not self._other  # The batch engine is then faster.
 
     def distortions(self, snr: FloatArray) -> FloatArray:
         """Return the distortion of each node's hop, given its SNR."""
@@ -43,11 +77,12 @@ class LinkKind:
 
     def response(self, sensor: Sensor, distortions: FloatArray, most: int) -> Response:
         """Return how the estimate follows the true value, once 1 to `most` readings are in."""
-        return mean_response(sensor, self.link_variance(sensor, distortions), most)
+        response = self._other.response if self._other else mean_response
+        return response(sensor, self.link_variance(sensor, distortions), most)
 
     def is_exact(self, sensor: Sensor) -> bool:
         """Tell whether the response is the sensor's own, and no approximation."""
-        return is_exact(sensor, self.averages)
+        return not self._other and is_exact(sensor, self.averages)
 
     def curves(self, responses: Sequence[Response], delivery: FloatArray, spells: Spells) -> Curves:
         """Allow for the frames that never arrive."""
@@ -60,6 +95,10 @@ class LinkKind:
         if not (node.burst_s and node.has_spells):
             return None
         return Outages(node.loss, node.burst_s * 1e6, draws.seed("spells", node.name))
+
+    def code(self, routes: Routes, sensor: int, frames: int) -> Code | None:
+        """Return the code of a sensor's frames, unless each simply holds a reading."""
+        return None
 
     def carry(
         self, sensor: Sensor, payloads: FloatArray, distortions: FloatArray, draws: Draws
@@ -83,4 +122,14 @@ class LinkKind:
 
         Frame i holds `payloads[i]` and belongs to round `rounds[i]`.
         """
+        if self._other:
+            in_order = payloads[np.argsort(rounds, kind="stable")]
+            return self._other.combine(sensor.decode(in_order), frames)
         return sensor.decode(np.bincount(rounds, payloads, len(frames)) / np.maximum(frames, 1))
+
+
+@lru_cache(maxsize=8)  # So a study's networks share their trials of a function.
+def _in_place_of_mean(combine: str | UserCode) -> Median | AnyFunction | None:
+    if isinstance(combine, UserCode):
+        return AnyFunction(combine)
+    return Median() if combine == "median" else None

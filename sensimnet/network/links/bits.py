@@ -19,7 +19,7 @@ class BitsLink(LinkKind):
 
     def __init__(self, spec: NetworkSpec) -> None:
         super().__init__(spec)
-        self._word_bits = max(_quantiser(sensor).bits for sensor in spec.sensors)
+        self._word_bits = max(quantiser_of(sensor).bits for sensor in spec.sensors)
 
     def distortions(self, snr: FloatArray) -> FloatArray:
         given = np.array([node.bit_error_rate or 0.0 for node in self.spec.nodes])
@@ -27,15 +27,14 @@ class BitsLink(LinkKind):
         return flip
 
     def response(self, sensor: Sensor, distortions: FloatArray, most: int) -> Response:
-        odd_flips = (1 - (1 - 2 * distortions).prod()) / 2
-        return majority_response(sensor, float(odd_flips), most)
+        return majority_response(sensor, route_flip(distortions), most)
 
     def carry(
         self, sensor: Sensor, payloads: FloatArray, distortions: FloatArray, draws: Draws
     ) -> FloatArray:
         rng, words = draws.stream("flips of sensor", sensor.name), payloads.astype(np.int64)
         for flip in distortions[distortions > 0].tolist():
-            words ^= _masks(rng, words.size, _quantiser(sensor).bits, flip).reshape(words.shape)
+            words ^= _masks(rng, words.size, quantiser_of(sensor).bits, flip).reshape(words.shape)
         return words.astype(np.float64)
 
     def carrier(self, node: Node, distortion: float, draws: Draws) -> Carrier | None:
@@ -43,12 +42,12 @@ class BitsLink(LinkKind):
             return None
         masks = partial(_masks, bits=self._word_bits, flip=distortion)
         mask = draws.singly(masks, "flips of link", node.name)
-        return lambda sensor, payload: float(int(payload) ^ mask() & _quantiser(sensor).top)
+        return lambda sensor, payload: float(int(payload) ^ mask() & quantiser_of(sensor).top)
 
     def combine(
         self, sensor: Sensor, rounds: IntArray, payloads: FloatArray, frames: IntArray, draws: Draws
     ) -> FloatArray:
-        quantiser, words = _quantiser(sensor), payloads.astype(np.int64)
+        quantiser, words = quantiser_of(sensor), payloads.astype(np.int64)
         coins = draws.stream("ties", sensor.name).integers(quantiser.top + 1, size=len(frames))
         levels = np.zeros_like(frames)
         for bit in range(quantiser.bits):
@@ -58,7 +57,12 @@ class BitsLink(LinkKind):
         return quantiser.decode(levels)
 
 
-def _quantiser(sensor: Sensor) -> Quantiser:
+def route_flip(distortions: FloatArray) -> float:
+    """Return the chance that a route's hops flip a bit an odd number of times."""
+    return float((1 - (1 - 2 * distortions).prod()) / 2)
+
+
+def quantiser_of(sensor: Sensor) -> Quantiser:
     assert sensor.quantiser is not None
     return sensor.quantiser
 

@@ -30,8 +30,12 @@ def curves_with_loss(
     lossy = ~one_frame & (delivery < 1)
     if lossy.any():
         mixed[:, lossy] = spells[lossy].means(mixed[:, lossy], delivery[lossy])
+    return curves_of_moments(sensors, mixed)
 
-    bias, gain, scatter, bias_squared, gain_squared = mixed
+
+def curves_of_moments(sensors: Sequence[Sensor], moments: FloatArray) -> Curves:
+    """Return curves from the means, over all rounds, of bias, slope, scatter, bias² and slope²."""
+    bias, gain, scatter, bias_squared, gain_squared = moments
     signal = np.array([sensor.variance for sensor in sensors])[:, None]
     error = (
         scatter

@@ -8,6 +8,7 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.streams import Streams
+from sensimnet.network.noise_shapes import NOISE_SHAPES
 from sensimnet.network.quantiser import Quantiser
 from sensimnet.network.spec import Sensor
 
@@ -39,7 +40,9 @@ def is_exact(sensor: Sensor, averaged: bool) -> bool:
     if sensor.noise_variance == sensor.offset_variance == 0:
         error = np.abs(quantiser.decode(quantiser.encode(values)) - values).max()
         return bool(error <= 0.25 * np.sqrt(sensor.variance) + 1e-9 * quantiser.step)
-    return _is_fine(sensor, quantiser, values) and (averaged or not _replicas_differ(sensor))
+    if NOISE_SHAPES[sensor.noise_shape]:  # Any range clips a heavy tail.
+        return False
+    return is_fine(sensor) and (averaged or not _replicas_differ(sensor))
 
 
 def mean_response(sensor: Sensor, link_variance: float, most: int) -> Response:
@@ -50,7 +53,7 @@ def mean_response(sensor: Sensor, link_variance: float, most: int) -> Response:
     lasting, fresh = sensor.offset_variance, sensor.noise_variance
     if quantiser is None or values is None:
         lasting, fresh = lasting + link_variance * on_node, fresh + link_variance * (not on_node)
-    elif fresh + lasting > 0 and _is_fine(sensor, quantiser, values):
+    elif fresh + lasting > 0 and is_fine(sensor):
         rounding = quantiser.step**2 / 12
         alike = rounding if on_node else _shared_rounding(quantiser.step, fresh)
         lasting, fresh = lasting + alike, fresh + rounding - alike
@@ -86,9 +89,11 @@ def _replicas_differ(sensor: Sensor) -> bool:
     return sensor.averaging == "fusion" and sensor.noise_variance > 0
 
 
-def _is_fine(sensor: Sensor, quantiser: Quantiser, values: FloatArray) -> bool:
+def is_fine(sensor: Sensor) -> bool:
     """Tell whether readings stay in range, and noise spreads them evenly within a step."""
-    noise = sensor.noise_variance
+    noise, quantiser, values = sensor.noise_variance, sensor.quantiser, sensor.typical_values
+    assert quantiser is not None
+    assert values is not None
     spread = np.sqrt(noise + sensor.offset_variance)
     inside = quantiser.low <= values[0] - 4 * spread and values[-1] + 4 * spread <= quantiser.high
     dither = sensor.offset_variance + noise / (_COUNTS[-1] if sensor.averaging == "node" else 1)
@@ -141,10 +146,11 @@ def _estimates(
     rng = Streams().get("integration points")
     normals = ndtri((np.arange(len(x)) + 0.5) / len(x))
     shifted = x + np.sqrt(sensor.offset_variance) * rng.permutation(normals)
-    places = np.arange(quantiser.bits)
+    places, tails = np.arange(quantiser.bits), NOISE_SHAPES[sensor.noise_shape]
     total, ones = np.zeros_like(x), np.zeros((len(x), quantiser.bits), dtype=np.int64)
     for count in range(1, counts[-1] + 1):
-        readings = shifted + np.sqrt(sensor.noise_variance) * rng.permutation(normals)
+        variance = sensor.noise_variance * (tails.draw(rng, x.shape) if tails else 1.0)
+        readings = shifted + np.sqrt(variance) * rng.permutation(normals)
         if flip is not None:
             ones += quantiser.encode(readings)[:, None] >> places & 1
         elif sensor.averaging == "node":
@@ -155,8 +161,8 @@ def _estimates(
             continue
         if flip is not None:
             one = _chance_of_one(count, flip)[ones]
-            variance = float((one * (1 - one)).mean(axis=0) @ 4.0**places) * quantiser.step**2
-            yield quantiser.decode(one @ 2.0**places), variance
+            flips = float((one * (1 - one)).mean(axis=0) @ 4.0**places) * quantiser.step**2
+            yield quantiser.decode(one @ 2.0**places), flips
         elif sensor.averaging == "node":
             yield quantiser.decode(quantiser.encode(total / count)), 0.0
         else:

@@ -29,6 +29,8 @@ class ModelKeys(Keys):
 class FusionKeys(Keys):
     fill: Word[Literal["mean", "last", "refit", "kalman"]] = "mean"
     """For a silent sensor: `mean`, `last` (the default in a timed plan), `refit` or `kalman`."""
+    combine: Word[Literal["mean", "median"]] = "mean"
+    """How a sensor's frames of a round become one value. From Python, also any function of them."""
     replan: bool = False
     """Plan again when a node dies."""
     recalibrate_rounds: Whole[Annotated[int, Field(ge=1, le=limits.ROUNDS)]] | None = None

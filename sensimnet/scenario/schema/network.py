@@ -36,6 +36,8 @@ class LinkKeys(Keys):
     """Each node's signal-to-noise ratio, in place of `noise_variance`."""
     bit_error_rate: Each[Probability] | None = None
     """Each node's chance of a flipped bit, in place of `snr_db`."""
+    protection: Word[Literal["equal", "informed"]] = "equal"
+    """On a `bits` link, `informed` sends a node's mean, with the copies that each bit is worth."""
     path_loss_exponent: Annotated[float, Field(ge=0, le=10)] = 3.0
     """How fast the signal fades with distance, where nodes have positions."""
     reference_loss_db: Decibels = 40.0

@@ -25,6 +25,8 @@ class SensorKeys(Keys):
     """Fresh noise in every reading. This or `noise_std` is required."""
     noise_std: Each[Annotated[float, Field(ge=0, le=1e50)]] | None = None
     """The same, as a standard deviation."""
+    noise_shape: Each[Word[Literal["gaussian", "laplace", "student"]]] = "gaussian"
+    """At the same variance. `student` has 3 degrees of freedom, and the heaviest tails."""
     offset_variance: Each[NotNegative] = 0.0
     """An error drawn once a round, which averaging cannot remove."""
     reading_mj: Each[NotNegative] = 0.0

@@ -1,7 +1,7 @@
 """What the frames that arrive hold, in bulk."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Values:
         by_frame = {
             turn.sensor: self._frame_by_frame(block, turn, frames[turn.sensor], levels)
             for turn in schedule.turns
-            if variances is None or turn.sensor in levels
+            if variances is None or turn.sensor in levels or turn.sensor in block.tails
         }
         if variances is None:
             values = np.zeros_like(block.x)
@@ -43,19 +43,23 @@ class Values:
         """Make, carry and combine every frame. All are alike, so let the first ones arrive."""
         topology, draws = self._state.network.deployment, self._state.draws
         link, sensor = topology.link, topology.spec.sensors[turn.sensor]
-        if turn.sensor in levels:
-            payloads = sensor.encode(np.nan_to_num(levels[turn.sensor])[None])
+        code, level = link.code(topology, turn.sensor, turn.frames), levels.get(turn.sensor)
+        if code or level is not None:
+            level = block.means(turn.sensor, turn.replicas) if level is None else level
+            words = sensor.encode(np.nan_to_num(level))
+            payloads = code.pack(words, draws) if code else words[None]
         else:
             payloads = self._state.sensing.payloads(block, turn.sensor, turn.replicas)
         payloads = link.carry(sensor, payloads, topology.distortions(turn.sensor), draws)
-        if turn.frames == 1 and link.averages:
+        if turn.frames == 1 and link.takes_mean:
             return sensor.decode(payloads[0])
         arrived = np.arange(turn.frames)[:, None] < frames
-        if link.averages:
+        if link.takes_mean:
             return sensor.decode((payloads * arrived).sum(axis=0) / np.maximum(frames, 1))
         replicas, rounds = np.nonzero(np.broadcast_to(arrived, payloads.shape))
         frames = np.broadcast_to(frames, len(block))
-        return link.combine(sensor, rounds, payloads[replicas, rounds], frames, draws)
+        combine = code.combine if code else partial(link.combine, sensor)
+        return combine(rounds, payloads[replicas, rounds], frames, draws)
 
 
 def _route_variances(topology: Topology) -> FloatArray | None:
@@ -63,7 +67,7 @@ def _route_variances(topology: Topology) -> FloatArray | None:
     variances = []
     for place, sensor in enumerate(topology.spec.sensors):
         variance = topology.link.drawn_variance(sensor, topology.distortions(place))
-        if variance is None or not topology.link.averages:
+        if variance is None or not topology.link.takes_mean:
             return None
         variances.append([variance])
     return np.array(variances)

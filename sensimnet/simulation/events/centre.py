@@ -1,12 +1,15 @@
 """The fusion centre: it keeps the time, and files each frame that arrives."""
 
 from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import simpy
 from simpy.events import ProcessGenerator
 
 from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.network.links.base import Code
 from sensimnet.network.macs.base import EventMac
 from sensimnet.network.runtime.log import Frame
 from sensimnet.simulation.state import RunState
@@ -44,14 +47,20 @@ class FusionCentre:
         self._counts.delivered += 1
         self._counts.latency_us += time_us - frame.ready_us
 
-    def decode(self, first_round: int, values: FloatArray, frames: IntArray) -> None:
+    def decode(
+        self,
+        first_round: int,
+        values: FloatArray,
+        frames: IntArray,
+        codes: Mapping[int, Code | None],
+    ) -> None:
         """Empty the inbox into (sensors, rounds) tables that start at `first_round`."""
         for place, (numbers, payloads) in self._inbox.items():
             sensor, rounds = self._spec.sensors[place], np.array(numbers) - first_round
             frames[place] = np.bincount(rounds, minlength=frames.shape[1])
-            values[place] = self._link.combine(
-                sensor, rounds, np.array(payloads), frames[place], self._state.draws
-            )
+            code = codes.get(place)
+            combine = code.combine if code else partial(self._link.combine, sensor)
+            values[place] = combine(rounds, np.array(payloads), frames[place], self._state.draws)
         self._inbox.clear()
 
     def answers(self, chosen: list[int]) -> tuple[IntArray, FloatArray]:

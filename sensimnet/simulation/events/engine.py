@@ -8,6 +8,7 @@ import simpy
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.sending import Sender
+from sensimnet.network.links.base import Code
 from sensimnet.network.runtime.charge import Charge
 from sensimnet.network.runtime.hop import LiveNetwork
 from sensimnet.network.runtime.schedule import Schedule, Turn
@@ -39,18 +40,22 @@ class EventEngine:
         self._prepare(calm)
         arrivals = Arrivals(np.zeros(block.x.shape), np.zeros(block.x.shape, dtype=np.int64))
         step = -(-_FRAMES_AT_ONCE // max(sum(turn.frames for turn in schedule.turns), 1))
+        network = self._state.network.deployment
+        codes = {t.sensor: network.link.code(network, t.sensor, t.frames) for t in schedule.turns}
         for start in range(0, len(block), step) if schedule.turns else ():
             rounds = slice(start, start + step)
             part, has_gaps = block[rounds], block[rounds].has_gaps()
             payloads, reads = {}, {}
             for turn in schedule.turns:
                 sender = senders[turn.sensor]
-                payloads[turn.sensor] = self._payloads(part, turn, sender, has_gaps[turn.sensor])
+                payloads[turn.sensor] = self._payloads(
+                    part, turn, sender, has_gaps[turn.sensor], codes[turn.sensor]
+                )
                 if sender.rule.timed and len(turn.path) > 1:
                     reads[turn.sensor] = sender.rule.reads(part.rule_round, len(part)).tolist()
             self._run(schedule, part.rounds, payloads, reads)
             values, frames = arrivals.values[:, rounds], arrivals.frames[:, rounds]
-            self._centre.decode(part.first_round, values, frames)
+            self._centre.decode(part.first_round, values, frames, codes)
         return arrivals, self.settle()
 
     def poll(self, block: Block, schedule: Schedule, calm: bool) -> "EventEngine":
@@ -114,12 +119,16 @@ class EventEngine:
         env.run()
 
     def _payloads(
-        self, block: Block, turn: Turn, sender: Sender, has_gaps: bool
+        self, block: Block, turn: Turn, sender: Sender, has_gaps: bool, code: Code | None
     ) -> Iterator[Payloads]:
         """Draw a sensor's readings in one block, and deal them out round by round."""
         rule, sensor = sender.rule, self._spec.sensors[turn.sensor]
         replicas: list[list[float]] = []
-        if not rule.one_frame:
+        draws = self._state.draws
+        if code and not rule.one_frame:
+            words = sensor.encode(np.nan_to_num(block.means(turn.sensor, turn.replicas)))
+            replicas = code.pack(words, draws).T.tolist()
+        elif not rule.one_frame:
             replicas = self._state.sensing.payloads(block, turn.sensor, turn.replicas).T.tolist()
 
         def as_the_sender_decides() -> Iterator[Payloads]:
@@ -128,8 +137,11 @@ class EventEngine:
                     yield None
                 elif (level := sender.update(block.rule_round + index, mean)) is None:
                     yield []
+                elif replicas:
+                    yield replicas[index]
                 else:
-                    yield replicas[index] if replicas else sensor.encode(np.array([level])).tolist()
+                    word = sensor.encode(np.array([level]))
+                    yield (code.pack(word, draws)[0] if code else word).tolist()
 
         return as_the_sender_decides() if rule.timed or has_gaps else iter(replicas)
 

@@ -1,0 +1,102 @@
+"""A user's function of a sensor's replicas, in place of their mean."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from numbers import Real
+
+import numpy as np
+
+from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.errors import Infeasible
+from sensimnet.core.streams import Streams
+from sensimnet.core.text import brief
+from sensimnet.core.user_code import UserCode
+from sensimnet.network.links.response import Response, mean_response
+from sensimnet.network.noise_shapes import NOISE_SHAPES
+from sensimnet.network.spec import Sensor
+
+OfRows = Callable[[FloatArray], FloatArray]  # From (points, replicas) to (points,).
+_COUNTS = (1, 2, 3, 4, 5, 6, 7, 9, 12, 16, 32, 64)
+_POINTS = 2000
+
+
+@dataclass(frozen=True)
+class AnyFunction:
+    code: UserCode
+
+    def combine(self, values: FloatArray, frames: IntArray) -> FloatArray:
+        """Return each round's value. `values` holds the `frames` of one round after another."""
+        rounds = np.split(values, np.cumsum(frames)[:-1])
+        with np.errstate(all="ignore"):
+            return np.array([self._number(each) if len(each) else 0.0 for each in rounds])
+
+    def response(self, sensor: Sensor, link_variance: float, most: int) -> Response:
+        return sampled_response(self._of_rows, sensor, link_variance, most)
+
+    def _of_rows(self, rows: FloatArray) -> FloatArray:
+        return self.combine(rows.ravel().copy(), np.full(len(rows), rows.shape[1]))
+
+    def _number(self, replicas: FloatArray) -> float:
+        returned = self.code(replicas)
+        if isinstance(returned, np.ndarray) and returned.size == 1:
+            returned = returned.item()
+        if not (isinstance(returned, Real) and abs(float(returned)) < 1e100):
+            raise self.code.failure(
+                f"returned {brief(returned)} for {len(replicas)} replica"
+                f"{'s' * (len(replicas) > 1)}. Return one finite number."
+            )
+        return float(returned)
+
+
+def sampled_response(of_rows: OfRows, sensor: Sensor, link_variance: float, most: int) -> Response:
+    """Return a function's response from trials at some counts, and interpolate in 1 / n.
+
+    Where the function fails it is taken for the mean: only a run that meets that count fails.
+    """
+    counts = [
+        count for place, count in enumerate(_COUNTS) if not place or _COUNTS[place - 1] < most
+    ]
+    mean, rows = mean_response(sensor, link_variance, counts[-1]), []
+    for count in counts:
+        row = mean.bias[count - 1], mean.slope[count - 1], mean.scatter[count - 1]
+        with suppress(Infeasible):
+            row = _trial(of_rows, sensor, link_variance, count)
+        rows.append(row)
+    bias, slope, scatter = rows[-1]
+    lasting = min(mean_response(sensor, link_variance, 10_000).scatter[-1] * slope**2, scatter)
+    rows.append((bias, slope, lasting))
+    known, wanted = -1 / np.array([*counts, np.inf]), -1 / np.arange(1, most + 1)
+    return Response(*(np.interp(wanted, known, column) for column in np.array(rows).T))
+
+
+@lru_cache(maxsize=8192)
+def _trial(
+    of_rows: OfRows, sensor: Sensor, link_variance: float, count: int
+) -> tuple[float, float, float]:
+    """Return the bias, slope and scatter for this many readings.
+
+    The result is regressed on the true value and on the mean error, whose variances are known. So
+    only the function's departure from the mean is left to chance.
+    """
+    rng, tails = Streams().get("trials of a function"), NOISE_SHAPES[sensor.noise_shape]
+    x = rng.normal(sensor.mean, np.sqrt(sensor.variance), _POINTS)
+    if sensor.typical_values is not None:
+        values = sensor.typical_values
+        x = values[(2 * np.arange(_POINTS) + 1) * len(values) // (2 * _POINTS)]
+    offset = rng.normal(0, np.sqrt(sensor.offset_variance), _POINTS)
+    multiples = tails.draw(rng, (_POINTS, count)) if tails else 1.0
+    errors = rng.normal(0, np.sqrt(sensor.noise_variance * multiples), (_POINTS, count))
+    if sensor.averaging == "node":
+        errors = errors.mean(axis=1, keepdims=True)
+    errors += rng.normal(0, np.sqrt(link_variance), errors.shape)
+    result = of_rows(sensor.decode(sensor.encode((x + offset)[:, None] + errors)))
+
+    error_variance = sensor.noise_variance / count + link_variance / errors.shape[1]
+    std = np.sqrt([1, sensor.variance, sensor.offset_variance, error_variance])
+    terms = np.column_stack([np.ones(_POINTS), x - sensor.mean, offset, errors.mean(axis=1)])
+    terms = np.divide(terms, std, out=np.zeros_like(terms), where=std > 0)
+    fitted = np.linalg.lstsq(terms, result - sensor.mean)[0]
+    scatter = fitted[2:] @ fitted[2:] + np.var(result - terms @ fitted)
+    return float(fitted[0]), float(fitted[1] / std[1] if std[1] else 1.0), float(scatter)

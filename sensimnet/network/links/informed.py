@@ -1,0 +1,224 @@
+"""Informed bits: on a `bits` link, each bit of a reading gets the copies that it is worth.
+
+A node averages its readings, and deals the copies of that word's bits out over its frames in turn.
+The fusion centre takes each bit by majority, and one that it never heard as a half.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.curves import Curves
+from sensimnet.core.draws import Draws
+from sensimnet.core.spells import Spells
+from sensimnet.core.streams import Streams
+from sensimnet.network.links.base import Code, Routes
+from sensimnet.network.links.bits import BitsLink, quantiser_of, route_flip
+from sensimnet.network.links.loss import curves_of_moments
+from sensimnet.network.links.response import Response
+from sensimnet.network.quantiser import Quantiser
+from sensimnet.network.spec import Sensor
+
+_MOST_FRAMES = 64  # Further frames stay blank. No bit has more than twice as many copies.
+_FEW_FRAMES = 8  # Up to here, the choice allows for copies that are lost in one frame.
+_POINTS = 16_384
+_READINGS = np.array([1, 2, 4, 16, 256])  # Where the bits' moments are worked out.
+
+
+@dataclass(frozen=True, eq=False)
+class _OnRoute(Response):
+    """The response where every frame arrives. With loss the copies differ, so it keeps `flip`."""
+
+    flip: float
+
+
+class InformedBitsLink(BitsLink):
+    def response(self, sensor: Sensor, distortions: FloatArray, most: int) -> Response:
+        flip = route_flip(distortions)
+        return _OnRoute(*_response(sensor, flip, (1.0,) * most), flip)
+
+    def is_exact(self, sensor: Sensor) -> bool:
+        """Correlated sensors may lose their low bits alike, which no curve can hold."""
+        return False
+
+    def curves(self, responses: Sequence[Response], delivery: FloatArray, spells: Spells) -> Curves:
+        most, rows = len(responses[0].bias), []
+        heard = 1 - spells.silence(delivery, most)
+        for place, (sensor, response) in enumerate(zip(self.spec.sensors, responses, strict=True)):
+            assert isinstance(response, _OnRoute)
+            shares = _frame_delivery(delivery[place], heard[place])
+            bias, slope, scatter = _response(sensor, response.flip, shares)
+            frames = [sensor.frames(count) for count in range(1, most + 1)]
+            rows.append(heard[place, frames] * np.stack([bias, slope, scatter, bias**2, slope**2]))
+        moments = np.pad(np.stack(rows, axis=1), ((0, 0), (0, 0), (1, 0)))
+        return curves_of_moments(self.spec.sensors, moments)
+
+    def code(self, routes: Routes, sensor: int, frames: int) -> Code:
+        quantiser = quantiser_of(self.spec.sensors[sensor])
+        heard = 1 - routes.spells.silence(routes.delivery, frames)[sensor]
+        delivery = _frame_delivery(routes.delivery[sensor], heard)[-1]
+        copies = best_copies(
+            quantiser.bits, frames, route_flip(routes.distortions(sensor)), delivery
+        )
+        return BitCopies(self.spec.sensors[sensor].name, quantiser, frames, copies)
+
+
+@dataclass(frozen=True, eq=False)
+class BitCopies:
+    """A word's copies in its frames. A frame's number stands above its bits, as in a header."""
+
+    name: str
+    quantiser: Quantiser
+    frames: int
+    copies: tuple[int, ...]  # From the top bit down.
+
+    def pack(self, levels: FloatArray, draws: Draws) -> FloatArray:
+        """Return (frames, rounds). They leave in a random order, so any is as likely to be lost."""
+        bits, words = self.quantiser.bits, levels.astype(np.int64)
+        packed = np.zeros((self.frames, len(words)), dtype=np.int64)
+        for slot, held in enumerate(self._held.T):
+            packed |= (words >> held[:, None] & 1) << slot
+        packed |= np.arange(self.frames)[:, None] << bits
+        return draws.stream("order of frames", self.name).permuted(packed, axis=0).astype(float)
+
+    def combine(
+        self, rounds: IntArray, payloads: FloatArray, frames: IntArray, draws: Draws
+    ) -> FloatArray:
+        bits, words = self.quantiser.bits, payloads.astype(np.int64)
+        lead, heard = np.zeros((2, len(frames) * (bits + 1)))
+        for slot, held in enumerate(self._held.T):
+            cell = rounds * (bits + 1) + held[words >> bits]
+            lead += np.bincount(cell, 2 * (words >> slot & 1) - 1, len(lead))
+            heard += np.bincount(cell, None, len(lead))
+        coins = draws.stream("ties", self.name).random(len(lead)) - 0.5
+        decided = np.where(heard > 0, lead + coins > 0, 0.5).reshape(len(frames), -1)
+        return self.quantiser.decode(decided[:, :bits] @ 2.0 ** np.arange(bits))
+
+    @cached_property
+    def _held(self) -> IntArray:
+        """The bit that each place of each frame holds, or `bits` for a blank."""
+        bits, used = self.quantiser.bits, min(self.frames, _MOST_FRAMES)
+        dealt = np.arange(bits)[::-1].repeat(self.copies)
+        dealt = np.pad(dealt, (0, used * bits - len(dealt)), constant_values=bits)
+        blank = (0, self.frames - used), (0, 0)
+        return np.pad(dealt.reshape(bits, used).T, blank, constant_values=bits)
+
+
+def best_copies(bits: int, frames: int, flip: float, delivery: float = 1.0) -> tuple[int, ...]:
+    """Return each bit's copies, from the top one down, for the least error in a uniform value.
+
+    A wrong bit b costs 4^b, and one that is never heard a quarter of that. Dynamic programming
+    shares out the frames' places exactly.
+
+    >>> best_copies(bits=8, frames=3, flip=0.1)
+    (9, 7, 5, 3, 0, 0, 0, 0)
+    """
+    frames, flip, delivery = (
+        min(frames, _MOST_FRAMES),
+        max(round(flip, 6), 1e-6),
+        round(delivery, 2),
+    )
+    alike = frames if delivery < 1 and frames <= _FEW_FRAMES else _MOST_FRAMES
+    taken, left, copies = _shares(bits, alike, flip, delivery), frames * bits, []
+    for bit in reversed(range(bits)):
+        copies.append(int(taken[bit, left]))
+        left -= copies[-1]
+    return tuple(copies)
+
+
+@lru_cache(maxsize=4096)
+def _shares(bits: int, frames: int, flip: float, delivery: float) -> IntArray:
+    """Return the copies of bit b, when it and those below it have so many places."""
+    places = np.arange(frames * bits + 1)
+    copies = places[: 2 * _MOST_FRAMES]
+    wrong, unheard = _fates(frames, flip, delivery)
+    error, least = (wrong + unheard / 4)[copies], np.zeros(len(places))
+    rest = places[:, None] - copies
+    taken = np.zeros((bits, len(places)), dtype=np.uint8)
+    for bit in range(bits):
+        totals = np.where(rest >= 0, least[rest.clip(0)] + 4.0**bit * error, np.inf)
+        taken[bit], least = totals.argmin(axis=1), totals.min(axis=1)
+    return taken.view()  # type: ignore[return-value]
+
+
+@lru_cache(maxsize=4096)
+def _fates(frames: int, flip: float, delivery: float) -> FloatArray:
+    """Return the chance that a bit is wrong, and unheard, by its copies, if any frame arrives."""
+    from scipy.special import bdtrc, comb
+
+    copies = np.arange(2 * _MOST_FRAMES)
+    odd = (copies - (copies + 1) % 2).clip(1)  # A tie is as good as one copy fewer.
+    by_heard = np.stack([bdtrc(odd // 2, odd, flip) * (copies > 0), copies == 0])
+    if delivery >= 1:
+        return by_heard
+    delivery, got = max(delivery, 1e-9), np.arange(frames + 1)
+    arrive = (
+        comb(got[:, None], got) * delivery**got * (1 - delivery) ** (got[:, None] - got).clip(0)
+    )
+    fates = np.zeros_like(by_heard)
+    for count in copies.tolist():
+        each, more = divmod(count, frames)  # Every frame holds `each`, and `more` hold one more.
+        chance = np.outer(arrive[more, : more + 1], arrive[frames - more, : frames - more + 1])
+        chance[0, 0] = 0
+        heard = (each + 1) * got[: more + 1, None] + each * got[: frames - more + 1]
+        fates[:, count] = by_heard @ np.bincount(heard.ravel(), chance.ravel(), len(copies))
+        fates[:, count] /= chance.sum()
+    return fates
+
+
+def _frame_delivery(delivery: float, heard: FloatArray) -> tuple[float, ...]:
+    """Return, for 1, 2, ... frames, the delivery in the rounds that no bad spell takes whole."""
+    alone = 1 - (1 - delivery) ** np.arange(1, len(heard))
+    shares = delivery * alone / np.maximum(heard[1:], 1e-300)
+    return tuple(shares.clip(max=1).round(3).tolist())
+
+
+@lru_cache(maxsize=1024)
+def _response(
+    sensor: Sensor, flip: float, delivery: tuple[float, ...]
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Return the bias, slope and scatter for 1, 2, ... readings, of which some frame arrives.
+
+    Given the word, the estimate's mean is linear in its bits, each shrunk by its chance of harm.
+    """
+    quantiser, counts = quantiser_of(sensor), np.arange(1, len(delivery) + 1)
+    frames = [min(sensor.frames(count), _MOST_FRAMES) for count in counts.tolist()]
+    fates = {}
+    for count in set(frames):
+        copies = best_copies(quantiser.bits, count, flip, delivery[count - 1])
+        fates[count] = _fates(count, flip, delivery[count - 1])[:, copies[::-1]]
+    wrong, unheard = np.stack([fates[count] for count in frames], axis=1)
+    kept, worth = 1 - 2 * wrong - unheard, quantiser.step * 2.0 ** np.arange(quantiser.bits)
+    # Noise between two that are known is taken as a mixture of them, of the same variance.
+    mixture = [np.interp(-1 / counts, -1 / _READINGS, row) for row in np.eye(len(_READINGS))]
+    mean, slope, scatter = (np.tensordot(mixture, each, (0, 0)) for each in _bit_moments(sensor))
+    weights = kept * worth
+    of_words = np.einsum("ka,kab,kb->k", weights, scatter, weights).clip(0)
+    return (
+        np.vecdot(weights, mean) + (quantiser.low + quantiser.high) / 2 - sensor.mean,
+        np.vecdot(weights, slope),
+        of_words + (1 - unheard - kept**2).clip(0) @ worth**2 / 4,
+    )
+
+
+@lru_cache(maxsize=1024)
+def _bit_moments(sensor: Sensor) -> tuple[FloatArray, ...]:
+    """Return the bits' means less a half, slopes on the true value, and what covariance is left."""
+    from scipy.special import ndtri
+
+    quantiser, values, rows = quantiser_of(sensor), sensor.typical_values, []
+    assert values is not None
+    x = np.tile(values - values.mean(), 2 * -(-_POINTS // (2 * len(values))))
+    half = ndtri(0.5 + (np.arange(len(x) // 2) + 0.5) / len(x))
+    half = Streams().get("integration points").permutation(half)
+    for count in _READINGS.tolist():
+        std = np.sqrt(sensor.offset_variance + sensor.noise_variance / count)
+        words = quantiser.encode(sensor.mean + x + std * np.concatenate([half, -half]))
+        bits = (words[:, None] >> np.arange(quantiser.bits) & 1) - 0.5
+        slope = x @ bits / (x @ x or 1.0)
+        left = bits - bits.mean(axis=0) - np.outer(x, slope)
+        rows.append((bits.mean(axis=0), slope, left.T @ left / len(x)))
+    return tuple(map(np.array, zip(*rows, strict=True)))

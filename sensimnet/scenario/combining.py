@@ -1,0 +1,49 @@
+"""How a scenario's replicas become one value: by the mean, the median, a function, or a code."""
+
+from collections.abc import Iterator
+
+from sensimnet.core.errors import InputError, listed
+from sensimnet.core.user_code import UserCode
+from sensimnet.network import LINKS, NetworkSpec
+from sensimnet.scenario.objects import ScenarioObject
+from sensimnet.scenario.schema import Scenario
+
+
+def combine_of(scenario: Scenario) -> str | UserCode:
+    """Return `fusion.combine`, having checked it and `link.protection` against the link."""
+    combine: str = scenario.fusion.combine
+    kind = scenario.link.kind
+    if scenario.link.protection == "informed" and kind != "bits":
+        raise InputError(
+            f'link.protection = "informed" is against flipped bits, which a "{kind}" link never '
+            'delivers. Set link.kind = "bits".'
+        )
+    if combine != "mean" and not LINKS[kind].averages:
+        raise InputError(
+            f'fusion.combine cannot serve link.kind = "{kind}", which takes each bit by majority. '
+            "Change the one or the other."
+        )
+    if isinstance(combine, ScenarioObject):
+        return UserCode("Fusion function", combine.description, combine.value)
+    return combine
+
+
+def combining_warnings(spec: NetworkSpec) -> Iterator[str]:
+    """Warn where there is nothing to combine, and where the mean has no useful interval."""
+    alone = [sensor.name for sensor in spec.sensors if sensor.averaging == "node"]
+    if spec.combine != "mean" and alone:
+        yield (
+            f"fusion.combine is given one value a round from {listed(alone)}, whose replicas are "
+            "averaged on the node."
+        )
+    wild = [
+        sensor.name
+        for sensor in spec.sensors
+        if sensor.noise_shape == "student" and sensor.noise_variance and not sensor.quantiser
+        if spec.combine == "mean" or sensor.name in alone
+    ]
+    if wild:
+        yield (
+            f"A mean of Student noise ({listed(wild)}) has rare, huge errors, so a run usually "
+            "shows less than the true MSE, with too narrow an interval. Trust the prediction."
+        )
