@@ -10,10 +10,12 @@ from sensimnet.data import Rows
 from sensimnet.data.world import World
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.data import MeanTargetKeys
+from sensimnet.scenario.values import spread
 
 LONG_GAP_STEPS = 10  # Rows that are closer than this are neighbours, as if none were missing.
 _LEAST_PERSISTENCE = 0.2
 PERIOD_TOLERANCE = 0.05
+_REPLICA_KEYS = {"min_replicas", "max_replicas"}
 
 
 def row_clock(rows: Rows) -> FloatArray:
@@ -76,11 +78,20 @@ def time_warnings(scenario: Scenario, rows: Rows | None, world: World) -> Iterat
             "fusion.recalibrate_rounds takes data.target, a mean of columns, as measured exactly. "
             "In the field that needs a reference instrument, whose energy is not counted."
         )
-    if scenario.data.noise_included:
+    if scenario.data.noise_included and _asks_for_replicas(scenario, rows.names):
         yield (
-            "Under data.noise_included the logged value is a round's one reading, so no sensor is "
-            "given more than 1 replica, and more in [plans] would gain nothing."
+            "Under data.noise_included the logged value is a round's one reading, so more than "
+            "1 replica gains nothing in a timed study."
         )
+
+
+def _asks_for_replicas(scenario: Scenario, names: tuple[str, ...]) -> bool:
+    """Tell whether the scenario names more than one reading a sensor, as a limit or in a plan."""
+    sensors = scenario.sensors
+    typed = [getattr(plan, "replicas", plan) for plan in scenario.plans.values()]
+    typed += [getattr(sensors, key) for key in sensors.model_fields_set & _REPLICA_KEYS]
+    most = max((max(spread(each, names, "replicas", 0)) for each in typed), default=0)
+    return most > 1 or scenario.budget.replicas is not None
 
 
 def runs_in_order(rows: Rows) -> bool:

@@ -81,14 +81,15 @@ class PeriodicPlanner(TimedPlanner):
     filters = False
 
     def _candidates(self, allowance: Allowance) -> Iterator[Sent]:
-        budget = allowance.budget
+        return (self._send(*each) for each in self.finalists(allowance))
+
+    def finalists(self, allowance: Allowance) -> Iterator[tuple[IntArray, int]]:
+        """Yield the replicas and the period of the best few plans and, last, of the equal plan."""
         everyone, whole = equal_plan(self._replay, allowance)  # Often the best, and on no ladder.
         ladder = sorted({*periods(len(self._replay.rows)), whole})
 
-        best = cache(lambda place: self._best(budget, ladder[place]))
-
         def error(place: int) -> float:
-            return best(place)[0]
+            return self._best(allowance.budget, ladder[place])[0]
 
         tried = {ladder.index(whole), 0}
         for stride in 3, 1:
@@ -99,14 +100,18 @@ class PeriodicPlanner(TimedPlanner):
                     break
                 tried |= near
         for place in sorted(tried, key=error)[:_FINALISTS]:
-            if (replicas := best(place)[1]) is not None:
-                yield self._send(replicas, ladder[place])
-        yield self._send(everyone, whole)
+            if (replicas := self._best(allowance.budget, ladder[place])[1]) is not None:
+                yield replicas, ladder[place]
+        yield everyone, whole
 
     def _send(self, replicas: IntArray, every: int) -> Sent:
         return self._replay.send([sending_rule(each, every) for each in replicas.tolist()])
 
-    def _best(self, budget: Budget, every: int) -> tuple[float, IntArray | None]:
+    @cached_property
+    def _best(self) -> Callable[[Budget, int], tuple[float, IntArray | None]]:
+        return cache(self._searched)
+
+    def _searched(self, budget: Budget, every: int) -> tuple[float, IntArray | None]:
         """Return the error and the replicas of the best plan with this period."""
         if budget.kind == "frames":
             budget = replace(budget, value=budget.value * every * (1 + 1e-13))

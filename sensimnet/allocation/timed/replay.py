@@ -30,12 +30,15 @@ class FixedReplay:
         self.stretches = list(rows.stretches())
         noise = problem.network.noise
         self.reading_variance = noise.reading_variance * (not rows.noisy)  # To add to the rows.
+        # The noise in the rows. A target's own is part of what the answer is scored against.
+        scored = np.isin(problem.names, problem.moments.target_names)
+        self.logged_noise = noise.reading_variance * rows.noisy * ~scored
         self._offset_variance = noise.offset_variance
 
     def means(self, sensor: int, replicas: int) -> FloatArray:
         """Return the mean of this many readings in each round."""
         variance = self.reading_variance[sensor] / replicas + self._offset_variance[sensor]
-        means: FloatArray = self.x[sensor] + math.sqrt(variance) * self._normals[sensor]
+        means: FloatArray = self.x[sensor] + math.sqrt(variance) * self.normals[sensor]
         return means
 
     def send(self, rules: Sequence[SendingRule]) -> "Sent":
@@ -43,7 +46,8 @@ class FixedReplay:
         return Sent(self, tuple(rules))
 
     @cached_property
-    def _normals(self) -> list[FloatArray]:
+    def normals(self) -> list[FloatArray]:
+        """For each sensor, a standard normal draw for every round."""
         generators = (self.streams.get("replayed noise", name) for name in self.problem.names)
         return [each.standard_normal(len(self.rows)) for each in generators]
 

@@ -10,7 +10,8 @@ import numpy as np
 from sensimnet.allocation.timed.allowance import Allowance
 from sensimnet.allocation.timed.formulas import arrival
 from sensimnet.allocation.timed.memory import Tried
-from sensimnet.allocation.timed.options import ASLEEP, Option, Options, equal_plan, replica_range
+from sensimnet.allocation.timed.options import ASLEEP, Option, Options, replica_range
+from sensimnet.allocation.timed.periodic import PeriodicPlanner
 from sensimnet.allocation.timed.planner import CLEAR_GAIN, TimedPlanner
 from sensimnet.allocation.timed.replay import Sent
 from sensimnet.allocation.timed.staleness import correlations, periods
@@ -47,13 +48,22 @@ class StaggeredPlanner(TimedPlanner):
             )
 
         yield from Options(self._replay, allowance, by_sensor, by_node).plans()
-        replicas, every = equal_plan(self._replay, allowance)
-        for _ in range(_LONGER_TURNS):  # In turns a relay wakes more often than for all at once.
-            sent = arrange([ASLEEP._replace(replicas=int(each), every=every) for each in replicas])
-            if allowance.allows(sent):
-                break
-            every = math.ceil(every * min(allowance.used(sent).max(), 4))
-        yield sent
+        # Sensors whose difference matters are best read together, so the baseline's plans count.
+        rival = PeriodicPlanner.of(
+            self._problem, replace(self._policy, name="periodic"), self._streams
+        )
+        assert isinstance(rival, PeriodicPlanner)
+        for replicas, every in rival.finalists(allowance):
+            options = [ASLEEP._replace(replicas=each, every=every) for each in replicas.tolist()]
+            for _ in range(
+                _LONGER_TURNS
+            ):  # In turns a relay wakes more often than for all at once.
+                sent = arrange([each._replace(every=every) for each in options])
+                if allowance.allows(sent):
+                    break
+                every = math.ceil(every * min(allowance.used(sent).max(), 4))
+            yield sent
+            yield self._replay.send([each.rule() for each in options])
 
     def _improved(self, chosen: Tried, allowance: Allowance) -> Tried:
         """Try ever fewer sensors: the closed form overrates many that are seldom heard."""

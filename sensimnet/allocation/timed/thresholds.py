@@ -22,6 +22,7 @@ _EVERY = (1, 2, 4, 8, 16, 64, 256, 1024)  # Each divides the next, so a relay's 
 MORE_READINGS = (3, 9, 27, 81, 255)
 _LEAST_READINGS = 16  # In the training rows.
 _SECANTS = 12
+_ADDED_NOISE = 0.4
 _CLOSE = 0.01  # The share of a budget that may be left unspent.
 
 _Setting = tuple[int, int, int | None]  # A smoothing and a threshold by place, and a heartbeat.
@@ -60,12 +61,17 @@ def frontier(
     std = spread(replay, sensor)
     centre, rows = replay.problem.moments.mean[sensor], _sample(len(replay.rows), every)
     true = (replay.x[sensor][rows] - centre) / std
-    known = ~np.isnan(true)
-    counts, sums = known.sum(axis=1).astype(float), np.nansum(true, axis=1)
+    counts, sums = (~np.isnan(true)).sum(axis=1).astype(float), np.nansum(true, axis=1)
     total = max(counts.sum(), 1)
     mean = sums.sum() / total
     variance = np.nansum(true**2) / total - mean**2
     means = (replay.means(sensor, replicas)[rows[:, 0]] - centre) / std
+    if logged := replay.logged_noise[sensor] / std**2:
+        # Following a log's own noise is no gain. A draw is added to the readings and taken off the
+        # truth, in the shares that leave the two with independent noise.
+        draw = math.sqrt(logged) * _unrelated(replay.normals[sensor][rows[:, 0]], means)
+        means, sums = means + _ADDED_NOISE * draw, sums - draw / _ADDED_NOISE
+        variance = max(variance - logged, 1e-9)
     link, moments = frame_variance / std**2, compiled(_held_sums)
 
     @cache
@@ -148,6 +154,14 @@ def _neighbours(here: _Setting, frames: float, lossy: bool) -> Iterator[_Setting
             yield smoothing, threshold - 1, 2 * heartbeat
         if heartbeat and threshold + 1 < len(_THRESHOLDS):
             yield smoothing, threshold + 1, max(heartbeat // 2, 1)
+
+
+def _unrelated(normals: FloatArray, values: FloatArray) -> FloatArray:
+    """Return normal draws less their chance relation to these values, and 0 where one is NaN."""
+    known = ~np.isnan(values)
+    basis = np.column_stack([known, np.nan_to_num(values)])
+    left: FloatArray = normals * known - basis @ np.linalg.lstsq(basis, normals)[0]
+    return left / max(math.sqrt(left @ left / max(known.sum(), 1)), 1e-9)
 
 
 def _sample(rows: int, every: int) -> IntArray:
