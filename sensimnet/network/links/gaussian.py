@@ -1,6 +1,7 @@
 """An analogue link: each hop adds Gaussian noise to the value."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -33,7 +34,9 @@ class GaussianLink(LinkKind):
             return payloads
         return payloads + draws.stream("route noise", sensor.name).normal(0, std, payloads.shape)
 
-    def carrier(self, node: Node, distortion: float, draws: Draws) -> Carrier:
+    def carrier(self, node: Node, distortion: float, draws: Draws) -> Carrier | None:
+        if not (distortion or self._adds_noise):
+            return None
         normal = draws.singly(np.random.Generator.standard_normal, "link noise", node.name)
 
         def carry(sensor: Sensor, payload: float) -> float:
@@ -41,6 +44,10 @@ class GaussianLink(LinkKind):
             return payload + math.sqrt(variance) * normal() if variance else payload
 
         return carry
+
+    @cached_property
+    def _adds_noise(self) -> bool:
+        return any(sensor.link_noise_variance for sensor in self.spec.sensors)
 
 
 def _hop_variance(sensor: Sensor, distortion: float) -> float:

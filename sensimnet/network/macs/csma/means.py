@@ -55,7 +55,7 @@ def sampled_hops(topology: Topology, load: IntArray) -> Hops:
     )
 
 
-def _kinds(topology: Topology, frames: FloatArray) -> IntArray:
+def _kinds(topology: Topology, frames: IntArray) -> IntArray:
     """Number the nodes so that those alike share a number. Only a star has any."""
     spec, channel = topology.spec, topology.channel
     if spec.path_loss is not None or spec.measured_delivery is not None:
@@ -78,7 +78,7 @@ def _means(
     _, stations = rounds.play(work, 2 * pairs)
 
     def by_kind(values: FloatArray) -> FloatArray:
-        return np.bincount(kind[rounds.nodes], values, topology.fusion)[kind]
+        return np.bincount(kind[rounds.nodes], values, topology.fusion)[kind].astype(np.float64)
 
     handled = by_kind(stations["handled"])
     totals = [by_kind(each) for each in _totals(stations, rounds)]

@@ -116,8 +116,8 @@ class Rounds:
         )
         arrived = np.zeros((len(self._homes), rounds), dtype=np.int64)
         # Another layout would be another type, and compiled anew.
-        frames, reads, out = (np.array(table, order="C") for table in work[:3])
-        compiled(kernel.play)(net, rules, Work(frames, reads, out, *work[3:]), arrived)
+        work = Work(work.frames.copy("C"), work.reads.copy("C"), work.out.copy("C"), *work[3:])
+        compiled(kernel.play)(net, rules, work, arrived)
         return arrived, stations[:-1]
 
 

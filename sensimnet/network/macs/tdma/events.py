@@ -1,7 +1,7 @@
 """A node under TDMA: it sleeps until each of its slots, and sends in it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import simpy
 from simpy.events import ProcessGenerator
@@ -25,6 +25,7 @@ class TdmaEvents(EventMac):
         radio = standard_radio(spec.radio)
         self._acks, self._slot_us = spec.acks, radio.attempt_us(spec.acks)
         self._hop_us = spec.attempts * self._slot_us
+        self._retries_us = tuple(range(0, self._hop_us, self._slot_us))
         self._frame_us, self._ack_us = radio.frame_us, radio.ack_us
         self._ack_wait_us, self._empty_slot_us = radio.ack_wait_us, radio.empty_slot_us
         self._held: dict[int, Frame] = {}  # By relay.
@@ -56,11 +57,8 @@ class TdmaEvents(EventMac):
         if self._beacons:
             self._keep_in_step(node, ready_us)
         for turn, starts_us in self._slots[node.number]:
-            if turn.sensor in frames:
-                own = frames[turn.sensor]
-                for frame, start_us in zip(own, starts_us, strict=False):
-                    yield env.timeout(ready_us + start_us - env.now)
-                    yield from self._cross(hop, frame, ready_us + start_us)
+            if own := frames.get(turn.sensor):
+                yield from self._cross(hop, own, ready_us, starts_us)
                 for frame in own[len(starts_us) :]:
                     hop.lose(frame, ready_us, LATE)
             elif turn.sensor in relayed:
@@ -68,7 +66,7 @@ class TdmaEvents(EventMac):
                     yield env.timeout(ready_us + start_us - env.now)
                     self._listen_in_vain(node, ready_us + start_us)
                     if held := self._held.pop(node.number, None):
-                        yield from self._cross(hop, held, ready_us + start_us)
+                        yield from self._cross(hop, [held], ready_us, [start_us])
 
     def _keep_in_step(self, node: Transceiver, ready_us: int) -> None:
         """Hear the beacon in the slot of the next hop's depth, and pass it on in the one after."""
@@ -77,34 +75,43 @@ class TdmaEvents(EventMac):
         if node.listen(heard_us - slot_us, slot_us) and node.number in self._relays:
             node.transmit(heard_us, self._frame_us, "transmit", None, None)
 
-    def _cross(self, hop: Hop, frame: Frame, first_us: int) -> ProcessGenerator:
-        """Send a frame from now on, until it is acknowledged, or its slots are used."""
-        env, sender, receiver, across = self.env, hop.sender, hop.receiver, False
-        for start_us in range(first_us, first_us + self._hop_us, self._slot_us):
-            if start_us > first_us:
-                yield env.timeout(self._slot_us)
-            if not sender.transmit(start_us, self._frame_us, "transmit", frame, receiver.number):
-                cause, end_us = DEAD_NODE, start_us
-                break
-            self.network.counts.transmissions += 1
-            self._heard_until_us[receiver.number] = start_us + self._slot_us
-            end_us = start_us + TURNAROUND_US + self._frame_us
-            listening = hop.is_last or receiver.listen(start_us, end_us - start_us)
-            heard = listening and hop.draw(start_us) < hop.delivery
-            if not heard:
-                cause = hop.loss_cause if listening else DEAD_NODE
-                hop.note(end_us, "miss", frame, cause)
-            elif across:
-                hop.note(end_us, "duplicate", frame)
-            else:
-                hop.hand_over(frame, end_us)
-                across = True
-                if not hop.is_last:
-                    self._held[receiver.number] = frame
-            if self._acks and self._acknowledged(hop, frame, end_us, heard):
-                break
-        if not across:
-            hop.lose(frame, end_us, cause)
+    def _cross(
+        self, hop: Hop, frames: list[Frame], ready_us: int, starts_us: Iterable[int]
+    ) -> ProcessGenerator:
+        """Send each frame in its slots, until it is acknowledged or they are used."""
+        timeout, now_us, counts = self.env.timeout, self.env.now, self.network.counts
+        sender, receiver = hop.sender, hop.receiver
+        for frame, first_us in zip(frames, starts_us, strict=False):
+            across = False
+            for retry_us in self._retries_us:
+                start_us = ready_us + first_us + retry_us
+                if start_us > now_us:
+                    yield timeout(start_us - now_us)
+                    now_us = start_us
+                if not sender.transmit(
+                    start_us, self._frame_us, "transmit", frame, receiver.number
+                ):
+                    cause, end_us = DEAD_NODE, start_us
+                    break
+                counts.transmissions += 1
+                self._heard_until_us[receiver.number] = start_us + self._slot_us
+                end_us = start_us + TURNAROUND_US + self._frame_us
+                listening = hop.is_last or receiver.listen(start_us, end_us - start_us)
+                heard = listening and hop.draw(start_us) < hop.delivery
+                if not heard:
+                    cause = hop.loss_cause if listening else DEAD_NODE
+                    hop.note(end_us, "miss", frame, cause)
+                elif across:
+                    hop.note(end_us, "duplicate", frame)
+                else:
+                    hop.hand_over(frame, end_us)
+                    across = True
+                    if not hop.is_last:
+                        self._held[receiver.number] = frame
+                if self._acks and self._acknowledged(hop, frame, end_us, heard):
+                    break
+            if not across:
+                hop.lose(frame, end_us, cause)
 
     def _acknowledged(self, hop: Hop, frame: Frame, end_us: int, heard: bool) -> bool:
         """Let the sender wait after a frame, and tell whether an ACK reaches it."""
