@@ -69,6 +69,8 @@ class Memories:
         estimator = replace(kalman_for(sent, noise, model, turns), adaptation=adaptation)
         if self._rows.persistence is None or not sent.cycle:
             return self._regressed(sent, sent.heard(noise), estimator)
+        if exact := formulas.filtered_moments(sent, noise, estimator.tracked):
+            return Tried(sent, estimator, exact.mse(model))
         return Tried(sent, estimator, sent.mse(sent.heard(noise), estimator))
 
     @cached_property
