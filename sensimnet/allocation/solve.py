@@ -10,6 +10,7 @@ from sensimnet.allocation import arguments
 from sensimnet.allocation.arguments import PerSensor
 from sensimnet.allocation.base import Planner, Policy
 from sensimnet.allocation.budget import Budget
+from sensimnet.allocation.control import Controller
 from sensimnet.allocation.limits import cure, network_objection
 from sensimnet.allocation.prediction import predicted, under_load
 from sensimnet.allocation.problem import Problem
@@ -149,7 +150,8 @@ def _planners(
     def planner(counts_nodes: bool) -> Planner:
         change = counts_nodes and not np.all(problem.costs.optional)
         seen = replace(problem, all_optional=True) if change else problem
-        kind = ModelPlanner if problem.fusion.model else chosen.planner or ReplicaPlanner
+        trained = problem.fusion.model and not isinstance(chosen, Controller)
+        kind = ModelPlanner if trained else chosen.planner or ReplicaPlanner
         return kind(seen, chosen, streams)
 
     return lambda budget: planner(budget.most_nodes is not None)

@@ -23,7 +23,7 @@ class Control(Protocol):
     """A controller at work in one run."""
 
     def ask(self, seen: Seen) -> tuple[Plan, int]:
-        """Return the plan for this round, and for how many rounds it is to stand."""
+        """Return the plan for this round, and for how many rounds it stands unrepeated."""
 
-    def played(self, rounds: int, whole: bool) -> None:
-        """Hear that the last plan ran for these rounds, on a network that is `whole` or not."""
+    def played(self, rounds: int, heard: bool, whole: bool) -> None:
+        """Count rounds of the last plan, in which nodes `heard` it or not, and all lived or not."""

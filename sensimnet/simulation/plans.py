@@ -127,7 +127,9 @@ class _Simulation:
                 self._asked, self._changed = plan, True
                 self._change_to(plan)
                 self._follow()
-            block = block[: steering.rounds_left]
+            elif steering.asking != bool(self._schedule.request_us):
+                self._follow()
+            block = block[: steering.rounds_alike]
         running = self._running
         block = running.stretch(block)
         calm_rounds = network.calm_rounds(self._worst_mj, min(len(block), self._longest_stretch))
@@ -161,9 +163,8 @@ class _Simulation:
 
     def _follow(self) -> None:
         deployment = self._state.network.deployment
-        self._schedule = draw_up(
-            deployment, self._running.plan.rules, on_request=bool(self._steering)
-        )
+        asking = bool(self._steering and self._steering.asking)
+        self._schedule = draw_up(deployment, self._running.plan.rules, on_request=asking)
         self._senders.update(node for turn in self._schedule.turns for node in turn.path)
         self._worst_mj = worst_round_mj(deployment, self._schedule)
         frames = max((turn.frames for turn in self._schedule.turns), default=1)

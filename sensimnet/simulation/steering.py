@@ -18,19 +18,27 @@ class Steering:
         self._nodes = network.deployment.spec.radio_names[:-1]
         self._heard = np.zeros(len(moments.names), dtype=np.int64)
         self._estimates, self._answers = moments.mean, moments.target_means
-        self.rounds_left = 0
+        self._rounds_left = 0
+        self.asking = False  # The nodes listen for a request in the next round.
 
     def plan(self) -> Plan:
         """Return the plan for the next round, and ask for one if the last has run out."""
-        if not self.rounds_left:
-            self._plan, self.rounds_left = self._control.ask(self._seen())
+        if not self._rounds_left:
+            self._plan, self._rounds_left = self._control.ask(self._seen())
+            self.asking = True
         return self._plan
 
+    @property
+    def rounds_alike(self) -> int:
+        """How many of the next rounds can be played together."""
+        return 1 if self.asking else self._rounds_left
+
     def played(self, rounds: int, arrivals: Arrivals, fused: Fused) -> None:
-        self.rounds_left -= rounds
+        self._rounds_left -= rounds
         self._heard = arrivals.frames[:, -1]
         self._estimates, self._answers = fused.estimates[:, -1], fused.answers[:, -1]
-        self._control.played(rounds, whole=not self._network.deployment.dead)
+        self._control.played(rounds, self.asking, whole=not self._network.deployment.dead)
+        self.asking = False
 
     def _seen(self) -> Seen:
         ledger, answers = self._network.ledger, self._answers

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from sensimnet.allocation import RunningController
+from sensimnet.allocation import Controller, RunningController
 from sensimnet.core.errors import Infeasible
 from sensimnet.network import Deployment
 from sensimnet.network.listening import Listening
@@ -36,14 +36,17 @@ def control_cell(
 ) -> ControlledRun:
     """Run a controller here and now. With `fusion.replan` it starts again after each death."""
     network, streams = experiment.deployment(cell.repeat), experiment.streams(cell.repeat)
-    problem = replace(experiment.problem(network), network=Listening.of(network))
+    controller = experiment.policy(cell.policy)
+    assert isinstance(controller, Controller)
+    listening = Listening.of(network, share=1 / controller.asks_every)
+    problem = replace(experiment.problem(network), network=listening)
 
     def start_again(healed: Deployment) -> None:
         with suppress(Infeasible):
-            control.start(problem.without(healed.cut_off, Listening.of(healed)))
+            control.start(problem.without(healed.cut_off, Listening.of(healed, listening.share)))
 
     try:
-        control = RunningController(experiment.policy(cell.policy), problem, cell.budget, streams)
+        control = RunningController(controller, problem, cell.budget, streams, listening.hearing_mj)
         replan = start_again if experiment.scenario.fusion.replan else None
         outcome = simulate(
             control, experiment.world, network, experiment.run, streams, replan=replan, trace=trace

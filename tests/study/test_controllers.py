@@ -68,10 +68,19 @@ def test_it_sees_the_last_round_and_no_more(engine):
     assert (row.mean_replicas, row.frames) == ([2.5, 1.5], 240)
 
 
-def test_a_request_may_stand_for_some_rounds():
+@pytest.mark.parametrize(
+    "changes", [{}, {"run.engine": "events"}, {"radio.preset": "sx1276", "run.period_s": 600}]
+)
+def test_a_request_that_stands_for_some_rounds_is_heard_once(changes):
+    define(lambda seen: [2, 2])
+    each_round, never = rows(changes | {"plans.same": [2, 2]})
     asked = []
     define(lambda seen: asked.append(seen.round) or ([2, 2], 25))
-    assert rows()[0].frames == 240
+    [held] = rows(changes)
+    hearing_mj = each_round.energy_mj - never.energy_mj
+    assert held.energy_mj - never.energy_mj == pytest.approx(hearing_mj * 3 / 60)
+    assert held.energy_mj == pytest.approx(held.predicted_energy_mj)
+    assert held.frames == never.frames
     assert asked == [0, 25, 50]
 
 

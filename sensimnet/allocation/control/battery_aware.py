@@ -27,7 +27,8 @@ MORE_ERROR = 0.05  # On average, above joint's. Each 1% of it must buy at least 
 _WORST_ROUND = 2.0  # No plan that it uses has more than this many times joint's error.
 _FIRST_SEARCHES, _LATER_SEARCHES, _PLANS_A_SEARCH = 40, 3, 3
 _LOOK_AGAIN = 0.2  # The shares are worked out anew when a battery has lost this much of its rest.
-_HOLD = 0.01  # A request stands for this share of the time so far, or of the life that is left.
+_HOLD = 0.01  # A request stands for this share of the time so far, or of the life.
+_LEAST_HOLD = 20
 _NEARLY_FLAT = 1e-3
 _STRIDES = np.arange(1, 4)
 _JOINT = next(each for each in HEURISTICS if each.name == "joint")
@@ -52,7 +53,8 @@ class BatteryAware:
         charge_mj = (share * self._problem.costs.battery_mj)[~flat]
         drain_mj = self._drain_mj(self._plans[place])[~flat]
         left = (charge_mj[drain_mj > 0] / drain_mj[drain_mj > 0]).min(initial=np.inf)
-        rounds = max(int(min(_HOLD * seen.round, _HOLD * self._life, left / 2)), 1)
+        hold = max(_HOLD * min(seen.round, self._life), _LEAST_HOLD)
+        rounds = max(int(min(hold, left / 2)), 1)
         self._owed += rounds * self._shares
         self._owed[place] -= rounds
         return self._plans[place].replicas, rounds
@@ -177,5 +179,9 @@ class BatteryAware:
 
 
 BATTERY_AWARE = Controller(
-    "battery-aware", BatteryAware, True, "Moves replicas off the nodes that will die first"
+    "battery-aware",
+    BatteryAware,
+    True,
+    "Moves replicas off the nodes that will die first",
+    asks_every=_LEAST_HOLD,
 )

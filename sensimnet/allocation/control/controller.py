@@ -1,7 +1,7 @@
 """A controller, and the checks that stand between its requests and a run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from numbers import Integral
 from typing import Any, ClassVar, NoReturn
@@ -38,6 +38,7 @@ class Controller(Policy):
     """Its function returns `step`, a function from what is `Seen` to a round's replicas."""
 
     planner: Callable[[Problem, Policy, Streams], Any] | None = _no_planner
+    asks_every: int = 1  # Its requests stand for this many rounds, so it plans for less hearing.
 
     role: ClassVar[str] = "Controller"
 
@@ -45,10 +46,15 @@ class Controller(Policy):
 class RunningController:
     """A controller in one run. Each request becomes a plan, as a policy's replicas would."""
 
-    _last: Request
+    _last: tuple[Request, Request]  # In a round in which it stands, and in which it is heard.
 
     def __init__(
-        self, controller: Policy, problem: Problem, budget: Budget, streams: Streams
+        self,
+        controller: Controller,
+        problem: Problem,
+        budget: Budget,
+        streams: Streams,
+        hearing_mj: float,
     ) -> None:
         if budget.most_nodes is not None:
             raise Infeasible(
@@ -66,6 +72,7 @@ class RunningController:
                 "is trained for one plan. Controllers need a linear model, and no alarm."
             )
         self._controller, self._budget, self._streams = controller, budget, streams
+        self._hearing_mj = hearing_mj
         self._first = Limits(problem, budget)
         self._all, self._whole = Spending(), Spending()
         self.start(problem)
@@ -94,12 +101,12 @@ class RunningController:
             raise
         except InputError as error:
             raise self._step.failure(f"returned no plan in round {seen.round}: {error}") from None
-        return self._last.plan, int(rounds)
+        return self._last[0].plan, int(rounds)
 
-    def played(self, rounds: int, whole: bool) -> None:
-        self._all.add(self._last, rounds)
+    def played(self, rounds: int, heard: bool, whole: bool) -> None:
+        self._all.add(self._last[heard], rounds)
         if whole or not self._whole.rounds:
-            self._whole.add(self._last, rounds)
+            self._whole.add(self._last[heard], rounds)
 
     @property
     def mean_replicas(self) -> list[float]:
@@ -123,7 +130,7 @@ class RunningController:
             raise InputError(f"it is {returned!r}. Return the replicas of each sensor.")
         return tuple(arguments.counts(returned, "its result", names).tolist())
 
-    def _request(self, counts: tuple[int, ...]) -> Request:
+    def _request(self, counts: tuple[int, ...]) -> tuple[Request, Request]:
         problem, replicas = self._problem, np.array(counts)
         least, most = problem.min_replicas, self._first.problem.max_replicas
         for j in np.flatnonzero(replicas != replicas.clip(least, most)):
@@ -137,4 +144,14 @@ class RunningController:
             raise InputError(f"it {network_objection(loaded, replicas)}.")
         training = Training(problem.moments, problem.network, problem.rows, problem.sample)
         plan = predicted(loaded, replicas, self._controller.refit)
-        return Request.of(complete(plan, training, problem.fusion), loaded)
+        plan = complete(plan, training, problem.fusion)
+        return self._priced(plan, loaded, heard=False), self._priced(plan, loaded, heard=True)
+
+    def _priced(self, plan: Plan, loaded: Problem, heard: bool) -> Request:
+        """Put one round's own hearing in the place of the mean that the problem's costs hold."""
+        awake = loaded.costs.serves @ (plan.replicas > 0)
+        hearing_mj = awake * self._hearing_mj * (heard - 1 / self._controller.asks_every)
+        node_mj = plan.predicted_node_energy_mj + hearing_mj
+        energy_mj = float(node_mj.sum())
+        plan = replace(plan, predicted_node_energy_mj=node_mj, predicted_energy_mj=energy_mj)
+        return Request.of(plan, loaded)
