@@ -7,6 +7,7 @@ import tomllib
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import typer.main
 from typer.testing import CliRunner
@@ -25,6 +26,7 @@ from sensimnet.study import results
 
 HERE = Path(__file__).parent
 FORMAT_1 = HERE / "format-1"
+RELEASE_1_1 = HERE / "release-1.1"
 
 
 def python_names():
@@ -102,3 +104,25 @@ def test_an_export_of_format_1_opens_whole_and_applies(tmp_path):
     by_hand = stored["intercept"] + 25 * weights[0] + 63 * weights[1] + 59 * weights[3]
     answers = list(csv.DictReader((tmp_path / "answers.csv").read_text().splitlines()))
     assert float(answers[1]["answer"]) == pytest.approx(by_hand)
+
+
+def test_a_timed_scenario_and_its_results_open_whole():
+    path = RELEASE_1_1 / "scenario.toml"
+    stored = tomllib.loads(path.read_text("utf-8"))
+    stored["data"]["file"] = str(RELEASE_1_1 / "log.csv")  # Found beside the scenario.
+    assert holds(load(path).scenario.model_dump(), stored)
+    path = RELEASE_1_1 / "run.json"
+    opened = sn.load_results(path)
+    assert holds(opened.to_dict(), json.loads(path.read_text("utf-8")))
+    assert opened.recommended.timed
+    assert b"A stored timed scenario" in draw_files(results.read_results(path))["report.html"]
+
+
+def test_a_plan_file_of_format_2_opens_whole_and_gives_the_answers_that_it_gave(tmp_path):
+    path = RELEASE_1_1 / "plan.json"
+    stored = json.loads(path.read_text("utf-8"))
+    assert holds(sn.load_plan(path).to_dict(), stored | {"format": FILE_FORMAT})
+    arguments = ["apply", path, RELEASE_1_1 / "log.csv", "--out", tmp_path / "answers.csv"]
+    assert CliRunner().invoke(app, list(map(str, arguments))).exit_code == 0
+    now, then = (pd.read_csv(folder / "answers.csv") for folder in (tmp_path, RELEASE_1_1))
+    pd.testing.assert_frame_equal(now, then)
