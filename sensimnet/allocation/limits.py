@@ -85,6 +85,8 @@ class Limits:
             return objection
         if over.get("lifetime"):
             costs = problem.costs
+            if objection := costs.shelf_objection(days or 0.0, replicas > 0):
+                return objection
             lasts = costs.node_lifetime_days(costs.node_energy_mj(replicas))
             return (
                 f'empties the battery of node "{costs.nodes[lasts.argmin()]}" in '

@@ -85,6 +85,7 @@ def _nearest_key(key: Key) -> str:
     """Offer the same key in its right table, or else the nearest key of this table."""
     known = list(known_keys())
     table = ("plans", "NAME") if key[0] == "plans" else key[:-1]
+    table = table if table in known or key[0] == "plans" else table[:-1]  # One node's own table.
     beside = [other[-1] for other in known if other[:-1] == table]
     elsewhere = [dotted(other) for other in known if other[-1] == key[-1]]
     longer = [name for name in beside if name.startswith(f"{key[-1]}_")]  # A unit left off.

@@ -1,6 +1,7 @@
 """Each node's supply: a named cell, any figures that override it, and its harvest."""
 
 from dataclasses import replace
+from typing import Any
 
 from sensimnet.data import Rows
 from sensimnet.network import NetworkSpec
@@ -16,7 +17,7 @@ def supplied(
 ) -> NetworkSpec:
     """Return the network with what `[nodes]` says of its supplies."""
     names = [node.name for node in spec.nodes]
-    given = {
+    given: dict[str, list[Any]] = {
         key: spread(getattr(scenario.nodes, key), names, f"nodes.{key}", None, "node")
         for key in ("battery", *Cell._fields)
     }

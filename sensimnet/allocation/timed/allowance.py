@@ -142,5 +142,5 @@ def _with_reserve(costs: Costs, allowed_mj: FloatArray) -> dict[str, ArrayLike]:
     share[stores] = allowed_mj[stores].clip(0) / costs.battery_mj[stores]
     return per | {
         "width": share[:, None] * (costs.frame_mj + costs.reading_mj),
-        "installed": per["installed"] + np.diag(share * costs.wake_mj),
+        "installed": np.add(per["installed"], np.diag(share * costs.wake_mj)),
     }
