@@ -24,6 +24,7 @@ BENCHMARKS = (
     "intel_lab",
     "backtest",
     "timed",
+    "lorawan",
     "fusion",
     "learning",
     "field",

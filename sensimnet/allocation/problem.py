@@ -51,6 +51,7 @@ class Problem:
     rows: Series | None = None  # The training rows, where they are in the order of time.
     fusion: FusionSettings = field(default_factory=FusionSettings)
     sample: Series | None = None  # A file's training rows, in whatever order.
+    seldom: bool = False  # Plans may send so seldom that no limit on the mean binds them.
     _tables: list[Curves] = field(default_factory=list, init=False)
     shared: dict[object, Any] = field(default_factory=dict, init=False)  # What planners keep.
 
@@ -169,6 +170,8 @@ class Problem:
     def costs(self) -> Costs:
         """What a plan costs each node."""
         costs = self.network.costs
+        if self.seldom:
+            costs = replace(costs, limits=tuple(each for each in costs.limits if each.every_round))
         return _protected(replace(costs, optional=True) if self.all_optional else costs)
 
     @cached_property
@@ -200,6 +203,10 @@ class Problem:
         """Return the model that the fusion centre runs on these replicas, and its error."""
         counts = self._counts(replicas)
         delivered = Delivered.at(self.curves(int(counts.max())), counts)
+        if self.costs.packed:
+            heard = np.maximum(self.network.noise.delivery, delivered.gain)
+            shared = closed_form.lost_together(self.covariance, heard, self.costs)
+            delivered = delivered._replace(shared=shared)
         if refit:
             coefficients = closed_form.best_coefficients(self.moments, delivered)
             model = self.moments.unbiased(coefficients, delivered.bias)

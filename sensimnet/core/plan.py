@@ -33,6 +33,7 @@ PREDICTIONS = (
     "energy_lower_bound_mj",
     "proved",
 )
+PREDICTIONS_BY_NODE = ("predicted_node_energy_mj", "predicted_duty_cycle")
 
 
 @dataclass(frozen=True, eq=False)

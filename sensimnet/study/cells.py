@@ -8,21 +8,26 @@ from pydantic import PlainSerializer, PlainValidator
 
 from sensimnet.allocation import Budget
 from sensimnet.core.errors import Infeasible
-from sensimnet.core.plan import Plan
+from sensimnet.core.plan import PREDICTIONS_BY_NODE, Plan
 from sensimnet.export.plan_file import read_plan
 from sensimnet.study.results import Alternative, Match
 
 
 def _kept(plan: Plan) -> dict[str, Any]:
-    """Return the plan's file, and the one thing that a row needs and the file lacks."""
-    return {"file": plan.to_dict(), "node_mj": np.asarray(plan.predicted_node_energy_mj).tolist()}
+    """Return the plan's file, and what a row needs and the file lacks."""
+    by_node = {name: np.asarray(getattr(plan, name)).tolist() for name in PREDICTIONS_BY_NODE}
+    return {"file": plan.to_dict()} | by_node
 
 
 def _restored(kept: object) -> Plan:
     stored = kept if isinstance(kept, dict) else {}
-    node_mj = np.array(stored.get("node_mj"), dtype=np.float64)
+    by_node: dict[str, Any] = {
+        name: np.array(stored[name], dtype=np.float64)
+        for name in PREDICTIONS_BY_NODE
+        if stored.get(name) is not None
+    }
     plan = read_plan(stored.get("file"))
-    return replace(plan, predicted_node_energy_mj=node_mj, installation=None)
+    return replace(plan, installation=None, **by_node)
 
 
 KeptPlan = Annotated[Plan, PlainValidator(_restored), PlainSerializer(_kept)]

@@ -11,7 +11,7 @@ from sensimnet.allocation.solve import finished
 from sensimnet.allocation.trained import measured_mse, without_model
 from sensimnet.core.errors import Infeasible, InputError, listed
 from sensimnet.core.estimator import trained_part
-from sensimnet.core.plan import PREDICTIONS, Plan, installation_of
+from sensimnet.core.plan import PREDICTIONS, PREDICTIONS_BY_NODE, Plan, installation_of
 from sensimnet.scenario.loading import Loaded, Source, blaming, load
 from sensimnet.scenario.model import alarm_of
 from sensimnet.study.cells import PlannedCell
@@ -95,8 +95,7 @@ def _cell(experiment: Experiment, plan: Plan, repeat: int) -> PlannedCell:
         mse = _training_mse(problem, plan)
     except Infeasible as error:
         return PlannedCell.of(NAME, budget, repeat, error, given=True)
-    by_node = "predicted_node_energy_mj", "predicted_duty_cycle"
-    predictions = {name: getattr(priced, name) for name in (*PREDICTIONS, *by_node)}
+    predictions = {name: getattr(priced, name) for name in (*PREDICTIONS, *PREDICTIONS_BY_NODE)}
     predictions["predicted_mse"] = mse
     predictions["prediction_exact"] &= plan.prediction_exact
     return PlannedCell(NAME, budget, repeat, replace(plan, **predictions), given=True)

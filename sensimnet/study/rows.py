@@ -76,6 +76,10 @@ def row_fields(experiment: Experiment, cell: PlannedCell, outcome: Outcome | Non
     for name, node in fields["nodes"].items():
         node["lifetime_days"] = outcome.node_lifetime_days[name]
         node["death_day"] = outcome.node_death_day.get(name)
+        if "duty_cycle" in node:
+            state_us = outcome.node_state_us[name]
+            live_us = sum(state_us.values()) - state_us["dead"]
+            node["duty_cycle"] = state_us["transmit"] / max(live_us, 1)
         if network.costs.harvests:
             state_us = outcome.node_state_us[name]
             node["live_share"] = 1 - state_us["dead"] / sum(state_us.values())
@@ -105,6 +109,9 @@ def node_fields(network: Deployment, plan: Plan) -> dict[str, Fields]:
     installed = costs.installed(plan.replicas > 0)
     lifetime_days = costs.node_lifetime_days(plan.predicted_node_energy_mj)
     slots, names = network.node_slots(plan.replicas), spec.radio_names
+    further = network.mac.node_fields(network, plan.replicas)
+    if plan.predicted_duty_cycle is not None:
+        further["duty_cycle"] = plan.predicted_duty_cycle.tolist()
     return {
         name: {
             "sensors": [plan.sensors[place] for place in np.flatnonzero(costs.carries[node])],
@@ -113,6 +120,7 @@ def node_fields(network: Deployment, plan: Plan) -> dict[str, Fields]:
             "slot": slots[node],
             "lifetime_days": lifetime_days[node],
             "installed": bool(installed[node]),
+            **{field: values[node] for field, values in further.items()},
         }
         for node, name in enumerate(costs.nodes)
     }

@@ -235,7 +235,23 @@ def infeasible(s):
     return [sum(cell["infeasible"] == cell["repeats"] for cell in cells), len(cells), up_to(99)]
 
 
+def air_time(s):
+    """The busiest node's share of the limit; the limit; and the period that silent nodes need."""
+    duty, daily = setting(s.all, "network.duty_cycle"), setting(s.all, "network.airtime_s_per_day")
+    duty = duty or {"eu868": 0.01, "us915": 1}[setting(s.all, "radio.region")]
+    share, nodes = min(duty, (daily or math.inf) / 86400), s.plan.row["nodes"].values()
+    silent_ms = max((node["airtime_ms"] for node in nodes if not node["duty_cycle"]), default=0)
+    used = max(node["duty_cycle"] for node in nodes) / share
+    return [used, duty if share == duty else daily / 86400, silent_ms / 1000 / share / 86400]
+
+
 CLAIMS = {
+    **{f"airtime.{kind}": air_time for kind in ("binds", "free", "over", "silent")},
+    "airtime.dwell": lambda s: [
+        400,
+        max(n["airtime_ms"] for n in s.plan.row["nodes"].values()),
+        400,
+    ],
     "recommendation.answer": lambda s: [
         *s.plan.sends,
         len(s.all["data"]["targets"]),

@@ -22,6 +22,7 @@ from tests.report.claims import CLAIMS, faults, figures_in
 TWO = ["uniform-refit", "joint"]
 SMALLER = {
     "crowded-star": {"run.rounds": 10, "run.policies": TWO, "budget.replicas": 20},
+    "farm": {"run.policies": "periodic", "budget.lifetime_days": 1825},
     "field": {"budget.energy_mj": [8, 12]},
     "figure-2": {"budget.replicas": [8, 12]},
     "figure-3": {"budget.replicas": [8, 12]},

@@ -8,7 +8,7 @@ import numpy as np
 from sensimnet.allocation.limits import Limits
 from sensimnet.allocation.problem import Problem
 from sensimnet.core.arrays import FloatArray
-from sensimnet.core.costs import Costs
+from sensimnet.core.costs import Costs, overdrawn
 from sensimnet.core.plan import Plan
 
 _ROUNDING = 1e-9
@@ -99,9 +99,9 @@ class Spending:
             return f"empties a battery in {days:.7g} days, and it must last {budget.least_days:.7g}"
         for each in costs.limits:
             used, uses = np.split(uses, [len(each.capacity)])
-            for row in np.flatnonzero(used > each.capacity * (1 + _ROUNDING)):
-                figures = {"used": used[row], "capacity": each.capacity[row]}
-                return f"on average {each.objection.format(**figures, node=costs.nodes[row])}"
+            capacity = each.capacity * (1 + _ROUNDING)
+            if objection := overdrawn(each.objection, used, capacity, costs.nodes):
+                return f"on average {objection}"
         return None
 
     def _parts(self, figures: FloatArray) -> list[FloatArray]:

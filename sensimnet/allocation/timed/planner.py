@@ -192,7 +192,9 @@ class TimedPlanner(ABC):
         heard = (problem.network.noise.delivery > 0) | (problem.min_replicas > 0)
         known[None] = heard & (problem.max_replicas > 0)
         if nodes is not None and nodes not in known:
-            awake = self._untimed(problem, Budget("nodes", nodes)).replicas > 0
+            awake = (
+                self._untimed(replace(problem, seldom=True), Budget("nodes", nodes)).replicas > 0
+            )
             absent = ~problem.costs.installed(awake)
             known[nodes] = known[None] & ~problem.costs.serves[absent].any(axis=0)
             if problem.costs.installed(known[None]).sum() <= nodes:

@@ -6,6 +6,7 @@ from sensimnet.report.blocks import Block, Finding, Rank
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.topics import (
     accuracy,
+    airtime,
     answer,
     energy,
     frontier,
@@ -39,6 +40,7 @@ TOPICS = (
     energy.TOPIC,
     savings.TOPIC,
     network.TOPIC,
+    airtime.TOPIC,
     supplies.TOPIC,
     life.TOPIC,
     losses.TOPIC,

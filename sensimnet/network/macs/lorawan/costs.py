@@ -51,28 +51,28 @@ def _period_limits(
     frame_us: FloatArray,
     value_us: FloatArray,
 ) -> Iterator[Resource]:
-    """Yield the limits that a plan can break, the tightest first, in seconds of a period."""
+    """Yield the limits that a plan can break, the tightest first, in seconds of a period.
+
+    No load changes which they are, or their order.
+    """
     waiting_us = hops.confirmed * (WINDOW_DELAYS_US[0] + uplinks.ack_us)
     waiting_us += (hops.sent - hops.confirmed) * uplinks.closed_us + uplinks.radio.wake_us
     waiting_us += (hops.sent - 1) * (uplinks.retry_us - uplinks.closed_us + uplinks.spread_us / 2)
-    needs = {'leaves node "{node}" no time for its receive windows': (frame_us + waiting_us, 1.0)}
+    full_us, busy = uplinks.full_us.max(), 'leaves node "{node}" no time for its receive windows'
+    again_us = (uplinks.retry_us + uplinks.spread_us).max() * (spec.attempts - 1)
+    longest_us = uplinks.radio.wake_us + uplinks.closed_us.max() + again_us
+    needs = [(spec.attempts * full_us + longest_us, busy, frame_us + waiting_us, value_us)]
     if limit := uplinks.radio.rules.air_limit(spec.duty_cycle, spec.airtime_s_per_day):
-        over = f'takes node "{{node}}" over {limit.words} on the air ({limit.key})'
-        needs[over] = frame_us, limit.share
+        over, share = f'takes node "{{node}}" over {limit.words} ({limit.key})', limit.share
+        needs.append((spec.attempts * full_us / share, over, frame_us / share, value_us / share))
 
-    period_s, found = spec.period_us / 1e6, []
-    for words, (once_us, share) in needs.items():
-        once_s, each_s = once_us / share / 1e6, value_us / share / 1e6
-        step_s = np.where(each_s > 0, np.diff(uplinks.air_us[:, 1:]).max(initial=0) / 1e6, 0)
-        most_s = (once_s + uplinks.most_values * each_s + hops.sent * step_s / share).max()
-        if most_s > period_s:
-            capacity = np.full(len(once_s), period_s * (1 + 1e-11))
-            per_value: FloatArray = carries * each_s[:, None]
-            limit_rows = Resource(
-                0 * per_value, per_value, once_s, capacity, f"{words}, {_SHORTEST}"
+    capacity = np.full(len(carries), spec.period_us / 1e6 * (1 + 1e-11))
+    for most_us, words, once_us, each_us in sorted(needs, key=lambda need: -need[0]):
+        if most_us > spec.period_us:
+            each_s = np.where(carries, each_us[:, None] / 1e6, 0.0).astype(np.float64)
+            yield Resource(
+                np.zeros_like(each_s), each_s, once_us / 1e6, capacity, f"{words}, {_SHORTEST}"
             )
-            found.append((most_s, limit_rows))
-    yield from (each for _, each in sorted(found, key=lambda pair: -pair[0]))
 
 
 def _dwell_limit(uplinks: Uplinks, carries: BoolArray) -> Iterator[Resource]:
