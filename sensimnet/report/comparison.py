@@ -7,6 +7,7 @@ from typing import Any
 
 from sensimnet.report.differences import difference
 from sensimnet.report.entries import Entry, gather, point_key
+from sensimnet.report.measure import Measure
 from sensimnet.report.style import RECOMMENDED, looks_of
 from sensimnet.report.words import budget_words, sweep_words
 from sensimnet.study.results import LearnResults, PlanResults, PlanRow, StoredResults
@@ -93,6 +94,8 @@ class Comparison:
         self.entries = gather(results)
         self.feasible = [entry for entry in self.entries if entry.feasible]
         self.timed = any(entry.timed for entry in self.feasible)
+        alarm = any(row.cut is not None for entry in self.feasible for row in entry.rows)
+        self.measure = Measure(self.unit, alarm)
         self.repeats = max((len(entry.stored) for entry in self.entries), default=1)
         self.contests = _contests(self.entries)
         met = [contest for contest in self.contests if contest.feasible]

@@ -46,6 +46,10 @@ class Entry:
         return self.rows[0]
 
     @property
+    def readings(self) -> Sequence[float]:
+        return readings_of(self.first)
+
+    @property
     def given(self) -> bool:
         return isinstance(self.cell, PlanRow) and self.cell.given
 
@@ -116,7 +120,7 @@ class Entry:
     def frames(self) -> float:
         """The frames that sensors make in a round."""
         made = [(row.frames or 0) / row.rounds for row in self.runs if row.rounds]
-        replicas = fmean(sum(row.replicas or []) for row in self.rows)
+        replicas = fmean(sum(readings_of(row)) for row in self.rows)
         planned = _known(self.mean("predicted_frames_per_round"), replicas)
         return fmean(made) if made and not self.deaths else planned
 
@@ -153,6 +157,11 @@ def gather(results: StoredResults) -> list[Entry]:
         elif isinstance(row, LearnRow):  # A cold start repeats it for each budget.
             cells.setdefault((row.learner, point_key(row.sweep)), {place: row})
     return [Entry(key[0], stored) for key, stored in cells.items()]
+
+
+def readings_of(row: PlanRow) -> Sequence[float]:
+    """Return each sensor's readings in a round in which it reads; of a controller, the mean."""
+    return [round(mean, 2) for mean in row.mean_replicas or ()] or row.replicas or []
 
 
 def point_key(sweep: Mapping[str, Any]) -> str:

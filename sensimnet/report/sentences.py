@@ -1,14 +1,14 @@
 """Filling a topic's sentences, each a block of the template that lies beside its module."""
 
 import functools
-import math
 import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from sensimnet.core.text import printable
 from sensimnet.report import words
 from sensimnet.report.comparison import Comparison
-from sensimnet.report.entries import Entry
+from sensimnet.report.entries import Entry, readings_of
 
 if TYPE_CHECKING:
     import jinja2
@@ -30,7 +30,8 @@ class Sentence(str):
 class Sentences:
     """The sentences of one topic: `say = Sentences(__name__)`, then `say("block", study, ...)`.
 
-    A template sees `study` and the keywords. Its lines are joined, and a block may come out empty.
+    A template sees `study`, the verb `misses()` and the keywords. Its lines are joined, and a
+    block may come out empty.
     """
 
     def __init__(self, module: str) -> None:
@@ -38,7 +39,8 @@ class Sentences:
 
     def __call__(self, name: str, study: Comparison, /, **values: Any) -> Sentence:
         template = _templates().get_template(f"{self._topic}.jinja")
-        text = "".join(template.blocks[name](template.new_context({"study": study, **values})))
+        seen = {"study": study, "misses": study.measure.verb, **values}
+        text = "".join(template.blocks[name](template.new_context(seen)))
         text = one_line(text)
         sentence = Sentence(words.capitalised(text) if text.endswith(".") else text)
         sentence.name = f"{self._topic}.{name}"
@@ -58,21 +60,17 @@ def as_text(value: object) -> object:
     return printable(value) if type(value) is str else value
 
 
-def _miss(context: "jinja2.runtime.Context", mse: float) -> str:
-    return f"{words.number(math.sqrt(mse), 3)} {context['study'].unit}".strip()
-
-
-def _error(context: "jinja2.runtime.Context", mse: float) -> str:
-    return f"{_miss(context, mse)} (MSE {words.number(mse)})"
+def _measured(method: str) -> Callable[["jinja2.runtime.Context", float], str]:
+    return lambda context, mse: getattr(context["study"].measure, method)(mse)
 
 
 def _readings(entry: Entry) -> str:
     """Say what a plan sends; of plans that differ from repeat to repeat, the mean."""
-    plans = [row.replicas or [] for row in entry.rows]
+    plans = list(map(readings_of, entry.rows))
     if entry.timed:
         who = words.senders(entry.first.sensors, plans[0])
         return f"{words.number(entry.frames, 3)} frames a round from {who}"
-    if any(plan != plans[0] for plan in plans):
+    if entry.first.mean_replicas or any(plan != plans[0] for plan in plans):
         mean = round(sum(map(sum, plans)) / len(plans), 1)
         return f"an average of {words.counted(mean, 'reading')} a round"
     return words.plan_words(entry.first.sensors, plans[0])
@@ -90,7 +88,7 @@ def _templates() -> "jinja2.Environment":
         optimized=False,
     )
     templates.filters.update({one.__name__: one for one in (*_FILTERS, one_line)})
-    templates.filters.update(
-        miss=jinja2.pass_context(_miss), error=jinja2.pass_context(_error), readings=_readings
-    )
+    for name, method in {"bare": "bare", "miss": "short", "error": "in_full"}.items():
+        templates.filters[name] = jinja2.pass_context(_measured(method))
+    templates.filters["readings"] = _readings
     return templates

@@ -1,13 +1,14 @@
 """The results in a terminal."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from rich.cells import cell_len, chop_cells
 from rich.console import Console
 from rich.text import Text
 
 from sensimnet.core.text import printable
-from sensimnet.report.blocks import Column, Facts, Rank, Table
+from sensimnet.report.blocks import Column, Facts, Finding, Rank, Table
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.topics import conclude, overview, recommendation, record
 from sensimnet.study.results import StoredResults
@@ -15,7 +16,7 @@ from sensimnet.study.results import StoredResults
 _WIDTH = 80
 _MOST_ROWS = 150
 _MOST_SENTENCES = 3
-_MOST_WORDS = 185  # For two rows, warnings included. Only the first sentence may pass it.
+_MOST_WORDS = 185  # For two rows, warnings included.
 _ROW_WORDS = 15  # For each further row.
 _GAP = "  "
 _PLAINER = str.maketrans(
@@ -44,18 +45,26 @@ def print_results(results: StoredResults, console: Console, verbose: bool = Fals
     tables = overview.tables(study) if verbose else overview.short_tables(study)
     for table in tables:
         printer.table(table.shortened(_MOST_ROWS, "the stored results (--json)"))
-    findings = [text for rank, text in conclusion.findings if verbose or rank < Rank.DETAIL]
+    findings = [one for one in conclusion.findings if verbose or one[0] < Rank.DETAIL]
     if not verbose:
         told = len(conclusion.first) + (not study.recommendation)
         words = printer.words + len(" ".join([*results.warnings, *results.notes]).split())
         words -= _ROW_WORDS * max(0, sum(len(group.rows) for group in tables[0].groups) - 2)
-        findings = findings[: max(0, _MOST_SENTENCES - told)]
-        while len(findings) > 1 and words + len(" - ".join(findings).split()) > _MOST_WORDS:
-            findings.pop()
+        findings = _fitting(findings[: max(0, _MOST_SENTENCES - told)], _MOST_WORDS - words)
     if findings:
         console.line()
-    for finding in findings:
+    for _, finding in findings:
         printer.paragraph(finding, bullet="- ")
+
+
+def _fitting(findings: list[Finding], words: int) -> list[Finding]:
+    """Return the findings that fit in so many words, and those too weighty to leave out."""
+    lengths = accumulate(1 + len(text.split()) for _, text in findings)
+    return [
+        (rank, text)
+        for place, ((rank, text), length) in enumerate(zip(findings, lengths, strict=True))
+        if length <= words or rank < (Rank.CAUTION if place else Rank.REMARK)
+    ]
 
 
 class _Printer:

@@ -42,15 +42,6 @@ def signed(value: float, digits: int = 3) -> str:
     return ("+" if value > 0 else "−" if value < 0 else "") + number(abs(value), digits)
 
 
-def error_cell(mse: float | None) -> str:
-    """Write an error as its root, with the MSE beside it.
-
-    >>> error_cell(25)
-    '5.00 (25.00)'
-    """
-    return NO_VALUE if mse is None else f"{number(math.sqrt(mse), 3)} ({number(mse)})"
-
-
 def life_cell(days: float | None) -> str:
     """Write a lifetime in days."""
     return "no limit" if days is None else number(days, 3)
@@ -61,13 +52,13 @@ def margin_cell(interval: Interval | None) -> str:
     return NO_VALUE if interval is None else f"±{number((interval[1] - interval[0]) / 2, 2)}"
 
 
-def replicas_cell(plans: Sequence[Sequence[int]]) -> str:
+def replicas_cell(plans: Sequence[Sequence[float]]) -> str:
     """List a plan; or sum up one that is long, or differs from repeat to repeat.
 
     >>> replicas_cell([[5, 1, 1, 1]]), replicas_cell([[4, 0], [2, 2], [1, 3]])
     ('5, 1, 1, 1', '4 on 1.7')
     """
-    listed = ", ".join(map(str, plans[0]))
+    listed = ", ".join(f"{count:.10g}" for count in plans[0])
     if len(listed) <= _LONGEST_PLAN and all(plan == plans[0] for plan in plans):
         return listed
     total = fmean(sum(plan) for plan in plans)
@@ -201,7 +192,7 @@ def period(seconds: float) -> str:
     return f"{plain(seconds / length)} {unit}"
 
 
-def senders(sensors: Sequence[str], replicas: Sequence[int]) -> str:
+def senders(sensors: Sequence[str], replicas: Sequence[float]) -> str:
     """Name the sensors that are read, or count them if they are all or many.
 
     >>> senders("abc", [1, 0, 2]), senders("abc", [1, 1, 1]), senders("ab" * 20, [1, 0] * 20)
@@ -215,7 +206,7 @@ def senders(sensors: Sequence[str], replicas: Sequence[int]) -> str:
     return f"{len(awake):,} of the {counted(len(sensors), 'sensor')}"
 
 
-def plan_words(sensors: Sequence[str], replicas: Sequence[int]) -> str:
+def plan_words(sensors: Sequence[str], replicas: Sequence[float]) -> str:
     """Say who takes how many readings, or for a large plan who takes any.
 
     >>> plan_words(["AT", "V", "AP"], [4, 1, 0]), plan_words(["AT", "V", "AP"], [2, 2, 0])

@@ -106,6 +106,14 @@ def test_no_line_passes_80_columns_or_steers_the_terminal(name, replicas, size):
         assert not any(letter < " " for letter in text.replace("\n", ""))
 
 
+def test_the_users_policies_are_named_however_much_else_there_is_to_say():
+    best = row("joint", 10, [7, 1])
+    rows = best, row("uniform", 20), row("mine", 30, [1, 7]), row("yours", 40, [0, 8])
+    said = unwrapped(printed(run(*rows, recommended=chosen(best), warnings=["word " * 200])))
+    assert "Your policy “mine” does worse" in said
+    assert "Your policy “yours” does worse" in said
+
+
 def test_a_thousand_sensors_are_summed_up():
     assert "1500 on 500" in printed(run(row("optimal", 10, [3, 0] * 500)))
 

@@ -1,3 +1,4 @@
+import re
 import tomllib
 
 import pytest
@@ -12,6 +13,7 @@ from sensimnet.report.topics import (
     life,
     losses,
     network,
+    overview,
     recommendation,
     record,
     savings,
@@ -83,6 +85,50 @@ def test_a_match_that_passes_the_budget_says_so(budget, said):
     best = chosen(row("joint", 9, [2, 1]), aim="match", matched="today")
     text = "takes 3.00 readings a round, over the budget of 2"
     assert (text in findings(run(*rows, recommended=best))) == said
+
+
+@pytest.mark.parametrize(
+    ("nodes", "start"),
+    [
+        ({}, "2,500 mAh usable in each battery, less 2% a year of leakage;"),
+        ({"battery": "cr2032", "shelf_years": 3}, "170 mAh usable in each cr2032, less 1% a year"),
+        ({"battery": {"A": "cr2032"}}, "each battery as the scenario gives it;"),
+    ],
+)
+def test_a_life_comes_with_the_cell_that_it_assumes(nodes, start):
+    results = run(row("joint", 10), scenario={"nodes": nodes})
+    assert facts(recommendation, results)["That life assumes"].startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("shelf_days", "said"), [(None, "(by charge alone)"), (7300, "shelf life ends")]
+)
+def test_a_life_of_decades_says_what_bounds_it(shelf_days, said):
+    place = {"position_m": None, "next_hop": "fusion", "slot": 0, "lifetime_days": 7300}
+    nodes = {"A": NodeRecord(sensors=["A"], shelf_days=shelf_days, **place)}
+    results = run(row("joint", 10, nodes=nodes, lifetime_days=7300))
+    assert facts(recommendation, results)["Battery"].endswith(said)
+
+
+def test_a_controller_is_shown_by_what_it_asked_for_on_average():
+    results = run(row("mine", 10, [3, 0], mean_replicas=[2.5, 0.5]))
+    assert cells(overview, results)[0][1] == "2.5, 0.5"
+    assert cells(recommendation, results)[1] == ["B", "Takes 0.5 readings every round, on average."]
+
+
+def test_a_table_of_several_periods_gives_power():
+    rows = [row("joint", 10, energy=mj, sweep={"run.period_s": s}) for s, mj in ((1, 1), (10, 2))]
+    assert [line[-2] for line in cells(overview, run(*rows))] == ["1.000", "0.2000"]
+
+
+def test_an_alarm_is_told_in_misses_and_false_alarms_and_never_as_a_root():
+    alarm = {"cut": 0.3, "miss_rate": 0.1, "false_alarm_rate": 0.2, "mean_only_mse": 0.25}
+    one = row("joint", 0.04, [7, 1], **alarm)
+    results = run(row("uniform", 0.09, **alarm), one, recommended=chosen(one), data=LOGGED)
+    page = draw_files(results)["report.html"].decode()
+    assert "misses 10% of the alarms, and raises a false one in 20% of the quiet rounds" in page
+    assert "has a Brier score of 0.0400 against 0.0900" in page
+    assert not re.search("misse?s? by|RMSE|°C", page.partition('"about-what-is-compared">')[0])
 
 
 def test_nodes_that_need_not_exist_are_named():

@@ -17,6 +17,7 @@ from rich.cells import cell_len
 from sensimnet.core.arrays import FloatArray
 from sensimnet.report.charts.axes import NARROW_IN, WIDE_IN, finished, new_figure, set_axis, wrapped
 from sensimnet.report.charts.placing import label_offsets, spread
+from sensimnet.report.entries import readings_of
 from sensimnet.report.style import INK, MUTED, TEXT_PT
 from sensimnet.study.results import NodeRecord, PlanRow
 
@@ -44,7 +45,7 @@ class Shading(NamedTuple):
 
 def map_figure(row: PlanRow, fusion_node: str, shading: Shading) -> Figure:
     """Draw the nodes of a row that have positions, with a metre as long one way as the other."""
-    awake = {name for name, count in zip(row.sensors, row.replicas or [], strict=True) if count}
+    awake = {name for name, count in zip(row.sensors, readings_of(row), strict=True) if count}
     nodes = {name: node for name, node in (row.nodes or {}).items() if node.position_m}
     roles = {name: _role(node, awake) for name, node in nodes.items()}
     positions = {n: nodes[n].position_m for n in sorted(nodes, key=lambda n: roles[n] != "sensing")}

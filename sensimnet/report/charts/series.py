@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -26,12 +25,6 @@ class Point(NamedTuple):
 
 
 Lines = Mapping[str, Sequence[Point]]
-
-
-def error_point(x: float, mse: float, interval: Interval | None = None) -> Point:
-    """Return a point whose height is the root of an MSE, and so in the target's unit."""
-    low, high = (math.sqrt(max(end, 0.0)) for end in interval or (0, 0))
-    return Point(x, math.sqrt(mse), interval and (low, high))
 
 
 def draw_series(

@@ -25,9 +25,10 @@ def _blocks(study: Comparison) -> Iterator[Block]:
     if not study.simulated:
         return
     yield _in_range(study) if expected and study.held_out else _agreement(study)
-    columns = [Column("Policy", numeric=False), Column("MSE", "predicted")]
-    columns += [Column("MSE", "expected")] * expected
-    columns += [Column("MSE", "held out" if study.held_out else "simulated")]
+    error = study.measure.stored_name
+    columns = [Column("Policy", numeric=False), Column(error, "predicted")]
+    columns += [Column(error, "expected")] * expected
+    columns += [Column(error, "held out" if study.held_out else "simulated")]
     for name in ("mJ/round", "Life, days"):
         columns += [Column(name, "predicted", optional=True), Column(name, "simulated")]
 

@@ -8,12 +8,14 @@ from sensimnet.report.comparison import Comparison
 from sensimnet.report.entries import Entry
 from sensimnet.report.sentences import Sentences
 from sensimnet.report.words import number, percent
+from sensimnet.study.lives import outlasts_cells
 
 say = Sentences(__name__)
 
 _STATES = {
     "sleep": ("Asleep", "#d3d8de"),
     "wake": ("Waking", "#8793a1"),
+    "guard": ("Keeping in step", "#44aa99"),
     "receive": ("Listening", "#88ccee"),
     "transmit": ("Sending", "#332288"),
     "reading": ("Sensing", "#ddcc77"),
@@ -53,13 +55,14 @@ def _shares(entry: Entry) -> dict[str, float]:
 
 def _findings(study: Comparison) -> Iterator[Finding]:
     plan = study.plan
-    if plan.energy_mj and (share := (plan.mean("sleep_mj") or 0.0) / plan.energy_mj) > 0.5:
+    share = (plan.mean("sleep_mj") or 0.0) / (plan.energy_mj or 1.0)
+    if share > 0.5 and not study.setting("network.clock_ppm", plan):  # That counts as sleep too.
         yield (
             Rank.REMARK if share > 0.8 else Rank.DETAIL,
             say("sleep", study, plan=plan, share=min(share, 1)),
         )
     other = study.saved_against if study.recommendation else study.rival
-    if other and plan.lifetime_days and other.lifetime_days:
+    if other and plan.lifetime_days and other.lifetime_days and not outlasts_cells(plan.first):
         shorter = plan.lifetime_days < 0.8 * other.lifetime_days
         asked = study.setting("budget.lifetime_days", plan) is not None
         if shorter and plan.energy_mj <= 1.05 * other.energy_mj and not asked:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from sensimnet.report.blocks import Block, Chart, Topic
-from sensimnet.report.charts.axes import finished, new_figure, set_axis, spans_decades, with_unit
-from sensimnet.report.charts.series import Point, draw_series, error_point, scale_heights
+from sensimnet.report.charts.axes import finished, new_figure, set_axis, spans_decades
+from sensimnet.report.charts.series import Point, draw_series, scale_heights
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.entries import Entry
 from sensimnet.report.sentences import Sentences
@@ -65,19 +64,18 @@ def _figure(
     for axes, view in zip(panels, views, strict=True):
         series = defaultdict(list)
         for entry in entries:
-            series[entry.name].append(_point(entry, view, cost))
+            series[entry.name].append(_point(study, entry, view, cost))
         keys |= draw_series(axes, series, study.looks)
-        series[RECOMMENDED] = [_point(entry, view, cost) for entry in marked]
+        series[RECOMMENDED] = [_point(study, entry, view, cost) for entry in marked]
         keys |= _draw_recommendation(axes, study, series[RECOMMENDED])
         levels = {"noiseless readings": study.noiseless_mse}
         levels["answering the mean"] = study.plan.mean("mean_only_mse")
         roots = {
-            name: math.sqrt(mse) if mse and view != "expected" else None
+            name: study.measure.value(mse) if mse and view != "expected" else None
             for name, mse in levels.items()
         }
         heading = "held-out" if view == "simulated" and study.held_out else view
-        heading = with_unit(f"{heading.capitalize()} RMSE", study.unit)
-        keys |= scale_heights(axes, series, heading, roots)
+        keys |= scale_heights(axes, series, study.measure.label(heading), roots)
     costs = list(map(cost, [*entries, *marked]))
     set_axis(panels[-1], "x", label, spans_decades(costs, ratio=8))
     if min(costs) > 0.95 * max(costs):
@@ -85,10 +83,10 @@ def _figure(
     return finished(figure, keys)
 
 
-def _point(entry: Entry, view: str, cost: Cost) -> Point:
+def _point(study: Comparison, entry: Entry, view: str, cost: Cost) -> Point:
     if view == "expected":
-        return error_point(cost(entry), entry.forecast_mse)
-    return error_point(cost(entry), entry.mse, entry.mse_ci95)
+        return study.measure.point(cost(entry), entry.forecast_mse)
+    return study.measure.point(cost(entry), entry.mse, entry.mse_ci95)
 
 
 def _draw_recommendation(axes: Axes, study: Comparison, points: list[Point]) -> dict[str, Artist]:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from sensimnet.report.blocks import Block, Chart, Column, Finding, Rank, Row, Topic, listing
-from sensimnet.report.charts.axes import finished, new_figure, set_axis, spans_decades, with_unit
-from sensimnet.report.charts.series import draw_series, error_point, scale_heights
+from sensimnet.report.charts.axes import finished, new_figure, set_axis, spans_decades
+from sensimnet.report.charts.series import draw_series, scale_heights
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.entries import Entry
 from sensimnet.report.sentences import Sentences
@@ -61,7 +61,9 @@ def _figure(study: Comparison, cost: str, label: str) -> Figure:
     """Draw each learner's curve, between answering the mean and least squares."""
     rows = list(map(learnt, _order(study)))
     series = {
-        row.learner: [error_point(getattr(one, cost), one.mse, one.mse_ci95) for one in row.curve]
+        row.learner: [
+            study.measure.point(getattr(one, cost), one.mse, one.mse_ci95) for one in row.curve
+        ]
         for row in rows
     }
     figure = new_figure(2.7)
@@ -71,7 +73,7 @@ def _figure(study: Comparison, cost: str, label: str) -> Figure:
     ceiling = _HEADROOM * max(mean_only, math.sqrt(rows[-1].mse or 0.0))
     axes.dataLim.y1 = min(axes.dataLim.y1, ceiling)
     levels = {"best possible fit": floor, "answering the mean": mean_only}
-    keys |= scale_heights(axes, series, with_unit("Test RMSE", study.unit), levels)
+    keys |= scale_heights(axes, series, study.measure.label("test"), levels)
     spent = [point.x for points in series.values() for point in points]
     set_axis(axes, "x", label, spans_decades(spent, ratio=60))
     return finished(figure, keys)

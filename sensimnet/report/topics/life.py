@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sensimnet.report.blocks import Block, Chart, Column, Finding, Group, Rank, Row, Table, Topic
-from sensimnet.report.charts.axes import finished, new_figure, set_axis, with_unit
-from sensimnet.report.charts.series import Point, draw_series, error_point, scale_heights
+from sensimnet.report.charts.axes import finished, new_figure, set_axis
+from sensimnet.report.charts.series import Point, draw_series, scale_heights
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.entries import Entry, asked_days
 from sensimnet.report.sentences import Sentences
 from sensimnet.report.style import MUTED
-from sensimnet.report.words import NO_VALUE, duration, error_cell, time_unit
+from sensimnet.report.words import NO_VALUE, duration, time_unit
 from sensimnet.study.results import History
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def _blocks(study: Comparison) -> Iterator[Block]:
         Column("Policy", numeric=False),
         Column("First battery", "empty after"),
         Column("Live nodes", "at the end"),
-        Column("Whole run", "RMSE (MSE)"),
+        Column("Whole run", study.measure.heading),
         Column("New plans"),
     ]
     yield Table(columns, [Group([_row(study, *pair) for pair in histories.items()])])
@@ -72,7 +72,7 @@ def _row(study: Comparison, entry: Entry, history: History) -> Row:
     run = entry.runs[0]
     deaths = [node.death_day for node in (run.nodes or {}).values() if node.death_day is not None]
     cells = [entry.name, duration(min(deaths)) if deaths else NO_VALUE]
-    cells += [f"{history.live_nodes[-1]:g}", error_cell(run.mse), f"{run.replans or 0:,}"]
+    cells += [f"{history.live_nodes[-1]:g}", study.measure.cell(run.mse), f"{run.replans or 0:,}"]
     return Row(cells, colour=study.looks[entry.name].colour)
 
 
@@ -82,12 +82,12 @@ def _figure(study: Comparison, histories: Mapping[Entry, History]) -> Figure:
     errors, nodes = {}, {}
     for entry, history in histories.items():
         times = [day / length for day in history.day]
-        errors[entry.name] = list(map(error_point, times, history.mse))
+        errors[entry.name] = list(map(study.measure.point, times, history.mse))
         nodes[entry.name] = list(map(Point, times, history.live_nodes))
     figure = new_figure(3.4)
     upper, lower = figure.subplots(2, sharex=True, height_ratios=[3, 2])
     keys: dict[str, Artist] = {**draw_series(upper, errors, study.looks)}
-    scale_heights(upper, errors, with_unit("RMSE", study.unit))
+    scale_heights(upper, errors, study.measure.label())
     draw_series(lower, nodes, study.looks)
     most = max(1, *(max(history.live_nodes) for history in histories.values()))
     lower.set(ylim=(-0.1 * most, 1.15 * most), yticks=[0, most // 2, most], ylabel="Live nodes")

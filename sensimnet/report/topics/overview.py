@@ -6,14 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from sensimnet.report.blocks import Block, Column, Finding, Folded, Group, Rank, Row, Table, Topic
 from sensimnet.report.comparison import Comparison, Contest
-from sensimnet.report.entries import Entry
+from sensimnet.report.entries import Entry, readings_of
 from sensimnet.report.sentences import Sentences
 from sensimnet.report.topics.learning import cold_starts, plan_excess
 from sensimnet.report.words import (
     NO_VALUE,
     budget_words,
     capitalised,
-    error_cell,
     joined,
     life_cell,
     margin_cell,
@@ -61,22 +60,23 @@ def _table(study: Comparison, contests: Sequence[Contest], brief: bool = False) 
 
 
 def _columns(study: Comparison) -> list[Column]:
-    error = f"RMSE {study.unit} (MSE)" if study.unit else "RMSE (MSE)"
-    margin = [Column("95%", "MSE", optional=True)] * any(e.mse_ci95 for e in study.feasible)
+    error, stored = study.measure.heading, study.measure.stored_name
+    margin = [Column("95%", stored, optional=True)] * any(e.mse_ci95 for e in study.feasible)
     if study.learning:
         costs = [Column("Readings"), Column("Energy", "mJ in all")]
         return [Column("Learner", numeric=False), Column("Test", error), *margin, *costs]
     expected = any(entry.expected_mse is not None for entry in study.feasible)
+    periods = set(map(study.period_s, study.entries))  # A long round costs more, but less a day.
     measured = Column("Held out" if study.held_out else "Simulated", error)
     return [
         Column("Policy", numeric=False),
         Column("Frames", "a round") if study.timed else Column("Replicas", numeric=False),
         *[Column("Expected", error)] * expected,
         *[measured, *margin] * study.simulated,
-        Column("Predicted", "MSE", optional=True)
+        Column("Predicted", stored, optional=True)
         if expected or study.simulated
         else Column("Predicted", error),
-        Column("Energy", "mJ/round"),
+        Column("Power", "mW") if len(periods) > 1 else Column("Energy", "mJ/round"),
         Column("Life", "days"),
     ]
 
@@ -96,22 +96,24 @@ def _row(study: Comparison, contest: Contest, entry: Entry, columns: list[Column
             case "Policy" | "Learner":
                 return entry.name + " †" * (len(entry.feasible) < len(entry.stored))
             case "Replicas":
-                return replicas_cell([row.replicas or [] for row in entry.rows])
+                return replicas_cell(list(map(readings_of, entry.rows)))
             case "Frames":
                 return number(entry.frames, 3)
             case "Readings":
                 return f"{entry.mean('readings') or 0:,.0f}"
             case "Expected":
-                return error_cell(entry.expected_mse)
+                return study.measure.cell(entry.expected_mse)
             case "95%":
                 return margin_cell(entry.mse_ci95)
             case "Predicted":
-                return rough + (number if column.optional else error_cell)(predicted)
+                return rough + (number if column.optional else study.measure.cell)(predicted)
             case "Energy":
                 return rough_unless_run + number(entry.energy_mj)
+            case "Power":
+                return rough_unless_run + number(study.power_mw(entry))
             case "Life":
                 return rough_unless_run + life_cell(entry.lifetime_days)
-        return error_cell(entry.mse)
+        return study.measure.cell(entry.mse)
 
     leads = len(contest.entries) > 1 and contest in study.decided and entry in contest.leaders
     return Row(list(map(cell, columns)), leads, colour)

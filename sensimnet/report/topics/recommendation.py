@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sensimnet.network.supply.cells import CELLS, UNNAMED, Cell
 from sensimnet.report.blocks import (
     Block,
     Column,
@@ -22,6 +23,7 @@ from sensimnet.report.comparison import Comparison
 from sensimnet.report.entries import RULE_FIELDS
 from sensimnet.report.sentences import Sentences
 from sensimnet.report.words import joined
+from sensimnet.study.lives import outlasts_cells
 
 say = Sentences(__name__)
 
@@ -35,9 +37,10 @@ def facts(study: Comparison, brief: bool = False) -> Facts:
     plan, chosen = study.plan, study.recommendation
     values = {
         "Recommended" if chosen else "Leading": say("plan", study, plan=plan, brief=brief),
-        "Typical miss": say("miss", study, plan=plan),
+        "Alarms": say("alarms", study, plan=plan),
+        "Brier score" if study.measure.alarm else "Typical miss": say("miss", study, plan=plan),
         "Energy": say("energy", study, plan=plan),
-        "Battery": say("battery", study, plan=plan, brief=brief),
+        "Battery": say("battery", study, plan=plan, limit=_limit(study), brief=brief),
     }
     own, baseline = study.own_plan, study.saved_against
     if own:
@@ -47,13 +50,31 @@ def facts(study: Comparison, brief: bool = False) -> Facts:
         values[label] = say("saving", study, plan=plan, other=baseline, brief=brief)
     if brief:
         return Facts(values)
-    assumes = say("assumes", study, plan=plan)
+    assumes = say("assumes", study, plan=plan, cell=_cell(study))
     return Facts({**values, "That life assumes": assumes, "Why": chosen.why if chosen else ""})
+
+
+def _limit(study: Comparison) -> str:
+    """Return "shelf" if that ends the life, and "charge" if nothing bounds a life of decades."""
+    row = study.plan.first
+    shelf_days = (node.shelf_days for node in (row.nodes or {}).values() if node.installed)
+    if study.plan.lifetime_days in filter(None, shelf_days):
+        return "shelf"
+    return "charge" if outlasts_cells(row) else ""
+
+
+def _cell(study: Comparison) -> dict[str, object]:
+    """Return the battery's name and figures, each a number only if all nodes share it."""
+    name = study.setting("nodes.battery", study.plan)
+    named = CELLS.get(name) if isinstance(name, str) else None if name else UNNAMED
+    given = {key: study.setting(f"nodes.{key}", study.plan) for key in Cell._fields}
+    figures = {key: getattr(named, key, None) if one is None else one for key, one in given.items()}
+    return {"name": named and name, **figures}
 
 
 def sensor_table(study: Comparison) -> Table:
     """Return what the sensors that are awake do, in plain words. Those alike share a line."""
-    row, replicas = study.plan.first, study.plan.first.replicas or []
+    row, replicas = study.plan.first, study.plan.readings
     node_of = {sensor: name for name, one in (row.nodes or {}).items() for sensor in one.sensors}
     shared = any(sensor != node for sensor, node in node_of.items())
     stored = (study.recommendation and study.recommendation.plan) or {}
@@ -72,7 +93,7 @@ def sensor_table(study: Comparison) -> Table:
 
 def _idle(study: Comparison) -> str:
     row = study.plan.first
-    asleep = [name for name, n in zip(row.sensors, row.replicas or [], strict=True) if not n]
+    asleep = [name for name, n in zip(row.sensors, study.plan.readings, strict=True) if not n]
     absent = [name for name, node in (row.nodes or {}).items() if not node.installed]
     smooths = any(share is not None and share < 1 for share in row.smoothing or ())
     return say("idle", study, plan=study.plan, asleep=asleep, absent=absent, smooths=smooths)
@@ -91,12 +112,12 @@ def _blocks(study: Comparison) -> Iterator[Block]:
 def _findings(study: Comparison) -> Iterator[Finding]:
     plan = study.plan
     mean_only = plan.mean("mean_only_mse")
-    if not any(plan.first.replicas or ()) or (mean_only and plan.mse >= 0.99 * mean_only):
+    if not any(plan.readings) or (mean_only and plan.mse >= 0.99 * mean_only):
         yield Rank.FIRST, say("no_better", study, plan=plan, mean_only=mean_only)
     if study.recommendation:
         expected = plan.expected_mse
         far = expected is not None and not expected / _FAR <= plan.mse <= expected * _FAR
-        yield Rank.ANSWER, say("answer", study, plan=plan, far=far)
+        yield Rank.ANSWER, say("answer", study, plan=plan, far=far, limit=_limit(study))
         yield Rank.FIRST, say("aim_missed", study, plan=plan)
         yield Rank.CAUTION, _over_budget(study) if study.recommendation.matched else ""
 
@@ -105,7 +126,7 @@ def _over_budget(study: Comparison) -> str:
     plan, cells = study.plan, [entry.first for entry in study.feasible if not entry.given]
     frames, energy_mj = (plan.mean(f"predicted_{one}") for one in ("frames_per_round", "energy_mj"))
     spent, unit = {
-        "replicas": (sum(plan.first.replicas or []), "readings"),
+        "replicas": (sum(plan.readings), "readings"),
         "frames": (frames, "frames"),
         "energy_mj": (energy_mj, "mJ"),
     }.get(cells[0].budget_kind if cells else "", (None, ""))

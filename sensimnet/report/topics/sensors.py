@@ -25,7 +25,7 @@ from sensimnet.report.comparison import Comparison
 from sensimnet.report.entries import Entry, asked_days
 from sensimnet.report.sentences import Sentences
 from sensimnet.report.style import TEXT_PT
-from sensimnet.report.words import number, signed
+from sensimnet.report.words import number, plain, signed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,7 +52,7 @@ def _blocks(study: Comparison) -> Iterator[Block]:
 
 def _figure(study: Comparison, entries: list[Entry]) -> Figure:
     """Draw a strip of bars for each plan, on one scale."""
-    plans = np.array([entry.first.replicas for entry in entries])
+    plans = np.array([entry.readings for entry in entries])
     most = plans.max() or 1.0
     sensors = entries[0].first.sensors
     named = len(sensors) <= _MOST_NAMED
@@ -74,7 +74,9 @@ def _figure(study: Comparison, entries: list[Entry]) -> Figure:
         for place, count, height in (
             zip(places.tolist(), plan, heights, strict=True) if numbered else ()
         ):
-            label = axes.text(place, height - line + 0.06, str(count), ha="center", size=TEXT_PT)
+            label = axes.text(
+                place, height - line + 0.06, f"{count:.10g}", ha="center", size=TEXT_PT
+            )
             label.set_in_layout(False)
     axes.set_yticks(0.25 - np.arange(len(entries)), [wrapped(e.name, 13) for e in entries])
     axes.set(xlim=(0.4, len(sensors) + 0.6), ylim=(0.95 - len(entries), 0.95))
@@ -99,15 +101,15 @@ def _parts(study: Comparison) -> Iterator[Block]:
     yield say("parts", study, plan=study.plan, run=run, worst=order[0])
     colour = study.looks[study.plan.name].colour
 
-    def row(name: str, replicas: int | str, mse: float) -> Row:
-        cells = [name, str(replicas), signed(mse) if mse < 0 else number(mse, 3)]
+    def row(name: str, replicas: str, mse: float) -> Row:
+        cells = [name, replicas, signed(mse) if mse < 0 else number(mse, 3)]
         return Row(cells, bar=[Segment(0, min(mse / whole, 1), colour)])
 
-    rows = [row(run.sensors[n], (run.replicas or [])[n], errors[n]) for n in order]
+    rows = [row(run.sensors[n], plain(study.plan.readings[n]), errors[n]) for n in order]
     rest = rows[_MOST_OPEN:]
     ends = [row("The other sensors", "", sum(errors[n] for n in order[_MOST_OPEN:]))] * bool(rest)
     ends.append(row("The rest", "", whole - sum(errors)))
-    ends.append(Row(["In all", str(sum(run.replicas or [])), number(whole, 3)]))
+    ends.append(Row(["In all", plain(sum(study.plan.readings)), number(whole, 3)]))
     columns = [Column("Sensor", numeric=False), Column("Replicas"), Column("Error added", "MSE")]
     yield Table(columns, [Group([*rows[:_MOST_OPEN], *ends])])
     if rest:

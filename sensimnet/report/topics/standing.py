@@ -71,7 +71,8 @@ def _blocks(study: Comparison) -> Iterator[Block]:
     if not first.rows or not (study.simulated or study.repeats > 1):
         return
     yield say("method", study)
-    extra = ("Extra energy", "mJ/round") if study.best.seeks_energy else ("Extra error", "MSE")
+    by_error = "Extra error", study.measure.stored_name
+    extra = ("Extra energy", "mJ/round") if study.best.seeks_energy else by_error
     columns = [Column("Policy", numeric=False), Column(*extra), Column("95%")]
     columns.append(Column("Verdict", numeric=False))
     yield Table(columns, [first])

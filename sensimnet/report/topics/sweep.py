@@ -14,10 +14,9 @@ from sensimnet.report.charts.axes import (
     new_figure,
     set_axis,
     spans_decades,
-    with_unit,
     wrapped,
 )
-from sensimnet.report.charts.series import Point, draw_series, error_point, scale_heights
+from sensimnet.report.charts.series import Point, draw_series, scale_heights
 from sensimnet.report.comparison import Comparison, Contest
 from sensimnet.report.differences import difference
 from sensimnet.report.entries import Entry, point_key
@@ -50,10 +49,8 @@ def _blocks(study: Comparison) -> Iterator[Block]:
         panels[title] += study.beside(contest)
     draw = partial(_figure, study, key, panels)
     power = partial(draw, _power, "Power, all nodes (mW)")
-    heading = "RMSE" if study.simulated else "Predicted RMSE"
-    heading = with_unit(
-        "Held-out RMSE" if study.held_out and study.simulated else heading, study.unit
-    )
+    kind = "held-out" if study.held_out else ""
+    heading = study.measure.label(kind if study.simulated else "forecast")
     caption = say("caption", study, best=study.best, key=key, cut=len(panels) > _MOST_PANELS)
     yield Chart(
         "sweep", power if study.best.seeks_energy else partial(draw, _error, heading), caption
@@ -74,8 +71,8 @@ def _winners(study: Comparison, contest: Contest) -> list[Entry]:
     return [entry for one in study.along_sweep(contest) if (entry := one.entry(study.winner))]
 
 
-def _error(_: Comparison, x: float, entry: Entry) -> Point:
-    return error_point(x, entry.mse, entry.mse_ci95)
+def _error(study: Comparison, x: float, entry: Entry) -> Point:
+    return study.measure.point(x, entry.mse, entry.mse_ci95)
 
 
 def _power(study: Comparison, x: float, entry: Entry) -> Point:

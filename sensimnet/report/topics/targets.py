@@ -34,7 +34,7 @@ def _blocks(study: Comparison) -> Iterator[Block]:
     if by_node:
         label = with_unit("RMSE of the node's own value", study.unit)
         yield Chart("map-error", partial(plan_map, study, label, by_node), say("caption", study))
-    read = dict(zip(plan.first.sensors, plan.first.replicas or [], strict=True))
+    read = dict(zip(plan.first.sensors, plan.readings, strict=True))
 
     def row(target: str) -> Row:
         share = math.sqrt(errors[target] / (errors[order[0]] or 1.0))
