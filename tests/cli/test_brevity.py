@@ -29,7 +29,7 @@ def test_two_policies_at_one_budget_take_under_200_words(said, setting):
 
 
 def test_a_table_that_the_command_ignores_gets_a_warning(said):
-    small = ["--set", "learning.repeats=1", "--set", "learning.readings=200"]
+    small = ["--set", "learning.repeats=1", "--set", "learning.readings=400"]
     assert "Warning: [learning] has no effect" in said("run", *TWO, "--rounds", "20", *small)
     ignored = ["--set", "plans.today=[1, 1, 1, 1]", "--set", "model.coefficients=[1, 1, 1, 1]"]
     text = said("learn", *small, *ignored)

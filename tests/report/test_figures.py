@@ -39,7 +39,7 @@ def test_the_frontier_joins_the_recommendation_to_the_baseline_that_it_saves_on(
         "uniform": [[1, 5]],
         "optimal": [[0.9, 3]],
         "recommended": [[0.5, 4]],
-        "baseline, same error": [[0.5, 4], [1, 4]],
+        "its saving": [[0.5, 4], [1, 4]],
         "noiseless readings": [[0, 2], [1, 2]],
     }
     assert figure.axes[0].collections[0].get_segments()[0].tolist() == [[1, 4], [1, 6]]

@@ -58,7 +58,7 @@ def _limit(study: Comparison) -> str:
     """Return "shelf" if that ends the life, and "charge" if nothing bounds a life of decades."""
     row = study.plan.first
     shelf_days = (node.shelf_days for node in (row.nodes or {}).values() if node.installed)
-    if study.plan.lifetime_days in filter(None, shelf_days):
+    if study.plan.lifetime_days and study.plan.lifetime_days in shelf_days:
         return "shelf"
     return "charge" if outlasts_cells(row) else ""
 
@@ -80,7 +80,7 @@ def sensor_table(study: Comparison) -> Table:
     stored = (study.recommendation and study.recommendation.plan) or {}
     shares = {one["sensor"]: one.get("sending_share") for one in stored.get("sensors", [])}
     alike = defaultdict(list)
-    for place in sorted(np.flatnonzero(replicas), key=lambda place: -replicas[place]):
+    for place in sorted(np.flatnonzero(replicas).tolist(), key=lambda place: -replicas[place]):
         sensor = row.sensors[place]
         rule = {one: (values := getattr(row, one)) and values[place] for one in RULE_FIELDS}
         rule |= {"readings": replicas[place], "share": shares.get(sensor)}
