@@ -14,6 +14,8 @@ from types import SimpleNamespace
 
 from scipy.stats import t as student
 
+from sensimnet.network.supply.cells import CELLS, UNNAMED
+
 DAYS = {"years": 365, "days": 1, "hours": 1 / 24, "minutes": 1 / 1440, "seconds": 1 / 86400}
 DAYS |= {"h": 1 / 24, "min": 1 / 1440, "s": 1 / 86400}
 FIGURE = re.compile(
@@ -151,10 +153,18 @@ def in_range(s):
 
 
 def assumes(s):
-    keys = ["nodes.battery_mah", "nodes.self_discharge_per_year", "run.period_s", "radio.sleep_ma"]
-    values = [s.plan.row["sweep"].get(k, setting(s.all, k)) for k in [*keys, "sensors.reading_mj"]]
-    values = [value if isinstance(value, int | float) else None for value in values]
-    return [*values[:2], s.plan.period_s / 86400, values[3] and 1000 * values[3], values[4]]
+    def value(key):
+        return s.plan.row["sweep"].get(key, setting(s.all, key))
+
+    named = CELLS.get(str(value("nodes.battery")), UNNAMED)
+    mah, leak, years = (value(f"nodes.{key}") or one for key, one in named._asdict().items())
+    figures = [mah, leak, value("radio.sleep_ma"), value("sensors.reading_mj"), years]
+    mah, leak, asleep, mj, years = (x if isinstance(x, int | float) else None for x in figures)
+    return [mah, leak, years and 365 * years, s.plan.period_s / 86400, asleep and 1000 * asleep, mj]
+
+
+def alarms(s):
+    return [s.plan.mean("miss_rate"), s.plan.mean("false_alarm_rate")]
 
 
 def rule(s):
@@ -255,6 +265,7 @@ CLAIMS = {
     "recommendation.answer": lambda s: [
         *s.plan.sends,
         len(s.all["data"]["targets"]),
+        *alarms(s),
         root(s.plan.mean("expected_mse")),
         root(s.plan.mse),
         s.plan.days,
@@ -273,6 +284,7 @@ CLAIMS = {
     ],
     "recommendation.battery": lambda s: [s.plan.days],
     "recommendation.saving": saving,
+    "recommendation.alarms": alarms,
     "recommendation.own": against_own,
     "recommendation.over_budget": over_budget,
     "accuracy.in_range": in_range,
