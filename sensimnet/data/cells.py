@@ -102,6 +102,8 @@ def _winner(votes: Counter[Notation]) -> Notation:
     best = max(votes, key=lambda one: (votes[one], one.kind is not Kind.TEXT))
     if not (best.label or best.unit):
         return best
+    if best.unit in ("k", "K", "M") and votes[Notation(Kind.NUMBER)] > 0.05 * votes.total():
+        return Notation(Kind.NUMBER)  # 1.2 K among plain numbers is not 1.2.
     alike = [one for one in votes if one.label == best.label and unit_factor(one.unit, best.unit)]
     if sum(votes[one] for one in alike) < 0.5 * votes.total():
         return Notation(Kind.TEXT)  # Codes such as 1a, 2b and 3c.

@@ -6,7 +6,7 @@ from itertools import islice
 
 from sensimnet.data.cells import Cells, Kind, Notation, kind_of
 from sensimnet.data.layout import Ambiguity
-from sensimnet.data.numbers import decimal_shown, is_ambiguous, read_number
+from sensimnet.data.numbers import is_ambiguous, number_readings, read_number
 
 _PROOFS = 40  # So many numbers that show their mark settle a column.
 _SET_DECIMAL = 'Set data.decimal to "." or ",".'
@@ -23,11 +23,11 @@ def with_decimals(
         for at, one in enumerate(notations)
     )
     columns = [[cell for cell in cells if kind_of(cell) is Kind.NUMBER] for cells in bare]
-    shown = [Counter(islice(filter(None, map(decimal_shown, cells)), _PROOFS)) for cells in columns]
+    shown = [Counter(islice(filter(None, map(_mark_shown, cells)), _PROOFS)) for cells in columns]
     overall = sum(shown, Counter())
     if given:
         if overall and given not in overall:
-            example = next(cell for cells in columns for cell in cells if decimal_shown(cell))
+            example = next(cell for cells in columns for cell in cells if _mark_shown(cell))
             raise Ambiguity(
                 f'{source} has numbers such as {example}, but data.decimal is "{given}".',
                 "Correct the key, or leave it out.",
@@ -54,6 +54,11 @@ def with_decimals(
     return decided
 
 
+def _mark_shown(cell: str) -> str | None:
+    marks = "".join(number_readings(cell))
+    return marks if len(marks) == 1 else None
+
+
 def _customary(
     source: str, example: str, cells: list[str], delimiter: str, file_mark: str | None
 ) -> tuple[str, Ambiguity | None]:
@@ -77,5 +82,5 @@ def _customary(
 
 
 def _either(source: str, cell: str) -> str:
-    readings = sorted((read_number(cell, mark) or 0 for mark in ".,"), key=abs)
+    readings = sorted(number_readings(cell).values(), key=abs)
     return f'In {source}, "{cell}" could mean {readings[0]:g} or {readings[1]:g}.'

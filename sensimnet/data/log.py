@@ -5,10 +5,10 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from sensimnet.core.memory import keep_freed_memory
-from sensimnet.data.formats.reading import Files, Reading
+from sensimnet.data.formats.choice import Files, Reading
 from sensimnet.data.layout import Layout
 from sensimnet.data.tables.parts import one_log
-from sensimnet.data.tables.signals import SensorLog, few
+from sensimnet.data.tables.sensor_log import SensorLog, few
 from sensimnet.data.tables.table import lines_named, parse_table
 
 

@@ -11,8 +11,11 @@ _TIME_WORDS = re.compile(
 )
 _NODE_WORDS = re.compile(
     "(?:sensor|node|mote|device)(?:id)?|entity|channel|variable|parameter|metric|tag|field"
-    "|station|topic|name|id|probe|addr|address|mac|dev|eui|deveui"
+    "|station|topic|name|id|probe|addr|address|mac|dev|eui|deveui|src|sender"
 )
+# Where a LoRaWAN server puts the readings of an uplink, and what a receiver adds to a frame.
+_PAYLOAD = re.compile(r"(?:^|[ .])(?:decoded_payload|payload_fields|decoded\.payload|object)\.")
+_RECEPTION = re.compile(r"(?:^|[ .])(?:rssi|snr|lqi|noise|freq\d?)$", re.IGNORECASE)
 
 
 def folded(name: str) -> str:
@@ -34,6 +37,11 @@ def is_time_name(name: str) -> bool:
     return any(map(_TIME_WORDS.fullmatch, words_of(name)))
 
 
+def is_list_entry(name: str) -> bool:
+    """Tell whether a nested name is from a list, such as the gateways that heard a frame."""
+    return bool(re.search(r"\.\d+\.", name))
+
+
 def node_words(name: str) -> float:
     """Return the share of a name's words that stand for a sensor or a node.
 
@@ -44,6 +52,17 @@ def node_words(name: str) -> float:
     return sum(map(bool, map(_NODE_WORDS.fullmatch, words))) / max(
         len(words) + name[-1].isdigit(), 1
     )
+
+
+def about_link(names: Sequence[str]) -> set[str]:
+    """Return those of a received frame's fields that tell of the radio link, and are no readings.
+
+    >>> about_link(["t", "rssi"]), about_link(["t", "noise"]), about_link(["object.t", "fCnt"])
+    ({'rssi'}, set(), {'fCnt'})
+    """
+    if any(map(_PAYLOAD.search, names)):
+        return {name for name in names if not _PAYLOAD.search(name)}
+    return set(filter(_RECEPTION.search, names)) if "rssi" in " ".join(names).lower() else set()
 
 
 def matches(name: str, names: Sequence[str]) -> list[int]:
@@ -62,7 +81,8 @@ def matches(name: str, names: Sequence[str]) -> list[int]:
     return places or [
         at
         for at, other in enumerate(known)
-        if other.endswith(f".{wanted}") or last_parts(other) == wanted
+        if wanted in (last_parts(other), other.removesuffix(".value"))
+        or other.endswith(f".{wanted}")
     ]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from sensimnet.core.errors import InputError, listed
 from sensimnet.data.cells import Cells, Kind
-from sensimnet.data.formats.reading import Reading
+from sensimnet.data.formats.choice import Reading
 from sensimnet.data.layout import Ambiguity, Layout
 from sensimnet.data.names import words_of
 from sensimnet.data.numbers import is_missing

@@ -13,19 +13,14 @@ _PLAIN_CHARACTERS = str.maketrans(
     "０１２３４５６７８９．，＋－−–\u00a0\u202f\u2009’", "0123456789.,+---   '"
 )
 _SIGNED = re.compile(r"\((?P<bracketed>.+)\)|(?P<trailing>.+)-|(?P<sign>[+-]?) {0,9}(?P<rest>.+)")
-_UNGROUPED = re.compile(
-    r"(?=[.,]?\d)(?P<whole>\d*)(?:(?P<mark>[.,])(?P<fraction>\d*))?"
-    r"(?:(?:[eE]|[dD](?=[+-]))(?P<exponent>[+-]?\d{1,4}))?",
-    re.ASCII,
-)
-_GROUPED = re.compile(
-    r"(?P<whole>[1-9]\d{0,2}(?:,\d\d)*(?P<group>[.,' ])\d{3}(?:(?P=group)\d{3})*)"
-    r"(?:(?!(?P=group))(?P<mark>[.,])(?P<fraction>\d*))?",
-    re.ASCII,
-)
-_AMBIGUOUS = re.compile(r"\D{0,2}[1-9]\d{0,2}[.,]\d{3}[-)'\"\s]*")
-_SIMPLE = {mark: re.compile(rf"-?\d+(?:[{mark}]\d+)?", re.ASCII) for mark in ".,"}
-_INFINITE = re.compile(r"inf|infinity|∞|1\.#inf0*", re.IGNORECASE)
+_WRITTEN = {  # By decimal mark: in groups of thousands, or plain and perhaps with an exponent.
+    mark: re.compile(
+        rf"[1-9]\d{{0,2}}{lakhs}([{other}' ])\d{{3}}(?:\1\d{{3}})*(?:[{mark}]\d*)?"
+        rf"|(?:\d+[{mark}]?\d*+|[{mark}]\d+)(?:(?:e|d(?=[+-]))[+-]?\d{{1,4}})?|inf(?:inity)?",
+        re.ASCII,
+    )
+    for mark, other, lakhs in ((".", ",", r"(?:,\d\d)*"), (",", ".", ""))
+}
 _LABELLED = re.compile(
     r"(?P<label>[^\W\d][\w ()%°/.]{0,30}[:=]\s*)?"
     r"(?P<number>[-+−]?\d(?:[\d.,]*\d)?)"
@@ -52,39 +47,33 @@ def read_number(cell: str, decimal: str = ".") -> float | None:
     >>> [read_number(cell, ",") for cell in ("1.016", "1.011,1", "2.5", "(3)", "2017_01")]
     [1016.0, 1011.1, 2.5, -3.0, None]
     """
-    if _SIMPLE[decimal].fullmatch(cell):
+    if re.fullmatch(rf"-?[0-9]+(?:[{decimal}][0-9]+)?", cell):
         return float(cell.replace(",", "."))
-    sign, digits = _sign_and_digits(cell)
-    if _INFINITE.fullmatch(digits):
-        return sign * float("inf")
-    if is_ambiguous(digits) and decimal not in digits and (parts := _GROUPED.fullmatch(digits)):
-        return sign * float(re.sub(r"\D", "", digits))
-    if parts := _UNGROUPED.fullmatch(digits):
-        return sign * float(f"{parts['whole']}.{parts['fraction'] or 0}e{parts['exponent'] or 0}")
-    if parts := _GROUPED.fullmatch(digits):
-        return sign * float(re.sub(r"\D", "", parts["whole"]) + f".{parts['fraction'] or 0}")
-    return None
+    readings = number_readings(cell)
+    return readings.get(decimal, next(iter(readings.values()), None))
+
+
+def number_readings(cell: str) -> dict[str, float]:
+    """Return what a cell means under each decimal mark that its writer may have used.
+
+    >>> [number_readings(cell) for cell in ("0,125", "1,125", "1,125,000", "x")]
+    [{',': 0.125}, {'.': 1125.0, ',': 1.125}, {'.': 1125000.0}, {}]
+    """
+    parts = _SIGNED.fullmatch(cell.translate(_PLAIN_CHARACTERS).strip().strip("'=\"").lower())
+    if parts is None:
+        return {}
+    digits = re.sub(r"∞|1\.#inf0*", "inf", parts[parts.lastindex or 0])
+    sign = "-" if parts["sign"] is None else parts["sign"]
+    return {
+        mark: float(sign + digits.translate(str.maketrans(f"{mark}d", ".e", found[1] or "")))
+        for mark, pattern in _WRITTEN.items()
+        if (found := pattern.fullmatch(digits))
+    }
 
 
 def is_ambiguous(cell: str) -> bool:
     """Tell whether the one mark in a number could be a decimal mark or a thousands mark."""
-    return bool(_AMBIGUOUS.fullmatch(cell))
-
-
-def decimal_shown(cell: str) -> str | None:
-    """Return the decimal mark that a number proves its writer to use, if it proves one.
-
-    >>> [decimal_shown(cell) for cell in ("0,125", "1,125", "1,125,000", "12")]
-    [',', None, '.', None]
-    """
-    digits = _sign_and_digits(cell)[1]
-    if is_ambiguous(digits):
-        return None
-    if parts := _UNGROUPED.fullmatch(digits):
-        return parts["mark"]
-    if parts := _GROUPED.fullmatch(digits):
-        return parts["mark"] or {".": ",", ",": "."}.get(parts["group"])
-    return None
+    return len(set(number_readings(cell).values())) > 1
 
 
 def label_and_unit(cell: str) -> tuple[str, str] | None:
@@ -110,11 +99,3 @@ def unit_factor(unit: str, into: str) -> float | None:
     if one and other and one[2] == other[2]:
         return 10.0 ** (_PREFIXES.get(one[1], 0) - _PREFIXES.get(other[1], 0))
     return 1.0 if unit == into else None
-
-
-def _sign_and_digits(cell: str) -> tuple[int, str]:
-    parts = _SIGNED.fullmatch(cell.translate(_PLAIN_CHARACTERS).strip().strip("'=\""))
-    if parts is None:
-        return 1, ""
-    negative = parts["bracketed"] or parts["trailing"]
-    return (-1, negative) if negative else (-1 if parts["sign"] == "-" else 1, parts["rest"])

@@ -9,13 +9,13 @@ import numpy as np
 from sensimnet.core.arrays import BoolArray, FloatArray
 from sensimnet.core.errors import InputError, listed
 from sensimnet.data import limits
-from sensimnet.data.formats.reading import Files
+from sensimnet.data.formats.choice import Files
 from sensimnet.data.layout import Layout
 from sensimnet.data.log import read_log
 from sensimnet.data.tables.alignment import Alignment, align, usual_step_s
 from sensimnet.data.tables.angles import unwrapped, wraps_round
-from sensimnet.data.tables.missing import Missing, value_warnings, without_missing
-from sensimnet.data.tables.signals import SensorLog, Signal, counts_rows
+from sensimnet.data.tables.missing_codes import Missing, value_warnings, without_missing
+from sensimnet.data.tables.sensor_log import SensorLog, Signal, counts_rows
 
 _LEAST_ROWS = 3
 _BLOCK_ROWS = 4096

@@ -29,7 +29,10 @@ def lines(make):
 
 
 def uplink(t, s, a, b, y):
-    gateways = [{"time": t, "rssi": -90 - s % 7}, {"time": t, "rssi": -101}]
+    gateways = [
+        {"time": t, "timestamp": s * 7919 % 10**9 + 10**9, "rssi": -90 - s % 7},
+        {"time": t, "rssi": -101},
+    ]
     message = {"decoded_payload": {"a": a, "b": b, "y": y}, "rx_metadata": gateways}
     return json.dumps({"ids": {"device_id": "n1"}, "received_at": t, "uplink_message": message})
 
@@ -62,6 +65,13 @@ TEXTS = {
     "a list for each sensor": json.dumps(
         {name: [{"ts": r["time"], "value": r[name]} for r in RECORDS] for name in "aby"}
     ),
+    "rows under a header": json.dumps([[*RECORDS[0]], *([*row.values()] for row in RECORDS)]),
+    "values with units": lines(
+        lambda t, s, *v: json.dumps(
+            {"t": t} | {n: {"value": x, "unit": "V"} for n, x in zip("aby", v, strict=True)}
+        )
+    ),
+    "printed by Python": lines(lambda t, s, a, b, y: f"{t} INFO {{'a': {a}, 'b': {b}, 'y': {y}}}"),
     "uplinks": lines(uplink),
     "named values": lines(by_sensor),
     "after a stamp and a topic": lines(
@@ -73,6 +83,11 @@ TEXTS = {
     "line protocol": lines(lambda t, s, a, b, y: f'air,at=a\\ b a={a},b={b},y={y},m="x, y" {s}'),
     "a measurement for each": lines(
         lambda t, s, a, b, y: f"a value={a} {s}000\nb value={b} {s}000\ny value={y} {s}000"
+    ),
+    "field after field": "".join(
+        f"air {name}={row[name]} {START_S + 60 * at}\n"
+        for name in "aby"
+        for at, row in enumerate(RECORDS)
     ),
     "two measurements": lines(lambda t, s, a, b, y: f"air a={a},b={b},n=3i {s}\nsoil y={y} {s}"),
     "pairs among messages": lines(
@@ -95,7 +110,7 @@ def rows_of(files, **layout):
 def assert_is_the_log(rows):
     assert table(rows) == VALUES.tolist()
     assert rows.times_s.tolist() == list(range(START_S, START_S + 24 * 60, 60))
-    assert not any("pooled" in warning for warning in rows.warnings)
+    assert not any("pooled" in warning or "The times" in warning for warning in rows.warnings)
 
 
 @pytest.mark.parametrize("content", TEXTS.values(), ids=TEXTS)
@@ -148,6 +163,15 @@ def test_each_devices_nested_readings_go_by_its_name_and_their_last_part(tmp_pat
     assert (table(rows), rows.warnings) == (VALUES.tolist(), ())
 
 
+def test_a_node_with_one_reading_goes_by_its_name_whatever_a_receiver_adds(tmp_path):
+    def heard(t, s, *values):
+        own = ({"time": t, "id": n, "t": x, "rssi": -x * 4} for n, x in enumerate(values, 7))
+        return "\n".join(map(json.dumps, own))
+
+    assert table(read(tmp_path, lines(heard), "9")) == VALUES.tolist()
+    assert read(tmp_path, lines(heard), "9 rssi", ("7 t",)).y == pytest.approx(-4 * VALUES[:, 2])
+
+
 def test_a_last_part_must_be_unique(tmp_path):
     content = lines(lambda t, s, a, b, y: json.dumps({"in": {"t": a}, "out": {"t": b}, "y": y}))
     assert table(read(tmp_path, content, sensors=("in.t", "out.t"))) == VALUES.tolist()
@@ -177,10 +201,11 @@ def test_a_lost_line_does_not_shift_the_values_after_it(tmp_path):
         (TEXTS["array"][:-40], "damaged"),
         ('{"a":' * 40 + "1" + "}" * 40, "32 levels"),
         ("[" * 100_000, "32 levels"),
+        (bytes(257) + b"ustar", "tar archive"),
         (b"PAR1" + bytes(99), "as Parquet"),
         (b"SQLite format 3\0" + bytes(999), "as SQLite"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_damage_is_refused_by_name(tmp_path, content, message):
     with pytest.raises(InputError, match=message):

@@ -27,6 +27,7 @@ def long(times, by_sensor=False):
         ("Europe/Berlin", "2025-10-25 22:00", "%Y-%m-%d %H:%M"),
         ("Europe/London", "2025-10-25 22:00", "%d/%m/%Y %H:%M %Z"),
         ("America/New_York", "2025-11-02 03:00", "%m/%d/%Y %I:%M %p"),
+        ("Australia/Sydney", "2025-04-05 14:00", "%Y-%m-%d %H:%M %Z"),
         ("America/Denver", "2025-03-09 06:00", "%a %b %d %H:%M:%S %Z %Y"),
     ],
 )
@@ -35,6 +36,14 @@ def test_a_change_of_the_clock_keeps_every_moment(tmp_path, zone, start, spellin
     content = long(times.strftime(spelling), by_sensor)[::step].to_csv(index=False)
     rows = read(tmp_path, content, sensors=("a", "b"))
     assert (table(rows), set(np.diff(rows.times_s))) == (VALUES.tolist(), {300})
+
+
+@pytest.mark.parametrize("by_sensor", [False, True])
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_hourly_log_keeps_the_hour_that_comes_twice(tmp_path, step, by_sensor):
+    times = pd.date_range("2025-10-25", periods=60, freq="h", tz="Europe/Berlin").tz_localize(None)
+    rows = read(tmp_path, long(times, by_sensor)[::step].to_csv(index=False), sensors=("a", "b"))
+    assert (table(rows), set(np.diff(rows.times_s))) == (VALUES.tolist(), {3600})
 
 
 def test_a_spreadsheets_times_may_pass_24_hours(tmp_path):
@@ -112,6 +121,19 @@ def test_angles_are_cut_where_there_are_no_readings(tmp_path):
     rows = read(tmp_path, content, angles=("a dir", "b dir", "y"))
     np.testing.assert_allclose(table(rows), true, atol=1e-9)
     assert rows.warnings == ()
+
+
+@pytest.mark.parametrize(("name", "scale"), [("WD_10m", 10), ("a", 1)])
+def test_a_direction_is_known_by_its_name_or_its_readings(tmp_path, name, scale):
+    frame = pd.DataFrame({name: (VALUES[:, 0] - 20) * scale % 360, "y": VALUES[:, 1]})
+    assert "data.angles" in read(tmp_path, frame.to_csv(index=False)).warnings[0]
+    frame[name] = np.where(VALUES[:, 0] > 20, 358.0, 0)  # A heater, on or off.
+    assert read(tmp_path, frame.rename(columns={name: "W"}).to_csv(index=False)).warnings == ()
+
+
+def test_thousands_written_as_k_are_not_taken_for_ones(tmp_path):
+    rows = read(tmp_path, "a,y\n1,980\n5,1.2 K\n2,1.3 K\n7,950\n3,1.1 K\n4,1.4 K\n6,900\n")
+    assert (rows.y.tolist(), '"1.2 K"' in rows.warnings[0]) == ([980, 950, 900], True)
 
 
 def test_a_unit_may_change_its_prefix(tmp_path):

@@ -64,6 +64,8 @@ def test_each_spelling_gives_the_same_moments(tmp_path, header, spelling):
         ("ts", [f"{second:.0f}" for second in SECONDS]),
         ("logged", [f"{second * 1000:.0f}" for second in SECONDS]),
         ("time", [second / 86_400 + 25_569 for second in SECONDS]),
+        ("time", [second / 86_400 + 2_440_587.5 for second in SECONDS]),
+        ("day;time", [f"{m.timestamp() // 86_400 + 25_569:.0f};{m:%H:%M}" for m in MOMENTS]),
         ("Elapsed (min)", [second / 60 for second in SECONDS]),
         (
             "t",

@@ -249,6 +249,12 @@ def test_gaps_are_kept_where_dropping_rows_would_cost_much(tmp_path):
         assert scenario["sensors"]["noise_variance"] == pytest.approx(NOISE, rel=0.3)
 
 
+def test_sensors_named_without_their_units_keep_that_name_throughout(tmp_path):
+    log = smooth_log(99).rename(columns={"a": "a (°C)"})
+    sensors = start(tmp_path, log, settings={"sensors.names": ["a", "B"]})[0]["sensors"]
+    assert sensors["names"] == [*sensors["noise_variance"]] == ["a", "B"]
+
+
 def test_names_give_the_unit_the_nodes_and_the_angles(tmp_path):
     log = smooth_log(99).rename(columns={"a": "T1", "b": "RH_1", "c": "T2", "y": "heat (kW)"})
     scenario, _ = start(tmp_path, log.assign(wind_dir=log.T2**3 / 99 % 360), "heat")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from sensimnet.data.cells import Cells
-from sensimnet.data.formats.frames import record_cells
 from sensimnet.data.formats.text import Text
+from sensimnet.data.formats.typed_tables import record_cells
 
 _NAME = r"(?:\\.|[^\\ ,=])++"
 _VALUE = r'"(?:\\.|[^"\\])*+"|[-+.\deE]++[iu]?|(?i:t(?:rue)?|f(?:alse)?)\b'

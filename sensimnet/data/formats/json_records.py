@@ -8,10 +8,10 @@ from typing import Any
 
 from sensimnet.core.errors import InputError
 from sensimnet.data import limits
-from sensimnet.data.cells import Cells
-from sensimnet.data.formats.frames import record_cells
+from sensimnet.data.cells import Cells, Kind, kind_of
 from sensimnet.data.formats.labelled import fields_in, is_bare
 from sensimnet.data.formats.text import Text
+from sensimnet.data.formats.typed_tables import record_cells
 from sensimnet.data.names import is_time_name
 
 Record = dict[str, Any]
@@ -123,13 +123,16 @@ def _flatten(value: Any, path: str, depth: int, row: Record, batches: dict[str, 
 def _entries(value: Record | list[Any]) -> list[Any]:
     """Return the rows of a list or an object that is a table, in any of the usual forms."""
     if isinstance(value, list):
+        first = value[0] if len(value) > 1 and isinstance(value[0], list) else [0]
+        if all(isinstance(name, str) and kind_of(name) is Kind.TEXT for name in first):  # A header.
+            return _entries({"columns": first, "rows": value[1:]})
         return value if all(isinstance(item, dict | list) for item in value) else []
     lists = {key: item for key, item in value.items() if isinstance(item, list) and item}
     grid = lists.get("data") or lists.get("values") or lists.get("rows") or [None]
     if "columns" in lists and all(isinstance(row, list) for row in grid):
         rows = [dict(zip(map(str, lists["columns"]), row, strict=False)) for row in grid]
-        index = lists.get("index", [None] * len(rows))
-        return [{"index": key} | row for key, row in zip(index, rows, strict=False)]
+        indexed = zip(lists.get("index", ()), rows, strict=False)
+        return [{"index": key} | row for key, row in indexed] or rows
     columns = {key: item for key, item in lists.items() if not isinstance(item[0], dict | list)}
     sizes = set(map(len, columns.values()))
     if len(columns) > 1 == len(sizes) and (

@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterator
 
 from sensimnet.data.cells import Cells, Kind, kind_of
 from sensimnet.data.formats.fields import find_delimiter, is_comment, split_fields
-from sensimnet.data.formats.frames import record_cells
 from sensimnet.data.formats.text import Text
+from sensimnet.data.formats.typed_tables import record_cells
 from sensimnet.data.names import matches
 from sensimnet.data.numbers import UNIT, label_and_unit
 
 _STAMP = re.compile(
-    r"(?<![\w.:-])(?:(?:[A-Z][a-z]{2} +\d\d?|\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4})[T_ ,;\t]+\d\d?[-:]"
+    r"(?<![\w.:-])(?:(?:[A-Z][a-z]{2} +\d\d?|\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4})[T_ ,;:\t]+\d\d?[-:]"
     r"|\d\d?:)\d\d(?:[-:]\d\d(?:[.:]\d+|,\d{3}\b(?!,))?)?(?: ?[AP]M\b)?"
     r"(?:Z| ?[+-]\d\d:?\d\d\b| (?:UTC|[A-Z]{1,2}[SEDM]T)\b)?|^\W?1\d{9}(?:\d{3}|\.\d+)?\b"
     r"|\b20\d{6}[T_-]\d{6}\b"
@@ -23,7 +23,7 @@ _NUMBER = r"[-+−]?\d++(?:[.,]\d++)*+(?:[eE][-+]?\d++)?"
 _READING = rf"(?:{_NUMBER}(?: ?\*?(?i:{UNIT})(?![\w:=]| [:=]))?|(?i:nan))(?![\w:]|[.-]\w)"
 _FIELD = re.compile(
     rf'(?<![\w.])(?:({_WORD})=(?:({_READING})|"([^"]*)"|([^\s,;&|)\]}}]+))'
-    rf"|((?:{_WORD} ){{0,2}}{_WORD})(?: ?:| =)[ \t]*({_READING}))"
+    rf"|((?:{_WORD} ){{0,2}}{_WORD})'?(?: ?:| =)[ \t]*'?({_READING}))"
     rf"|(?:^|(?<=[,;|\t]))[ \[]*({_NUMBER})(?![^,;|\s\]])"
 )
 

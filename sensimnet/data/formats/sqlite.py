@@ -9,7 +9,7 @@ from pathlib import Path
 from sensimnet.core.errors import InputError
 from sensimnet.data import limits
 from sensimnet.data.cells import Cells
-from sensimnet.data.formats.frames import record_cells
+from sensimnet.data.formats.typed_tables import record_cells
 
 SIGNATURE = b"SQLite format 3\0"
 _LISTING = (

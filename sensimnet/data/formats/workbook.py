@@ -11,8 +11,8 @@ from functools import partial
 from sensimnet.core.errors import InputError
 from sensimnet.data import limits
 from sensimnet.data.formats.fields import join_fields
-from sensimnet.data.formats.frames import spelt
 from sensimnet.data.formats.text import Text
+from sensimnet.data.formats.typed_tables import spelt
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 

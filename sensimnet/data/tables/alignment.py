@@ -8,7 +8,7 @@ import numpy as np
 
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.data import limits
-from sensimnet.data.tables.signals import SensorLog, Signal
+from sensimnet.data.tables.sensor_log import SensorLog, Signal
 
 # Readings are matched across moments only where sharing a moment is the exception. A wide table
 # says which readings belong together, so there it must be rarer still.

@@ -7,20 +7,26 @@ from dataclasses import replace
 import numpy as np
 
 from sensimnet.core.errors import InputError
-from sensimnet.data.tables.signals import SensorLog, Signal
+from sensimnet.data.tables.sensor_log import SensorLog, Signal
 
 _ANGLE_NAME = re.compile(
-    r"dir|richtung|heading|bearing|azimuth|yaw|angle|vane|\bm?wd\b|\(°\)", re.I
+    r"dir|richtung|heading|bearing|azimuth|yaw|angle|vane|(?<![a-z])m?wd(?![a-z])|[(\[]°[)\]]", re.I
 )
 
 
 def wraps_round(signal: Signal) -> bool:
-    """Tell whether a column is named as a direction, and jumps across the end of its scale."""
-    if not (_ANGLE_NAME.search(signal.name) or re.fullmatch(r"°|deg(?:rees|T)?", signal.unit)):
-        return False
+    """Tell whether a column is a direction, and jumps across the end of its scale."""
     known = signal.values[np.isfinite(signal.values)]
-    in_range = len(known) > 2 and known.min() >= -180 and known.max() <= 360
-    return bool(in_range and np.ptp(known) <= 360 and (np.abs(np.diff(known)) > 300).any())
+    if len(known) < 3 or known.min() < -180 or known.max() > min(360, known.min() + 360):
+        return False
+    is_named = _ANGLE_NAME.search(signal.name) or re.fullmatch(r"°|deg(?:rees|T)?", signal.unit)
+    # With no such name, readings must come right up to both ends, and leave by one for the other.
+    jumps = np.abs(np.diff(known))
+    fills = known.min() >= 0 and all(len({*known[np.abs(known - at) < 5]}) > 2 for at in (0, 360))
+    return bool(
+        (jumps > 300).any()
+        and (is_named or (fills and (jumps > 300).sum() > (np.abs(jumps - 200) < 100).sum()))
+    )
 
 
 def unwrapped(log: SensorLog, names: Sequence[str], wrap_deg: float | None = None) -> SensorLog:

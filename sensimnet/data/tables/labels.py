@@ -1,12 +1,10 @@
 """Columns that say which sensor, node or site each row is from."""
 
-import re
-
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.data.cells import Kind
-from sensimnet.data.names import node_words
+from sensimnet.data.names import is_list_entry, node_words
 from sensimnet.data.tables.columns import ParsedColumn
 from sensimnet.data.tables.table import ParsedTable
 from sensimnet.data.tables.timeline import Timeline
@@ -17,8 +15,7 @@ def label_columns(table: ParsedTable, timeline: Timeline) -> list[int]:
     ranks = {}
     for at, column in enumerate(table.columns):
         is_label = column.notation.kind is Kind.TEXT or _is_numbered(column, timeline.seconds)
-        # An entry of a nested list, such as one of the gateways that heard a frame, names no row.
-        if is_label and at not in timeline.columns and not re.search(r"\.\d+\.", column.name):
+        if is_label and at not in timeline.columns and not is_list_entry(column.name):
             codes, names = column.labels
             if 2 <= len(names) <= len(codes) / 2 and (codes >= 0).mean() > 0.9:
                 ranks[at] = (not node_words(column.name), -len(names))

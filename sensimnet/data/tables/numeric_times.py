@@ -8,7 +8,6 @@ import numpy as np
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.costs import SECONDS_PER_DAY
 from sensimnet.data.names import is_time_name, words_of
-from sensimnet.data.stamps import calendar_seconds
 from sensimnet.data.tables.columns import ParsedColumn
 
 _UNIT_NAMES = {
@@ -31,8 +30,8 @@ _PARTS = {
 _UNIX_S = (6e8, 4.2e9)  # 1989 to 2103
 _TICKS = (6.3e17, 6.6e17)  # .NET's 100 ns from the year 1: 1997 to 2092
 _YEAR_1_TO_1970_S = 62_135_596_800
-_SERIAL_DAYS = (32_874, 62_094)  # 1990 to 2070
-_SERIAL_OF_1970 = 25_569
+_SERIAL_DAYS = (7_305, 36_525)  # from 1970: 1990 to 2070
+_SERIALS_OF_1970 = (25_569, 2_440_587.5)  # in a spreadsheet, and as a Julian day
 
 
 def named_time(name: str, column: ParsedColumn, first: bool) -> tuple[FloatArray, str] | None:
@@ -57,8 +56,11 @@ def named_time(name: str, column: ParsedColumn, first: bool) -> tuple[FloatArray
         return absolute, "dates"
     units = [*reversed(words), column.unit]
     unit_s = next((_UNITS_S[word] for word in units if word in _UNITS_S), None)
-    if unit_s is None and (certain or hinted or unnamed) and _is_serial(known, words):
-        return np.round((values - _SERIAL_OF_1970) * SECONDS_PER_DAY), "dates"
+    may_be_serial = unit_s in (None, SECONDS_PER_DAY) and (certain or hinted or unnamed)
+    if may_be_serial and ({"date", "datum", "datetime", "day"} & {*words} or (known % 0.5).any()):
+        for serial in _SERIALS_OF_1970:
+            if _SERIAL_DAYS[0] < known.min() - serial <= known.max() - serial < _SERIAL_DAYS[1]:
+                return np.round((values - serial) * SECONDS_PER_DAY), "dates"
     if not (certain or hinted):
         return None
     return (values, "an unknown unit") if unit_s is None else (values * unit_s, "elapsed time")
@@ -115,10 +117,21 @@ def parts_seconds(columns: Sequence[ParsedColumn], parts: dict[str, int]) -> Flo
         seconds += values[part] * _UNITS_S[part]
     year = values.get("year", 2000 * one)
     if {"month", "day"} <= values.keys():
-        seconds += calendar_seconds(year, values["month"], values["day"])
+        seconds += _calendar_seconds(year, values["month"], values["day"])
     elif "day of year" in values:
-        seconds += calendar_seconds(year, one, one) + (values["day of year"] - 1) * SECONDS_PER_DAY
+        seconds += _calendar_seconds(year, one, one) + (values["day of year"] - 1) * SECONDS_PER_DAY
     return seconds
+
+
+def _calendar_seconds(year: FloatArray, month: FloatArray, day: FloatArray) -> FloatArray:
+    """Return the seconds from 1970 to each date's start, or NaN where there is no such date."""
+    import pandas as pd
+
+    year = np.where(year < 100, year + np.where(year < 70, 2000, 1900), year)
+    dates = pd.to_datetime(
+        pd.DataFrame({"year": year, "month": month, "day": day}), errors="coerce"
+    )
+    return (dates - pd.Timestamp(0)).dt.total_seconds().to_numpy()
 
 
 def _runs_one_way(values: FloatArray) -> bool:
@@ -144,7 +157,7 @@ def _absolute(values: FloatArray, known: FloatArray) -> FloatArray | None:
         scale = 10.0**clock_digits
         if known.min() >= 19_700_101 * scale and known.max() < 21_000_000 * scale:
             date, clock = np.divmod(values, scale)
-            seconds = calendar_seconds(date // 10_000, date // 100 % 100, date % 100)
+            seconds = _calendar_seconds(date // 10_000, date // 100 % 100, date % 100)
             if np.isfinite(seconds).sum() == len(known):
                 return seconds + _clock_seconds(clock * 1e6 / scale)
     low, high = np.quantile(known, [0.02, 0.98])
@@ -154,12 +167,6 @@ def _absolute(values: FloatArray, known: FloatArray) -> FloatArray | None:
         if _UNIX_S[0] < low / per_second <= high / per_second < _UNIX_S[1]:
             return values / per_second
     return None
-
-
-def _is_serial(known: FloatArray, words: list[str]) -> bool:
-    if not _SERIAL_DAYS[0] < known.min() <= known.max() < _SERIAL_DAYS[1]:
-        return False
-    return bool({"date", "datum", "datetime"} & set(words) or (known % 0.5 != 0).any())
 
 
 def _clock_seconds(hhmmss: FloatArray) -> FloatArray:

@@ -15,10 +15,10 @@ from sensimnet.data import limits
 from sensimnet.data.cells import Kind
 from sensimnet.data.layout import Layout
 from sensimnet.data.names import distinct, node_words
-from sensimnet.data.tables.long import table_log
-from sensimnet.data.tables.signals import SensorLog
+from sensimnet.data.tables.sensor_log import SensorLog
 from sensimnet.data.tables.table import ParsedTable, stack
 from sensimnet.data.tables.timeline import find_timeline
+from sensimnet.data.tables.wide_or_long import table_log
 
 # What the parts of one series may share: nothing, their name but for dates, their folder, their
 # name but for its last number, their file's name, or all of it.
@@ -129,7 +129,7 @@ def _series(
                 for one in options
                 if all(follows(*pair) for own in one.values() for pair in pairwise(own))
             ),
-            key=len,
+            key=lambda one: (len(one), sum(map(len, one))),
         )
     if len(tables) > 1 and not is_dated and layout.parts is None:
         how, key = (

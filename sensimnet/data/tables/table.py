@@ -11,7 +11,7 @@ from sensimnet.data.cells import Cells, Kind
 from sensimnet.data.layout import Ambiguity
 from sensimnet.data.numbers import unit_factor
 from sensimnet.data.tables.columns import ParsedColumn, parse_columns
-from sensimnet.data.tables.other_lines import other_lines
+from sensimnet.data.tables.notes_and_totals import notes_and_totals
 
 PART = 2**32  # A row's line is its line in its file, plus this for each part of the log before.
 
@@ -40,7 +40,7 @@ def parse_table(
         raise _no_rows(cells)
     columns = parse_columns(cells, decimal, as_text)
     kept = np.ones(len(cells.lines), dtype=bool)
-    for cause, marked in other_lines(cells, columns).items() if cells.delimiter else ():
+    for cause, marked in notes_and_totals(cells, columns).items() if cells.delimiter else ():
         cells.left_out[cause] = sorted(cells.left_out.get(cause, []) + cells.lines[marked].tolist())
         kept &= ~marked
     cells.left_out = {cause: lines for cause, lines in cells.left_out.items() if lines}

@@ -9,6 +9,7 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.costs import SECONDS_PER_DAY
+from sensimnet.data.names import is_list_entry
 from sensimnet.data.stamps import read_stamps
 from sensimnet.data.tables.numeric_times import date_parts, named_time, parts_seconds, time_of_day
 from sensimnet.data.tables.table import PART, ParsedTable, lines_named
@@ -88,6 +89,8 @@ def order_warnings(table: ParsedTable, timeline: Timeline) -> list[str]:
     """Warn of a clock that goes back, and of readings between two clocks that do not keep step."""
     seconds, turns = timeline.seconds, timeline.turns
     turns = turns[np.abs(seconds[turns] - seconds[turns - 1]) > _HOUR_S]
+    for column in table.columns:  # An export may give one column's rows after another's.
+        turns = turns[np.isnan(column.values[turns]) == np.isnan(column.values[turns - 1])]
     if timeline.basis in ("dates", "time of day") and len(turns):
         return [
             f"The times in {table.source} turn back at {lines_named(table.lines[turns].tolist())}, "
@@ -113,6 +116,8 @@ def _clock(table: ParsedTable, at: int, day_first: bool | None, known: bool) -> 
     import pyarrow.compute as pc
 
     column, cells = table.columns[at], table.columns[at].stamps
+    if cells is None and is_list_entry(column.name):  # A gateway's own counter, say.
+        return None
     if cells is None:
         names = dict.fromkeys([column.name, column.name.rpartition(".")[2], *["time"] * known])
         time = next(
@@ -162,19 +167,23 @@ def _with_time_of_day(best: Timeline, others: list[Timeline]) -> Timeline:
 def _past_clock_changes(timeline: Timeline) -> FloatArray:
     """Add an hour from where summer time ends: at night, the rows go back within one hour."""
     seconds = moved = timeline.seconds
-    hours = seconds[timeline.turns] // _HOUR_S
-    is_back = np.abs(seconds[timeline.turns] - seconds[timeline.turns - 1]) >= _HOUR_S / 2
-    turns = timeline.turns[
-        is_back & (hours == seconds[timeline.turns - 1] // _HOUR_S) & ((hours + 1) % 24 < 5)
-    ]
+    steps, turns = np.diff(seconds), timeline.turns
+    hours = seconds[turns] // _HOUR_S
+    is_back = (np.abs(steps[turns - 1]) >= _HOUR_S / 2) & (hours == seconds[turns - 1] // _HOUR_S)
+    # In an hourly log they stand still instead: a Sunday's hour has twice the rows of the next.
+    starts = np.flatnonzero(np.abs(steps) == _HOUR_S) + 1
+    sizes = np.diff(starts)
+    doubled = np.flatnonzero((sizes[1:-1] == 2 * sizes[:-2]) & (sizes[1:-1] == 2 * sizes[2:])) + 1
+    halves = starts[doubled] + sizes[doubled] // 2
+    halves = halves[(steps[halves - 1] == 0) & (seconds[halves] // SECONDS_PER_DAY % 7 == 3)]
+    turns = np.append(turns[is_back], halves)
+    turns = turns[(seconds[turns] // _HOUR_S + 1) % 24 < 5]
     for hour in np.unique(seconds[turns] // _HOUR_S)[:50]:
         inside, later = seconds // _HOUR_S == hour, seconds // _HOUR_S > hour
         for turn in turns[inside[turns]] if not inside.all() else ():
             # Rows that run newest first have the second hour before the turn.
             rows = (
-                np.arange(turn, len(inside))
-                if seconds[turn] < seconds[turn - 1]
-                else np.arange(turn)[::-1]
+                np.arange(turn, len(inside)) if np.sign(steps).sum() > 0 else np.arange(turn)[::-1]
             )
             later[rows[np.logical_and.accumulate(inside[rows])]] = True
         moved = moved + _HOUR_S * later if later.any() else moved

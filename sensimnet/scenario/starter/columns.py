@@ -1,22 +1,19 @@
 """Which of a log's columns to start with, and which of its values mean "no value"."""
 
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sensimnet.core.errors import InputError, listed
-from sensimnet.data.names import last_parts, matches
+from sensimnet.data.names import about_link, last_parts, matches
 from sensimnet.data.tables.alignment import align
-from sensimnet.data.tables.missing import odd_values, without_codes
-from sensimnet.data.tables.signals import SensorLog, Signal, counts_rows
+from sensimnet.data.tables.missing_codes import odd_values, without_codes
+from sensimnet.data.tables.sensor_log import SensorLog, Signal, counts_rows
 
 MOST_SENSORS = 60  # Enough for a building; with more, a first run is no longer quick.
 _AMPLE_ROWS = 2_000  # A column with this many readings may be mostly gaps, if others are too.
 _COMPARED_ROWS = 20_000
-# Where a LoRaWAN server puts the readings of an uplink. The rest is about the link.
-_PAYLOAD = re.compile(r"(?:^|[ .])(?:decoded_payload|payload_fields|decoded\.payload|object)\.")
 
 Codes = dict[str, list[float | str]]
 
@@ -59,11 +56,10 @@ def short_name(log: SensorLog, signal: Signal) -> str:
 def unfit_reasons(log: SensorLog) -> dict[Signal, str | None]:
     """Say why each column is neither a sensor nor a target, whatever the target is."""
     reasons = {signal: signal.other or _unfit_values(signal) for signal in log.signals}
-    if any(_PAYLOAD.search(signal.name) for signal in log.signals):
-        for signal in log.signals:
-            if not (reasons[signal] or _PAYLOAD.search(signal.name)):
-                reasons[signal] = "not in the payload"
-    return reasons
+    link = about_link([signal.name for signal in log.signals] if "JSON" in log.found else [])
+    return {
+        one: why or ("about the link" if one.name in link else None) for one, why in reasons.items()
+    }
 
 
 def choose_sensors(log: SensorLog, targets: list[Signal]) -> ChosenSensors:

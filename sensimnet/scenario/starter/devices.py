@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from sensimnet.data.tables.signals import Signal
+from sensimnet.data.tables.sensor_log import Signal
 
 _QUANTITY = re.compile(
     r"t|temp\w*|rh|h|hum\w*|p|pres\w*|co2?|t?voc|lux|light|volt\w*|batt\w*|current|power|moisture"

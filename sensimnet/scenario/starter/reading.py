@@ -15,8 +15,8 @@ from sensimnet.data.log import read_log
 from sensimnet.data.rows import Target, select_rows
 from sensimnet.data.tables.alignment import align
 from sensimnet.data.tables.angles import unwrapped, wraps_round
-from sensimnet.data.tables.missing import without_missing
-from sensimnet.data.tables.signals import SensorLog, Signal
+from sensimnet.data.tables.missing_codes import without_missing
+from sensimnet.data.tables.sensor_log import SensorLog, Signal
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.starter.columns import (
     ChosenSensors,
@@ -71,7 +71,7 @@ def read_for_start(files: Sequence[Path], target: str | None, given: Scenario) -
     keeps = data.gaps == "keep" if "gaps" in data.model_fields_set else share < 1 - _AFFORDABLE_LOSS
     spelt = tuple(short_name(log, signal) for signal in targets)
     predicted = spelt[0] if target and spelt else Targets(spelt or None)
-    sensors = tuple(short_name(log, signal) for signal in chosen.sensors)
+    sensors = tuple(names or (short_name(log, signal) for signal in chosen.sensors))
     rows = select_rows(unwrapped(log, layout.angles or ()), predicted, sensors, keeps)
     codes = {one.name: codes[one.name] for one in used if one.name in codes}
     return StartingLog(logged, layout, codes, predicted, chosen, share, keeps, rows)

@@ -13,7 +13,6 @@ from sensimnet.core.errors import InputError
 from sensimnet.data import limits
 from sensimnet.data.cells import Cells
 from sensimnet.data.names import distinct
-from sensimnet.data.numbers import is_ambiguous
 
 _BATCH_RECORDS = 2_000
 
@@ -22,7 +21,7 @@ def spelt(cell: object) -> str:
     """Write a cell so that it reads back as it is: a stored 1.016 can never mean 1016."""
     if isinstance(cell, float):
         text = repr(float(cell)).removesuffix(".0")
-        return f"{text}0" if is_ambiguous(text) else text
+        return text + "0" * (text[-4:-3] == ".")
     if isinstance(cell, datetime.timedelta):
         minutes, seconds = divmod(cell.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"

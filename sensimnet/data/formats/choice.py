@@ -11,11 +11,11 @@ from sensimnet.data.cells import Cells
 from sensimnet.data.formats import sqlite, workbook
 from sensimnet.data.formats.delimited import delimited_cells
 from sensimnet.data.formats.files import is_workbook, read_files
-from sensimnet.data.formats.frames import frame_cells, parquet_cells
 from sensimnet.data.formats.influx import influx_cells
 from sensimnet.data.formats.json_records import json_cells
 from sensimnet.data.formats.labelled import labelled_cells
 from sensimnet.data.formats.text import Text, decode
+from sensimnet.data.formats.typed_tables import frame_cells, parquet_cells
 from sensimnet.data.layout import Ambiguity, Layout
 from sensimnet.data.names import folded, matches
 
@@ -64,6 +64,8 @@ class Reading:
         return parts
 
     def _file(self, name: str, content: bytes) -> list[Cells]:
+        if content[257:262] == b"ustar":
+            raise InputError(f"{name} is a tar archive. Unpack it, and name the folder.")
         if content.startswith(b"PAR1"):
             return [parquet_cells(name, content)]
         if content.startswith(sqlite.SIGNATURE):

@@ -10,9 +10,9 @@ from sensimnet.core.errors import InputError, listed
 from sensimnet.data import limits
 from sensimnet.data.cells import Kind
 from sensimnet.data.layout import Layout
-from sensimnet.data.names import distinct, matches, node_words, words_of
+from sensimnet.data.names import about_link, distinct, matches, node_words, words_of
 from sensimnet.data.tables.labels import follow_each_other, label_columns, node_column
-from sensimnet.data.tables.signals import (
+from sensimnet.data.tables.sensor_log import (
     SensorLog,
     counts_rows,
     is_named_counter,
@@ -66,19 +66,22 @@ def table_log(table: ParsedTable, layout: Layout, wanted: Collection[str]) -> Se
         labels, is_long = list(dict.fromkeys([node, *labels])), bool(values)
     keys = _fewest(table, timeline.seconds, labels) if is_long else []
     lasting = [_lasting(table, timeline.seconds, at, labels) for at in keys]
+    link = about_link([table.names[at] for at in values])
+    measured = [at for at in values if table.names[at] not in link] or values
     log = (
-        _long(table, timeline, lasting, values, labels)
+        _long(table, timeline, lasting, measured, labels)
         if is_long
         else _wide(table, timeline, labels, node)
     )
     if all(map(log.has, wanted)) or not values:
         return log
     # The names may go by an id that changes, or tell apart what a tag does.
-    options = filter(None, [keys, *([*keys, at] for at in labels if at not in keys)])
+    options = filter(None, [lasting, keys, *([*keys, at] for at in labels if at not in keys)])
     logs = (
-        _long(table, timeline, one, values, labels)
+        _long(table, timeline, one, own, labels)
         for one in options
-        if _count(table, one) <= limits.MAX_COLUMNS / len(values)
+        for own in (measured, values)
+        if _count(table, one) <= limits.MAX_COLUMNS / len(own)
     )
     return next((other for other in logs if all(map(other.has, wanted))), log)
 

@@ -10,7 +10,7 @@ from sensimnet.core.arrays import FloatArray
 from sensimnet.core.errors import InputError, listed
 from sensimnet.data.names import folded
 from sensimnet.data.numbers import read_number
-from sensimnet.data.tables.signals import SensorLog, Signal, few
+from sensimnet.data.tables.sensor_log import SensorLog, Signal, few
 
 Codes = Sequence[float | str]
 Missing = Codes | Mapping[str, Codes]

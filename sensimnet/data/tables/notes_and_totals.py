@@ -18,7 +18,7 @@ _SUMMARY = re.compile(
 _FOOT_ROWS = 12
 
 
-def other_lines(cells: Cells, columns: list[ParsedColumn]) -> dict[str, BoolArray]:
+def notes_and_totals(cells: Cells, columns: list[ParsedColumn]) -> dict[str, BoolArray]:
     """Mark the rows of a delimited text to leave out, by cause. No row is marked twice."""
     size = len(cells.lines)
     has_number, has_stamp, text, summary = np.zeros((4, size), dtype=bool)
