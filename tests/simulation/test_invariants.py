@@ -8,7 +8,8 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 
-from sensimnet.network import PRESETS, PathLoss
+from sensimnet.network import PathLoss
+from sensimnet.network.radios import ieee802154, lora
 from sensimnet.simulation import Fault
 from tests.simulation.networks import battery, build, names_of
 
@@ -56,7 +57,7 @@ def random_case(seed):
             | {"loss": pick(0.0, 0.3), "self_discharge_per_year": pick(0.0, 0.9)}
             for name in nodes
         },
-        radio=replace(pick(*PRESETS.values()).radio, payload_bytes=pick(2, 20)),
+        radio=replace(pick(*ieee802154.PRESETS.values()).radio, payload_bytes=pick(2, 20)),
         period_us=period_us,
         link_kind=link_kind,
         mac=pick("tdma", "csma"),
@@ -132,6 +133,34 @@ def test_a_random_network_with_random_faults(seed):
         case, outcome, events, settings["faults"]
     )
     check_the_books(case, case.run(ROUNDS, "batch", **settings))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_random_lorawan_star_with_random_faults(seed):
+    """Periods are short, so that many frames overrun their rounds."""
+    rng = np.random.default_rng(seed)
+    homes, period_s = rng.choice(list("abc"), 4).tolist(), int(rng.choice([3, 6, 60]))
+    case = build(
+        rng.integers(0, 3, 4),
+        on=homes,
+        node={
+            name: battery(rng.choice([1e6, rng.uniform(0, 400)]))
+            | {"loss": rng.choice([0, 0.3]), "spreading_factor": int(rng.choice([7, 7, 10]))}
+            for name in dict.fromkeys(homes)
+        },
+        radio=lora.PRESETS["sx1276"].radio,
+        period_us=period_s * 10**6,
+        mac="lorawan",
+        channels=1,
+        acks=bool(rng.integers(2)),
+    )
+    starts_s = period_s * (rng.integers(ROUNDS, size=2) + rng.choice([0, 0.01, 0.5], 2))
+    faults = tuple(Fault("dead", homes[0], None, at, at + 2.2 * period_s) for at in starts_s)
+    outcome, events = case.log(ROUNDS, faults=faults, seed=seed)
+    check_the_books(case, outcome)
+    assert sum(event.what == "transmit" for event in events) == outcome.transmissions
+    assert Counter(e.cause for e in events if e.what == "lose") == outcome.lost_frames
+    check_the_books(case, case.run(ROUNDS, "batch", faults=faults, seed=seed))
 
 
 def test_the_random_networks_meet_every_cause_of_loss():
