@@ -26,6 +26,7 @@ BENCHMARKS = (
     "timed",
     "lorawan",
     "fusion",
+    "control",
     "learning",
     "field",
 )

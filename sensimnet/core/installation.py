@@ -31,6 +31,8 @@ class InstalledSensor(_Stored):
     quantiser: Levels | None = None
     averaged_on_node: bool = False
     """Its replicas go in one frame, as their mean."""
+    bit_copies: list[int] | None = None
+    """Under informed protection, the copies of each bit from the top one down."""
     sending_share: Amount | None = None
     """The share of the training rows, as they were logged, in which its rule sends."""
 
@@ -66,6 +68,8 @@ class Installation(_Stored):
     """The size of one value in a frame."""
     packed: bool = False
     """A node puts all that it sends in a round into one frame."""
+    combine: str = "mean"
+    """What the plan counts on to make one value of a sensor's frames, by its name."""
     targets: list[str] = ["y"]
     target_weights: list[Amount] | None = None
     target_mean_of: list[str] | None = None

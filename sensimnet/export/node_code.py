@@ -41,6 +41,11 @@ def payload_decoder(plan: Plan) -> str:
 
 def _render(template: str, plan: Plan) -> str:
     site = installation_of(plan)
+    if any(sensor.bit_copies for sensor in site.sensors):
+        raise InputError(
+            'The frames of the C header and the decoder have no link.protection = "informed". '
+            "Export a .json, which lists each sensor's bit_copies."
+        )
     nodes: dict[str, list[_Value]] = {}
     numbers: dict[str, int] = {}
     values = []

@@ -12,7 +12,7 @@ from sensimnet.network import Deployment, Quantiser
 from sensimnet.scenario.schema.data import MeanTargetKeys
 from sensimnet.scenario.setup import Setup
 from sensimnet.study.cells import PlannedCell
-from sensimnet.study.rows import backtest_fields, node_fields
+from sensimnet.study.rows import backtest_fields, bit_copies, node_fields
 
 _DEFAULT_BITS = 16
 _SHARE_ROWS = 100_000
@@ -53,7 +53,9 @@ def _on_network(plan: Plan, network: Deployment) -> dict[str, Any]:
     for node in nodes.values():
         if not np.isfinite(node["lifetime_days"]):
             node["lifetime_days"] = None
+    copies = bit_copies(network, plan) or [[] for _ in plan.sensors]
     return {
+        "combine": spec.combine if isinstance(spec.combine, str) else spec.combine.name,
         "period_s": network.costs.period_s,
         "packed": network.costs.packed,
         "quantised": any(sensor.quantiser for sensor in spec.sensors),
@@ -65,8 +67,9 @@ def _on_network(plan: Plan, network: Deployment) -> dict[str, Any]:
                 "node": sensor.node,
                 "quantiser": sensor.quantiser and asdict(sensor.quantiser),
                 "averaged_on_node": sensor.averaging == "node",
+                "bit_copies": own or None,
             }
-            for sensor in spec.sensors
+            for sensor, own in zip(spec.sensors, copies, strict=True)
         ],
     }
 

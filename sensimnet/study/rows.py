@@ -62,6 +62,7 @@ def row_fields(experiment: Experiment, cell: PlannedCell, outcome: Outcome | Non
         "nodes_used": int(installed.sum()),
         "at_max_replicas": [plan.sensors[place] for place in np.flatnonzero(at_cap)],
         "mean_replicas": cell.mean_replicas,
+        "bit_copies": bit_copies(network, plan),
         "matches": cell.matches,
         "within_1_percent": cell.within_1_percent,
         "nodes": node_fields(network, plan),
@@ -84,6 +85,16 @@ def row_fields(experiment: Experiment, cell: PlannedCell, outcome: Outcome | Non
             state_us = outcome.node_state_us[name]
             node["live_share"] = 1 - state_us["dead"] / sum(state_us.values())
     return fields | _by_name(outcome) | _over_asked_life(experiment, outcome, cell)
+
+
+def bit_copies(network: Deployment, plan: Plan) -> list[list[int]] | None:
+    """Return the copies of each sensor's bits, where the link has a code."""
+    copies: list[list[int]] = [[] for _ in plan.sensors]
+    for place, (sensor, rule) in enumerate(zip(network.spec.sensors, plan.rules, strict=True)):
+        frames = 1 if rule.one_frame else sensor.frames(rule.replicas)
+        if rule.replicas and (code := network.link.code(network, place, frames)):
+            copies[place] = list(code.copies)
+    return copies if any(copies) else None
 
 
 def backtest_fields(cell: PlannedCell) -> Fields:

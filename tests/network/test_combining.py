@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import sensimnet as sn
+from sensimnet.export.node_code import c_header
 from sensimnet.network.links.median import median_variance
 from sensimnet.study.studies import learn_study
 from sensimnet.study.workers import Workers
@@ -134,6 +135,12 @@ def test_a_function_fails_only_the_cells_in_which_it_fails(function, message):
     assert message in few.reason
     assert "test_combining.py, line" in few.reason
     assert any(few.reason in warning for warning in results.warnings)
+
+
+def test_the_plan_file_and_the_header_say_what_the_plan_counts_on():
+    plan = sn.Results(ran(MEDIAN)).recommended
+    assert plan.to_dict()["combine"] == "median"
+    assert "in place of their mean" in c_header(plan)
 
 
 def test_what_cannot_work_says_so():

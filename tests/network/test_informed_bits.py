@@ -7,7 +7,11 @@ import pytest
 from scipy import stats
 
 import sensimnet as sn
+from sensimnet.export.node_code import c_header
 from sensimnet.network.links.informed import best_copies
+from sensimnet.report.comparison import Comparison
+from sensimnet.report.page import report_page
+from sensimnet.report.topics import sections
 from tests.builders import ran, write_table
 
 BITS = {"link.kind": "bits", "link.bit_error_rate": 0.1, "link.protection": "informed"}
@@ -49,6 +53,7 @@ def test_a_uniform_byte_in_24_bits(tmp_path, engine, rounds):
     assert informed.predicted_mse == pytest.approx(62.95, abs=0.01)
     assert near(equal, 611.66)
     assert near(informed, 62.95)
+    assert (equal.bit_copies, informed.bit_copies) == (None, [[9, 7, 5, 3, 0, 0, 0, 0]])
     assert informed.energy_mj == equal.energy_mj
 
 
@@ -72,6 +77,16 @@ def test_noisy_sensors_are_predicted_and_do_no_worse_than_with_equal_copies(chan
     equal, informed = ran(study | {"sweep": {"link.protection": ["equal", "informed"]}}).results
     assert near(informed, informed.predicted_mse, slack=0.05)
     assert informed.mse < equal.mse
+
+
+def test_the_report_and_the_plan_file_give_the_copies_and_the_header_is_refused():
+    results = ran(BITS | {"sensors.bits": 8, "sensors.min_replicas": 3, "budget.replicas": 6})
+    study = Comparison(results)
+    assert "9, 7, 5, 3, 0, 0, 0, 0" in report_page(study, sections(study), {})
+    plan = sn.Results(results).recommended
+    assert plan.to_dict()["sensors"][0]["bit_copies"] == [9, 7, 5, 3, 0, 0, 0, 0]
+    with pytest.raises(sn.InputError, match=r"Export a \.json"):
+        c_header(plan)
 
 
 def test_it_needs_a_bits_link():

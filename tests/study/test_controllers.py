@@ -173,7 +173,9 @@ def test_workers_and_kept_cells_give_the_same_rows(tmp_path):
 
 def test_battery_aware_outlives_joint_at_about_its_error():
     lasting = {"nodes.battery_mah": [500, 2500, 2500, 2500], "run.rounds": 20_000}
-    joint, aware = rows(lasting, UNEQUAL)
+    stored = run_study(load(UNEQUAL, lasting), Workers(1))
+    joint, aware = stored.results
+    assert "“battery-aware” the first battery lasts" in " ".join(repr(sn.Results(stored)).split())
     assert aware.lifetime_days > 1.25 * joint.lifetime_days
     assert aware.predicted_mse <= 1.051 * joint.predicted_mse
     assert aware.mse == pytest.approx(aware.predicted_mse, rel=4 * (2 / 20_000) ** 0.5)

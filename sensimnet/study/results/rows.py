@@ -49,6 +49,8 @@ class PlanRow(Cell):
     """Readings by sensor, in each round in which it reads. A controller's commonest request."""
     mean_replicas: list[float] | None = None
     """A controller's requests by sensor, as a mean over the run."""
+    bit_copies: list[list[int]] | None = None
+    """Under informed protection, by sensor, the copies of each bit from the top one down."""
     every: list[int | None] | None = None
     """In a timed plan, the rounds from one reading to the next."""
     phase: list[int | None] | None = None
