@@ -4,7 +4,7 @@ from sensimnet.network.runtime.log import Event
 from sensimnet.simulation.faults import Fault
 from sensimnet.simulation.learners import Checkpoint, simulate_learning
 from sensimnet.simulation.outcome import Outcome
-from sensimnet.simulation.plans import simulate
+from sensimnet.simulation.plans import simulate, simulate_alike
 from sensimnet.simulation.run import Run, pick_engine
 from sensimnet.simulation.spans import Span, timeline
 
@@ -17,6 +17,7 @@ __all__ = [
     "Span",
     "pick_engine",
     "simulate",
+    "simulate_alike",
     "simulate_learning",
     "timeline",
 ]

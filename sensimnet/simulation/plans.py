@@ -1,6 +1,6 @@
 """Running a plan on a network."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from sensimnet.core.control import Control
@@ -8,20 +8,18 @@ from sensimnet.core.errors import InputError
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
 from sensimnet.data.world import World
-from sensimnet.fusion import FusionSettings, Training, complete, unwrapped
+from sensimnet.fusion import FusionSettings, Training, complete
 from sensimnet.network import Deployment
 from sensimnet.network.bursts import LEAST_SPELLS, spell_counts
 from sensimnet.network.runtime.log import Event
+from sensimnet.simulation.answers import Answers
 from sensimnet.simulation.outcome import Outcome, sum_up
-from sensimnet.simulation.records import FirstPass, SetAside
 from sensimnet.simulation.run import Engines, Run, pick_engine
 from sensimnet.simulation.running import RunningPlan
 from sensimnet.simulation.scheduling import draw_up, worst_round_mj
-from sensimnet.simulation.score import Score
 from sensimnet.simulation.sensing import Block
 from sensimnet.simulation.state import RunState
 from sensimnet.simulation.steering import Steering
-from sensimnet.simulation.trained import TrainedScore
 
 Replan = Callable[[Deployment], Plan | None]
 
@@ -48,15 +46,32 @@ def simulate(
     a new plan for the healed network. `trace` is given every event, in order of time. With
     `replay`, the outcome keeps the truth, the answers and the frames of the first pass.
     """
-    if run.rounds < 1:
-        raise InputError(f"run.rounds is {run.rounds}. Run at least 1 round.")
     if trace is not None:
         if run.engine == "batch":
             raise InputError('The batch engine has no events to trace. Set run.engine to "events".')
         run = replace(run, engine="events")
     if isinstance(plan, Plan):
         deployment = deployment.installed_for(plan.replicas > 0)
-    return _Simulation(plan, world, deployment, run, streams, replan, trace, replay).outcome()
+    return _Simulation(plan, world, deployment, run, streams, replan, trace, replay).outcomes()[0]
+
+
+def simulate_alike(
+    plans: Sequence[tuple[Plan, bool]],
+    world: World,
+    deployment: Deployment,
+    run: Run,
+    streams: Streams,
+) -> list[Outcome]:
+    """Return what `simulate` gives for each plan and its `replay`, playing the network once.
+
+    The plans must have the same sending rules, and remember nothing from round to round.
+    """
+    (first, replay), *others = plans
+    deployment = deployment.installed_for(first.replicas > 0)
+    simulation = _Simulation(first, world, deployment, run, streams, None, None, replay)
+    for plan, replay in others:
+        simulation.answer_with(plan, replay)
+    return simulation.outcomes()
 
 
 class _Simulation:
@@ -73,6 +88,8 @@ class _Simulation:
         trace: Callable[[Event], None] | None,
         replay: bool,
     ) -> None:
+        if run.rounds < 1:
+            raise InputError(f"run.rounds is {run.rounds}. Run at least 1 round.")
         self._world, self._run, self._streams, self._replan = world, run, streams, replan
         self._engine, _ = pick_engine(deployment, run)
         rows = world.test_rows(run.rounds, streams)
@@ -80,20 +97,25 @@ class _Simulation:
         if world.passes.series and world.passes.series.noisy:
             self._state.sensing.add_no_noise()
         self._engines = Engines(self._engine, self._state)
-        self._score = Score(run.rounds, world.moments)
-        self._set_aside = SetAside(world.moments.names)
-        self._first_pass = FirstPass(run.rounds, world) if replay else None
+        self._answers: list[Answers] = []  # The first's plan says who sends.
         self._replans, self._changed = 0, False  # The second: a controller changed its request.
         self._senders: set[int] = set()  # The nodes that have had a frame to send.
         self._steering = None
         if not isinstance(plan, Plan):
             self._steering = Steering(plan, world.moments, self._state.network)
             plan = self._steering.plan()
-        self._asked, self._running = plan, self._start(plan)
-        self._trained = TrainedScore(run.rounds, world.moments) if self._running.line else None
+        self._asked = plan
+        self.answer_with(plan, replay)
         self._follow()
 
-    def outcome(self) -> Outcome:
+    @property
+    def _running(self) -> RunningPlan:
+        return self._answers[0].running
+
+    def answer_with(self, plan: Plan, replay: bool) -> None:
+        self._answers.append(Answers(self._start(plan), self._world, self._run.rounds, replay))
+
+    def outcomes(self) -> list[Outcome]:
         state, rounds, moments = self._state, self._run.rounds, self._world.moments
         size = min(_BLOCK_ROUNDS, _BLOCK_VALUES // len(moments.names))
         for first in range(0, rounds, size):
@@ -102,18 +124,18 @@ class _Simulation:
                 block = block[self._play(block) :]
         if state.log:
             state.log.begin_round(rounds)
-        passes, screens = self._world.passes, self._set_aside.screens
-        spells = spell_counts(state.network.deployment.spec, self._senders, rounds)
+        return list(map(self._outcome, self._answers))
+
+    def _outcome(self, answers: Answers) -> Outcome:
+        state, passes, score = self._state, self._world.passes, answers.score
+        spells = spell_counts(state.network.deployment.spec, self._senders, self._run.rounds)
         carried = self._running.remembers or passes.consecutive or len(spells) > 0
         carried |= self._changed
-        interval = self._score.interval(carried, passes)
+        interval = score.interval(carried, passes)
         if (spells < LEAST_SPELLS).any():
             interval = interval._replace(mse_ci_reliable=False)
-        return replace(
-            sum_up(self._engine, self._score, interval, state.counts, state.network, self._replans),
-            screened=self._set_aside.spells if screens else None,
-            replay=self._first_pass.record() if self._first_pass else None,
-            **(self._trained.fields() if self._trained else {}),
+        return answers.added_to(
+            sum_up(self._engine, score, interval, state.counts, state.network, self._replans)
         )
 
     def _play(self, block: Block) -> int:
@@ -138,15 +160,8 @@ class _Simulation:
             block, self._schedule, running.senders, calm
         )
         network.pass_rounds(len(block), usage)
-        fused = running.fuse(block, arrivals)
-        self._score.add(block, running.estimator.model, fused, int(network.alive.sum()))
-        if self._trained:
-            self._trained.add(block, running, arrivals, fused)
-        if unwrapped(running.estimator).remembers:
-            self._score.silences.add(block.first_round, len(block), arrivals.frames)
-        self._set_aside.add(block.first_round, fused.set_aside)
-        if self._first_pass:
-            self._first_pass.add(block, fused.answers, arrivals.frames)
+        live_nodes = int(network.alive.sum())
+        fused, *_ = (answers.add(block, arrivals, live_nodes) for answers in self._answers)
         if steering:
             steering.played(len(block), arrivals, fused)
         return len(block)
@@ -158,7 +173,7 @@ class _Simulation:
         return RunningPlan(plan, deployment, world.passes, self._streams)
 
     def _change_to(self, plan: Plan) -> None:
-        before, self._running = self._running, self._start(plan)
+        before, self._answers[0].running = self._running, self._start(plan)
         self._running.take_over(before)
 
     def _follow(self) -> None:

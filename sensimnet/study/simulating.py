@@ -1,38 +1,52 @@
 """Simulating the planned cells of a study."""
 
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from sensimnet.allocation import allocate
 from sensimnet.core.errors import Infeasible
 from sensimnet.core.plan import Plan
 from sensimnet.network import Deployment
-from sensimnet.simulation import Event, Outcome, simulate, timeline
+from sensimnet.simulation import Event, Outcome, simulate, simulate_alike, timeline
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment
 from sensimnet.study.fingerprints import digest, policy_fingerprint
 from sensimnet.study.jobs import Job
 from sensimnet.study.results import Timeline
+from sensimnet.study.workers import Workers
 
 
-def simulation_jobs(
+def simulate_cells(
     cells: Mapping[PlannedCell, Experiment],
     engines: Mapping[Experiment, str],
     replayed: Collection[PlannedCell],
-) -> dict[PlannedCell, Job[Outcome | str]]:
-    """Return the job that simulates each feasible cell. Cells with one plan have one job."""
+    workers: Workers,
+) -> dict[PlannedCell, Outcome | str]:
+    """Simulate feasible cells. Equal plans run once, and those that send alike share a job."""
     identities = {cell: _identity(experiment, cell) for cell, experiment in cells.items()}
     shown = {identities.get(cell) for cell in replayed}
-    jobs = {}
+    groups: dict[tuple[Experiment, str], dict[str, PlannedCell]] = {}
     for cell, experiment in cells.items():
-        assert cell.plan is not None
-        replay = identities[cell] in shown
-        by_frame = engines[experiment] == "events"
-        frames, sensors = cell.plan.predicted_frames_per_round, len(cell.plan.sensors)
-        guess_s = 0.01 + experiment.run.rounds * (1e-5 * frames if by_frame else 5e-8 * sensors)
-        identity = identities[cell], replay
-        jobs[cell] = Job(simulate_cell, experiment, (cell, replay), identity, guess_s, cell.label)
-    return jobs
+        sending = _sending(experiment, cell) or identities[cell]
+        groups.setdefault((experiment, sending), {}).setdefault(identities[cell], cell)
+    jobs = []
+    for (experiment, _), group in groups.items():
+        first, replays = next(iter(group.values())), [each in shown for each in group]
+        assert first.plan is not None
+        frames, sensors = first.plan.predicted_frames_per_round, len(first.plan.sensors)
+        round_s = 1e-5 * frames if engines[experiment] == "events" else 5e-8 * sensors * len(group)
+        guess_s = 0.01 + experiment.run.rounds * round_s
+        arguments, identity = (list(group.values()), replays), (list(group), replays)
+        jobs.append(Job(_simulate_group, experiment, arguments, identity, guess_s, first.label))
+    ended = {
+        (job.experiment, identity): end
+        for job, group, ends in zip(
+            jobs, groups.values(), workers.run("Simulating", jobs), strict=True
+        )
+        for identity, end in zip(group, ends, strict=True)
+    }
+    return {cell: ended[experiment, identities[cell]] for cell, experiment in cells.items()}
 
 
 def first_round(experiment: Experiment, cell: PlannedCell, row: int) -> Timeline | None:
@@ -77,6 +91,28 @@ def simulate_cell(
         )
     except Infeasible as error:
         return str(error)
+
+
+def _simulate_group(
+    experiment: Experiment, cells: list[PlannedCell], replays: list[bool]
+) -> list[Outcome | str]:
+    pairs, repeat = list(zip(cells, replays, strict=True)), cells[0].repeat
+    if len(cells) > 1:
+        plans = [(cell.plan, replay) for cell, replay in pairs if cell.plan]
+        network, streams = experiment.deployment(repeat), experiment.streams(repeat)
+        with suppress(Infeasible):  # A user's code failed, which must not end the others' runs.
+            return [*simulate_alike(plans, experiment.world, network, experiment.run, streams)]
+    return [simulate_cell(experiment, cell, replay) for cell, replay in pairs]
+
+
+def _sending(experiment: Experiment, cell: PlannedCell) -> str | None:
+    """Return a digest of what a cell's network does, unless that depends on more than its rules."""
+    plan = cell.plan
+    assert plan is not None
+    assert plan.estimator is not None
+    if plan.timed or plan.estimator.remembers or _replans(experiment, cell):
+        return None
+    return digest(cell.repeat, plan.rules)
 
 
 def _replans(experiment: Experiment, cell: PlannedCell) -> bool:

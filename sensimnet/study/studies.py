@@ -33,7 +33,7 @@ from sensimnet.study.results import (
     Timeline,
 )
 from sensimnet.study.rows import plan_row, run_row
-from sensimnet.study.simulating import first_round, simulate_cell, simulation_jobs
+from sensimnet.study.simulating import first_round, simulate_cell, simulate_cells
 from sensimnet.study.statistics import summarise
 from sensimnet.study.trace import Tracer
 from sensimnet.study.workers import Workers
@@ -95,8 +95,7 @@ def simulated_study(
             workers.tell("Simulating", len(ended) / len(feasible))
     feasible |= dict.fromkeys(found.cells if found else (), experiments[0])
     left = {cell: experiment for cell, experiment in feasible.items() if cell not in ended}
-    jobs = simulation_jobs(left, engines, kept)
-    ended |= zip(jobs, workers.run("Simulating", list(jobs.values())), strict=True)
+    ended |= simulate_cells(left, engines, kept, workers)
     outcomes = {cell: end for cell, end in ended.items() if isinstance(end, Outcome)}
     became = {
         cell: PlannedCell(cell.policy, cell.budget, cell.repeat, None, end, cell.given)
