@@ -1,7 +1,6 @@
 """Models other than the line: logistic, boosting and a user's own. Fitting imports scikit-learn."""
 
 import hashlib
-import inspect
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,15 +11,12 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.errors import Infeasible, described
+from sensimnet.core.user_code import CodeFailed, UserCode
 from sensimnet.fusion.stored import Stored
 
 _BOOSTING = {"max_iter": 150, "max_leaf_nodes": 15, "learning_rate": 0.06, "early_stopping": False}
 _LARGEST_ANSWER = 1e70  # A run sums fourth powers.
 _NOT_THE_USERS = ("site-packages", "dist-packages", "contextlib.py", __file__)
-
-
-class ModelFailed(Infeasible):
-    """A model raised an exception, or gave answers that cannot be used."""
 
 
 class Predictor(Protocol):
@@ -108,13 +104,13 @@ class Fitted:
             raise self._nonsense(estimator, f"{answers[usable.argmin()]:g}")
         return answers.clip(0, 1) if self.alarm else answers
 
-    def _nonsense(self, estimator: Any, what: str) -> ModelFailed:
+    def _nonsense(self, estimator: Any, what: str) -> CodeFailed:
         chances = self.alarm and hasattr(estimator, "predict_proba")
         method = estimator.predict_proba if chances else estimator.predict
-        code = getattr(inspect.unwrap(method), "__code__", None)
-        place = f" ({code.co_filename}, line {code.co_firstlineno})" if code else ""
         wanted = "two probabilities" if chances else "one finite number"
-        return ModelFailed(f'Model "{self.name}"{place} returned {what}. Return {wanted} a row.')
+        return UserCode("Model", self.name, method).failure(
+            f"returned {what}. Give {wanted} a row."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +120,7 @@ class Model:
     name: str
     alarm: bool = False  # The target is 1 or 0, and the answer a probability.
     estimator: Any = None
+    seed: int = 0  # Of the noisy copies, and of an estimator that leaves its own open.
 
     def fit(self, x: FloatArray, y: FloatArray) -> Predictor:
         """Fit to (rows, inputs) and (rows, targets), each target on the rows that have it."""
@@ -141,16 +138,17 @@ class Model:
         return Fitted(self.name, tuple(estimators), self.alarm, sha256)
 
     def _unfitted(self) -> Any:
-        """Return a new estimator, with each seed that was left open set to 0."""
+        """Return a new estimator, with each seed that was left open set."""
         from sklearn import base, ensemble
 
+        seed = self.seed % 2**32
         if self.estimator is None:
             kind = "Classifier" if self.alarm else "Regressor"
-            return getattr(ensemble, f"HistGradientBoosting{kind}")(**_BOOSTING, random_state=0)
+            return getattr(ensemble, f"HistGradientBoosting{kind}")(**_BOOSTING, random_state=seed)
         estimator = base.clone(self.estimator, safe=False)
         for key, value in getattr(estimator, "get_params", dict)().items():
             if key.endswith("random_state") and value is None:
-                estimator.set_params(**{key: 0})
+                estimator.set_params(**{key: seed})
         return estimator
 
 
@@ -163,4 +161,4 @@ def _blaming(name: str) -> Iterator[None]:
         files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
         own = [file for file in files if not any(part in file for part in _NOT_THE_USERS)]
         place = described(error, (own or files)[-1])
-        raise ModelFailed(f'Model "{name}" raised {place}') from error
+        raise CodeFailed(f'Model "{name}" raised {place}') from error

@@ -28,10 +28,11 @@ def alarm_of(data: DataKeys) -> Alarm | None:
 def model_of(scenario: Scenario) -> Model | None:
     """Return the model to fit, or `None` for the line."""
     keys, alarm = scenario.model or ModelKeys(), alarm_of(scenario.data) is not None
+    seed = scenario.run.seed
     if keys.estimator is None:
         if keys.kind == "linear":
-            return Model(Logistic.name, alarm) if alarm else None
-        return Model(keys.kind, alarm)
+            return Model(Logistic.name, alarm, seed=seed) if alarm else None
+        return Model(keys.kind, alarm, seed=seed)
     if not isinstance(keys.estimator, ScenarioObject):
         raise InputError(
             "model.estimator takes a scikit-learn estimator, which only a scenario built in Python "
@@ -41,7 +42,7 @@ def model_of(scenario: Scenario) -> Model | None:
         raise InputError(
             f'model.estimator and model.kind = "{keys.kind}" are two models. Give one.'
         )
-    return Model(type(keys.estimator.value).__name__, alarm, keys.estimator.value)
+    return Model(type(keys.estimator.value).__name__, alarm, keys.estimator.value, seed)
 
 
 def check_model(scenario: Scenario, world: World) -> None:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from sensimnet.core.intervals import margin_95
 from sensimnet.core.plan import why_no_file
+from sensimnet.core.user_code import CodeFailed
 from sensimnet.simulation import Outcome
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.choice import ChosenCell, Expectation, choose
@@ -86,7 +87,11 @@ def _recommend(
     if choice is None:
         return []
     held_out = simulated and bool(experiment.data.test_rows)
-    return [Recommendation(choice, find_baseline(experiment, expectation, choice.cell, held_out))]
+    try:
+        baseline = find_baseline(experiment, expectation, choice.cell, held_out)
+    except CodeFailed:  # A user's model fails on the test rows, as its own cells will say.
+        baseline = None
+    return [Recommendation(choice, baseline)]
 
 
 def _reasons(choice: ChosenCell) -> dict[str, Any]:

@@ -16,8 +16,8 @@ from sensimnet.core.plan import Plan
 from sensimnet.core.series import Series
 from sensimnet.core.streams import Streams
 
-_MOST_COPIES = 4
-_FITTED_ROWS = 24_000  # Over all the copies.
+_MOST_COPIES = 8
+_FITTED_ROWS = 48_000  # Over all the copies.
 _SCORED_ROWS = 8_000
 _FIRST_SCORED_COPY = _MOST_COPIES  # No model was fitted to its noise.
 
@@ -49,7 +49,7 @@ def fitted_copies(problem: Problem, plan: Plan, rows: Series) -> tuple[FloatArra
 
 def scored_copies(problem: Problem, plan: Plan, rows: Series) -> tuple[FloatArray, FloatArray]:
     """Return the plan's answers to fresh copies, and their targets, each as (targets, rows)."""
-    count = int(np.clip(_SCORED_ROWS // len(rows), 1, 2 * _MOST_COPIES))
+    count = int(np.clip(_SCORED_ROWS // len(rows), 1, _MOST_COPIES))
     copies = range(_FIRST_SCORED_COPY, _FIRST_SCORED_COPY + count)
     answers = [_fused(problem, plan, rows, copy).answers for copy in copies]
     return np.hstack(answers), np.tile(rows.targets.T, count)
@@ -71,7 +71,7 @@ def weighted_mse(problem: Problem, answers: FloatArray, targets: FloatArray) -> 
 
 def _fused(problem: Problem, plan: Plan, rows: Series, copy: int) -> Fused:
     assert plan.estimator is not None
-    streams = Streams(repeat=copy)
+    streams = Streams(problem.fusion.model.seed if problem.fusion.model else 0, copy)
     sent = FixedReplay(problem, rows, streams).send(plan.rules)
     if plan.timed or rows.noisy:
         heard = sent.heard(under_load(problem, sent.load).network.noise)

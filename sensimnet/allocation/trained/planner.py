@@ -21,7 +21,6 @@ from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
 from sensimnet.core.user_code import CodeFailed
 from sensimnet.fusion import KalmanEstimator
-from sensimnet.fusion.models import ModelFailed
 from sensimnet.sending import Replicas
 
 _SEARCH_STEPS = 12
@@ -82,7 +81,7 @@ class ModelPlanner:
         for _ in range(_SEARCH_STEPS):
             try:
                 plan = self._spend(budget.instead("energy_mj", idle_mj + active_mj))
-            except (ModelFailed, CodeFailed):
+            except CodeFailed:
                 raise
             except Infeasible as error:
                 low, refusal = active_mj, error
