@@ -26,6 +26,7 @@ BENCHMARKS = (
     "timed",
     "lorawan",
     "fusion",
+    "models",
     "control",
     "learning",
     "field",

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.sentences import Sentence, as_text
-from sensimnet.report.topics import Sections, conclude, overview, record
+from sensimnet.report.topics import Sections, conclude, model, overview, record
 
 _MOST_NOTEBOOK_ROWS = 100
 
@@ -22,7 +22,8 @@ def report_page(study: Comparison, content: Sections, figures: Mapping[str, byte
 
 def notebook_piece(study: Comparison) -> str:
     """Return the answer and the tables, with styles that reach no further than they do."""
-    tables = [one.shortened(_MOST_NOTEBOOK_ROWS, "to_frame()") for one in overview.tables(study)]
+    whole = *overview.tables(study), *model.tables(study)
+    tables = [one.shortened(_MOST_NOTEBOOK_ROWS, "to_frame()") for one in whole]
     return _render("notebook.html.jinja", study, tables=tables)
 
 

@@ -163,6 +163,11 @@ def assumes(s):
     return [mah, leak, years and 365 * years, s.plan.period_s / 86400, asleep and 1000 * asleep, mj]
 
 
+def model_and_line(s):
+    start = "" if "mse" in s.plan.row else "expected_"
+    return [s.plan.mean(f"{start}mse"), s.plan.mean(f"{start}linear_mse")]
+
+
 def alarms(s):
     return [s.plan.mean("miss_rate"), s.plan.mean("false_alarm_rate")]
 
@@ -347,6 +352,9 @@ CLAIMS = {
     "energy.uneven": lambda s: [s.plan.days, s.other.days],
     "savings.method": lambda s: [s.rival.row["predicted_mse"], *s.best.where],
     "supplies.darker": lambda s: [s.plan.mean("predicted_lifetime_days")],
+    "model.beside": lambda s: [s.plan.mean("cut"), *model_and_line(s)],
+    "model.both": model_and_line,
+    "model.rates": alarms,
     "life.caption": lambda s: s.best.where,
     "life.judged": lambda s: [
         s.plan.row.get("asked_days"),

@@ -22,15 +22,10 @@ if TYPE_CHECKING:
 say = Sentences(__name__)
 
 
-def facts(study: Comparison) -> dict[str, str]:
-    """Return what the plan's figures gain from a model or an alarm, by label."""
+def fact(study: Comparison) -> str:
+    """Return the plan's model, with its error beside the line's; for a line, nothing."""
     plan = study.plan
-    if not _has_model(plan):
-        return {}
-    return {
-        "Alarm": say("alarm", study, plan=plan),
-        "Model": say("beside", study, plan=plan, **_rivals(plan)),
-    }
+    return say("beside", study, plan=plan, **_rivals(plan)) if _has_model(plan) else ""
 
 
 def _has_model(entry: Entry) -> bool:
@@ -51,7 +46,13 @@ def _blocks(study: Comparison) -> Iterator[Block]:
     yield say("method", study, entry=entries[0])
     if curved := [entry for entry in entries if entry.runs and entry.runs[0].alarm_curve]:
         yield Chart("alarm", partial(_curves, study, curved), say("caption", study))
-    alarm, run = entries[0].first.cut is not None, "held out" if study.held_out else "simulated"
+    yield from tables(study)
+
+
+def tables(study: Comparison) -> Iterator[Table]:
+    """Yield the table of the plans that have a model, if there are any."""
+    entries = list(filter(_has_model, study.shown)) if study.decided and not study.learning else []
+    run = "held out" if study.held_out else "simulated"
     columns = {
         "cut": Column("Raise from", "probability"),
         "miss_rate": Column("Missed", run),
@@ -72,7 +73,7 @@ def _blocks(study: Comparison) -> Iterator[Block]:
     yield Table(
         [Column("Policy", numeric=False), *map(columns.__getitem__, known)],
         [Group(list(map(row, entries)))],
-        [say("table", study, alarm=alarm)] * any("linear" in key for key in known),
+        [say("table", study)] * any("linear" in key for key in known),
     )
 
 
@@ -108,7 +109,7 @@ def _findings(study: Comparison) -> Iterator[Finding]:
     if not study.recommendation:
         yield Rank.CAUTION, say("rates", study, plan=plan)
         yield Rank.CAUTION, say("both", study, plan=plan, **_rivals(plan))
-    if plan.first.cut is None:
+    if not study.measure.alarm:
         yield Rank.CAUTION, say("line_wins", study, plan=plan)
     elif plan.runs:
         yield Rank.CAUTION, say("untested", study, plan=plan)

@@ -22,6 +22,7 @@ from sensimnet.report.blocks import (
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.entries import RULE_FIELDS
 from sensimnet.report.sentences import Sentences
+from sensimnet.report.topics import model
 from sensimnet.report.words import joined
 from sensimnet.study.lives import outlasts_cells
 
@@ -39,6 +40,7 @@ def facts(study: Comparison, brief: bool = False) -> Facts:
         "Recommended" if chosen else "Leading": say("plan", study, plan=plan, brief=brief),
         "Alarms": say("alarms", study, plan=plan),
         "Brier score" if study.measure.alarm else "Typical miss": say("miss", study, plan=plan),
+        "Model": model.fact(study),
         "Energy": say("energy", study, plan=plan),
         "Battery": say("battery", study, plan=plan, limit=_limit(study), brief=brief),
     }
