@@ -100,6 +100,12 @@ class Harvest:
         drained_s = np.maximum(lengths_s + cycles * cycle_s, 0) + min(period_s, lifetime_s)
         return float(((store_mj + gain_mj) / drained_s)[:, fitting >= 0].min())
 
+    def needed_mj(self, period_s: float, drain_mw: float) -> float:
+        """Return the least store that this drain never empties."""
+        lengths_s, least = self.expected.darkest
+        short_mj = drain_mw * lengths_s - self.scale_mw * least
+        return math.inf if short_mj[-1] > 0 else float(short_mj.max() + drain_mw * period_s)
+
     def lifetime_s(self, store_mj: float, period_s: float, drain_mw: float) -> float:
         """Return the shortest stretch in which this drain empties the store."""
         spare_mj = store_mj - drain_mw * period_s

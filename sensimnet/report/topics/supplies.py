@@ -36,11 +36,11 @@ def _blocks(study: Comparison) -> Iterator[Block]:
 
     def row(name: str, node: NodeRecord) -> Row:
         cells = [name, number(node.harvest_mw, 3), number(node.planned_mw, 3)]
-        cells += [life_cell(node.lifetime_days), _ended_by(node)]
+        cells += [number(node.needed_mah, 3), life_cell(node.lifetime_days), _ended_by(node)]
         return Row(cells + [percent(node.live_share or 0.0)] * study.simulated)
 
     columns = [Column("Node", numeric=False), Column("Harvest", "mW"), Column("Planned use", "mW")]
-    columns += [Column("Life", "days"), Column("Ended by", numeric=False)]
+    columns += [Column("Store needed", "mAh"), Column("Life", "days"), Column("Ended by", numeric=False)]
     columns += [Column("Live", "of the run")] * study.simulated
     yield say("table", study)
     yield from listing(columns, [row(*pair) for pair in nodes.items()], "nodes", _MOST_ROWS)

@@ -66,6 +66,8 @@ class NodeRecord(Record):
     """Its mean harvest over the training rows."""
     planned_mw: Figure = None
     """Where nodes harvest, its predicted use."""
+    needed_mah: Figure = None
+    """The least store that gets through the darkest stretch; null if no store would."""
     live_share: Figure = None
     """Where nodes harvest, the share of the run for which it was live."""
     installed: bool = True
