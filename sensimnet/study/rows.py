@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from sensimnet.core.costs import DAYS_PER_YEAR
 from sensimnet.core.plan import RULE_KEYS, Plan
 from sensimnet.network import Deployment
 from sensimnet.network.listening import Listening
 from sensimnet.simulation import Outcome
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment
+from sensimnet.study.lives import supply_fields
 from sensimnet.study.results import PlanRow, RunRow
 
 Fields = dict[str, Any]
@@ -68,7 +68,7 @@ def row_fields(experiment: Experiment, cell: PlannedCell, outcome: Outcome | Non
         "nodes": node_fields(network, plan),
         "fusion_position_m": network.spec.positions.get(network.spec.fusion_node),
     }
-    for name, supply in _supplies(network, plan).items():
+    for name, supply in supply_fields(network, plan).items():
         fields["nodes"][name] |= supply
     if plan.timed:
         fields |= {name: [getattr(rule, name) for rule in plan.rules] for name in RULE_KEYS}
@@ -134,19 +134,6 @@ def node_fields(network: Deployment, plan: Plan) -> dict[str, Fields]:
             **{field: values[node] for field, values in further.items()},
         }
         for node, name in enumerate(costs.nodes)
-    }
-
-
-def _supplies(network: Deployment, plan: Plan) -> dict[str, Fields]:
-    assert plan.predicted_node_energy_mj is not None
-    planned_mw = plan.predicted_node_energy_mj / network.costs.period_s
-    return {
-        node.name: {
-            "shelf_days": node.shelf_years and node.shelf_years * DAYS_PER_YEAR,
-            "harvest_mw": node.harvest and node.harvest.mean_mw,
-            "planned_mw": planned_mw[place] if network.costs.harvests else None,
-        }
-        for place, node in enumerate(network.spec.nodes)
     }
 
 

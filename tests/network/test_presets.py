@@ -21,4 +21,6 @@ def test_the_nrf52840_is_14_percent_under_nordics_poll_until_it_wakes_for_longer
 
 def test_a_boards_listening_current_adds_18_percent_to_a_cc2538_frame():
     preset = {"radio.preset": "cc2538"}
-    assert frame_uc(preset | {"radio.rx_ma": 26}) / frame_uc(preset) == pytest.approx(1.18, abs=0.005)
+    assert frame_uc(preset | {"radio.rx_ma": 26}) / frame_uc(preset) == pytest.approx(
+        1.18, abs=0.005
+    )

@@ -161,8 +161,11 @@ def test_a_plan_gets_through_the_darkest_stretch_and_one_more_reading_would_not(
     [row] = ran(changes | more).results
     assert row.lifetime_days == pytest.approx(2.25, abs=0.04)
     assert row.predicted_lifetime_days == pytest.approx(1.5, abs=0.04)
-    assert row.nodes["a"].needed_mah == pytest.approx(row.node_energy_mj["a"] * 217 / 10_800)
     assert 0.98 < row.nodes["a"].live_share < 1
+    needed_mah = row.nodes["a"].needed_mah
+    assert 1 < needed_mah < 1.02
+    [row] = ran(changes | more | {"nodes.battery_mah": 1.0001 * needed_mah}).results
+    assert row.lifetime_days is None
 
 
 @pytest.mark.parametrize("policy", ["periodic", "staggered"])

@@ -40,7 +40,11 @@ def _blocks(study: Comparison) -> Iterator[Block]:
         return Row(cells + [percent(node.live_share or 0.0)] * study.simulated)
 
     columns = [Column("Node", numeric=False), Column("Harvest", "mW"), Column("Planned use", "mW")]
-    columns += [Column("Store needed", "mAh"), Column("Life", "days"), Column("Ended by", numeric=False)]
+    columns += [
+        Column("Store needed", "mAh"),
+        Column("Life", "days"),
+        Column("Ended by", numeric=False),
+    ]
     columns += [Column("Live", "of the run")] * study.simulated
     yield say("table", study)
     yield from listing(columns, [row(*pair) for pair in nodes.items()], "nodes", _MOST_ROWS)
