@@ -24,9 +24,8 @@ def resolved(scenario: Scenario, names: tuple[str, ...]) -> dict[str, Any]:
         figures += ["tx_ma"] if scenario.radio.tx_power_dbm is None else []
         tables["radio"] |= {name: getattr(radio, name) for name in figures if name in known}
     named = scenario.nodes.battery
-    if not any(key.startswith("nodes.battery") for key in scenario.sweep) and not isinstance(
-        named, list | dict
-    ):
+    is_swept = any(f"{key}.".startswith("nodes.battery.") for key in scenario.sweep)
+    if not is_swept and not isinstance(named, list | dict):
         cell = CELLS.get(named or "", UNNAMED)._asdict()
         tables["nodes"] = {key: value for key, value in cell.items() if value} | tables["nodes"]
     for preset in scenario.sweep.get("radio.preset", ()):

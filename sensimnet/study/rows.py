@@ -11,8 +11,8 @@ from sensimnet.network.listening import Listening
 from sensimnet.simulation import Outcome
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment
-from sensimnet.study.lives import supply_fields
 from sensimnet.study.results import PlanRow, RunRow
+from sensimnet.study.supplies import supply_fields
 
 Fields = dict[str, Any]
 

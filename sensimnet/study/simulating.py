@@ -70,7 +70,14 @@ def simulate_cell(
     assert cell.plan is not None
     deployment, streams = experiment.deployment(cell.repeat), experiment.streams(cell.repeat)
 
+    plans: dict[frozenset[int], Plan | None] = {}  # Harvesting nodes come and go, again and again.
+
     def replan(healed: Deployment) -> Plan | None:
+        if healed.dead not in plans:
+            plans[healed.dead] = plan_for(healed)
+        return plans[healed.dead]
+
+    def plan_for(healed: Deployment) -> Plan | None:
         problem = experiment.problem(deployment).without(healed.cut_off, healed)
         try:
             budget = replace(cell.budget, nodes=None)  # Only those that were installed are left.

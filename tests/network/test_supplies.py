@@ -197,6 +197,14 @@ def test_neither_a_logs_ends_nor_its_gaps_change_the_length_of_a_night(tmp_path,
     assert (lengths_s[least == 0].max(), harvest.mean_mw) == (12 * 3600, 0.5)
 
 
+def test_the_plan_is_made_again_at_dusk_and_at_dawn(tmp_path):
+    changes = sunny_log(tmp_path, days=4) | {"budget.replicas": 120, "run.rounds": 3 * DAY}
+    changes |= {"nodes.harvest_mw": {"a": {"column": "light"}, "b": 1}, "fusion.replan": True}
+    [row] = ran(changes | {"nodes.battery_mah": 0.31}).results
+    assert row.replans == 2 * 2  # The first night is half over at the start.
+    assert row.nodes["a"].live_share < row.nodes["b"].live_share == 1
+
+
 def test_a_learner_waits_for_a_flat_node():
     changes = {"learning": {"learners": "aerr", "readings": 400, "repeats": 1}}
     changes |= {"nodes.battery_mah": 1e-4, "data.synthetic.coefficients": [1, 2]}

@@ -199,7 +199,7 @@ def _put_sensors(
 def _put_cell(draft: Draft, given: Scenario) -> None:
     if given.nodes.battery_mah is None:
         assumed, *others = CELLS
-        draft.put("nodes.battery", assumed, f"a guess; or {', '.join(others)}")
+        draft.put("nodes.battery", assumed, f"name yours: this, {', '.join(others)}")
 
 
 def _reading_notes(start: StartingLog) -> list[str]:
