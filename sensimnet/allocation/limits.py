@@ -87,7 +87,7 @@ class Limits:
             costs = problem.costs
             if objection := costs.shelf_objection(days or 0.0, replicas > 0):
                 return objection
-            lasts = costs.node_lifetime_days(costs.node_energy_mj(replicas))
+            lasts = costs.node_lifetime_days(problem.resources.costs.node_energy_mj(replicas))
             return (
                 f'empties the battery of node "{costs.nodes[lasts.argmin()]}" in '
                 f"{lasts.min():.7g} days, and it must last {days:.7g}"

@@ -18,7 +18,7 @@ def under_load(problem: Problem, replicas: IntArray) -> Problem:
 def predicted(problem: Problem, replicas: IntArray, refit: bool) -> Plan:
     """Return the plan of these replicas, for a problem that is already under their load."""
     model, mse = problem.fit(replicas, refit)
-    node_energy_mj = problem.costs.node_energy_mj(replicas)
+    node_energy_mj = problem.resources.costs.node_energy_mj(replicas)
     lifetime_days = problem.costs.node_lifetime_days(node_energy_mj).min(initial=np.inf)
     return Plan(
         sensors=problem.names,

@@ -177,12 +177,12 @@ class Problem:
     @cached_property
     def resources(self) -> Resources:
         """The same costs, as linear constraints."""
-        return Resources(self.costs)
+        return Resources(self.costs, self.moments.presence)
 
     @cached_property
     def replica_mj(self) -> FloatArray:
         """What one more replica of each sensor costs all the nodes together."""
-        return read_only(self.costs.replica_mj.sum(axis=0))
+        return read_only(self.resources.costs.replica_mj.sum(axis=0))
 
     @cached_property
     def floor(self) -> float:
@@ -222,11 +222,11 @@ class Problem:
 
     def energy_mj(self, replicas: PerSensor) -> float:
         """Return the energy that all the nodes use in a round, sleep included."""
-        return float(self.costs.node_energy_mj(self._counts(replicas)).sum())
+        return float(self.resources.costs.node_energy_mj(self._counts(replicas)).sum())
 
     def lifetime_days(self, replicas: PerSensor) -> float:
         """Return the time until the first battery is empty."""
-        node_energy_mj = self.costs.node_energy_mj(self._counts(replicas))
+        node_energy_mj = self.resources.costs.node_energy_mj(self._counts(replicas))
         return float(self.costs.node_lifetime_days(node_energy_mj).min(initial=np.inf))
 
     def without(self, lost: BoolArray, network: Network) -> "Problem":

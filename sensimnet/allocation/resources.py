@@ -1,11 +1,13 @@
 """A network's costs as linear constraints on a plan."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sensimnet.allocation.constraints import Constraints
+from sensimnet.core.arrays import FloatArray
 from sensimnet.core.costs import Costs, Resource
 
 
@@ -14,10 +16,20 @@ class Resources:
 
     What a node pays once goes to its sensor if it serves only one, and else to the group of
     sensors that it serves. Relays that serve the same sensors are one group.
+
+    `presence` is each sensor's share of rounds with a reading: in the others it sends nothing.
+    A node of several sensors is taken to wake whenever any has one, used or not.
     """
 
-    def __init__(self, costs: Costs) -> None:
-        self._costs = costs
+    def __init__(self, costs: Costs, presence: FloatArray | None = None) -> None:
+        self._presence, self._waking = np.ones(len(costs.one_frame)), np.ones(len(costs.nodes))
+        if presence is not None:
+            relays = (costs.serves & ~costs.carries).any(axis=1)
+            self._presence = presence
+            self._waking = 1 - (1 - costs.carries * presence).prod(axis=1) * ~relays
+            frame_mj = presence * costs.frame_mj + (1 - presence) * costs.empty_slot_mj
+            costs = replace(costs, frame_mj=frame_mj, wake_mj=self._waking * costs.wake_mj)
+        self.costs = costs  # Of a plan that sends in every round.
         served = costs.serves.sum(axis=1)
         self._lone = np.flatnonzero(served == 1)
         self._lone_sensor = costs.serves[self._lone].argmax(axis=1)
@@ -34,13 +46,13 @@ class Resources:
     @cached_property
     def node_energy(self) -> Constraints:
         """Each node's energy above `idle_mj`."""
-        costs, unlimited = self._costs, np.full(len(self.idle_mj), np.inf)
+        costs, unlimited = self.costs, np.full(len(self.idle_mj), np.inf)
         return self.of(Resource(costs.replica_mj, costs.awake_mj, self._once_mj, unlimited))
 
     @cached_property
     def energy(self) -> Constraints:
         """All the nodes' energy above `idle_mj`."""
-        costs = self._costs
+        costs = self.costs
         return self._total(costs.replica_mj.sum(axis=0), costs.awake_mj.sum(axis=0), self._once_mj)
 
     @cached_property
@@ -51,10 +63,10 @@ class Resources:
     @cached_property
     def frames(self) -> Constraints:
         """The frames that sensors make, before any is relayed or sent again."""
-        costs = self._costs
+        costs = self.costs
         if costs.packed:
-            return self._total(per_node=costs.carries.any(axis=1))
-        return self._total(~costs.one_frame, costs.one_frame)
+            return self._total(per_node=costs.carries.any(axis=1) * self._waking)
+        return self._total(~costs.one_frame * self._presence, costs.one_frame * self._presence)
 
     @cached_property
     def nodes(self) -> Constraints:
@@ -64,7 +76,7 @@ class Resources:
     @cached_property
     def channel(self) -> Constraints:
         """The time on the channel, in microseconds."""
-        return self._total(self._costs.replica_us, self._costs.awake_us)
+        return self._total(self.costs.replica_us, self.costs.awake_us)
 
     def of(self, resource: Resource) -> Constraints:
         """Return a resource's rows."""
@@ -80,7 +92,7 @@ class Resources:
     def _total(
         self, per_replica: ArrayLike = 0, per_awake: ArrayLike = 0, per_node: ArrayLike = 0
     ) -> Constraints:
-        nodes, sensors = self._costs.serves.shape
+        nodes, sensors = self.costs.serves.shape
         row = np.zeros((1, sensors))
         by_node = np.add(np.zeros(nodes), per_node)
         unlimited = np.full(1, np.inf)

@@ -20,7 +20,7 @@ def likeliest_moments(
     std = np.sqrt(covariance.diagonal())
     used = np.flatnonzero(std > 0)
     first: dict[bytes, int] = {}  # A target may be a sensor too.
-    twins = [first.setdefault(rows[:, at].tobytes(), at) for at in used]
+    twins = [first.setdefault(rows[:, at].tobytes(), at) for at in used.tolist()]
     own, places = np.unique(np.array(twins, dtype=int), return_inverse=True)
     missing = np.isnan(rows[:, own]).sum(axis=1)
     stride = int((missing**3 + 10.0 * missing**2 + 10 * len(own)).sum() // _WORK) + 1

@@ -102,7 +102,8 @@ def read_stamps(cells: Any, day_first: bool | None) -> Stamps:
         return Stamps(clock_s, dated=False)
 
     def read_as(order: str) -> FloatArray:
-        return np.add(np.array([*(_day_s(date, order) for date in dates), np.nan])[places], clock_s)
+        days_s: FloatArray = np.array([*(_day_s(date, order) for date in dates), np.nan])[places]
+        return days_s + clock_s
 
     if not (unordered := "".join(filter(_UNORDERED.match, dates))):
         return Stamps(read_as("year first"), dated=True)

@@ -8,7 +8,7 @@ import pytest
 
 import sensimnet as sn
 from sensimnet.allocation import Budget, allocate, allocate_each, mse_on
-from sensimnet.core.moments import Moments, check_covariance
+from sensimnet.core.moments import Moments, check_covariance, pairwise_mean_and_covariance
 from sensimnet.core.series import Series
 from sensimnet.study.studies import learn_study
 from sensimnet.study.workers import Workers
@@ -105,7 +105,8 @@ def test_pairs_that_contradict_each_other_still_give_a_covariance():
     x = np.block([[a, gap, a], [a, a, gap], [gap, a, -a], [gap, gap, gap]]).T  # a = b = c = -a
     moments = Moments.from_rows("abcd", x, np.tile(a, 3))
     check_covariance(moments.joint_covariance, "moments")
-    assert moments.covariance.diagonal() == pytest.approx([1.25, 1.25, 3.5, 0])
+    check_covariance(by_pairs := pairwise_mean_and_covariance(x)[1], "the first estimate")
+    assert by_pairs.diagonal() == pytest.approx([1.25, 1.25, 3.5, 0])
 
 
 @pytest.mark.parametrize("policy", ["greedy", "optimal"])

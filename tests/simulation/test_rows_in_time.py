@@ -115,6 +115,22 @@ def test_a_missing_reading_is_a_frame_that_never_came(tmp_path, engine):
     assert np.isfinite([outcome.noise_mse, *outcome.sensor_mse]).all()
 
 
+@pytest.mark.parametrize("noisy", [False, True])
+@pytest.mark.parametrize("radio", ["cc2420", "sx1276"])
+def test_missing_readings_are_predicted_to_cost_nothing_to_send(tmp_path, noisy, radio):
+    rng, rows = np.random.default_rng(0), 4000
+    true = rng.normal(size=rows)
+    readings = np.where(rng.random((3, rows)) < 0.3, np.nan, true + rng.normal(0, 0.1, (3, rows)))
+    log = write_table(tmp_path / "log.csv", **dict(zip("abc", readings, strict=True)), y=true)
+    log |= {"data.gaps": "keep", "data.noise_included": noisy, "sensors.noise_variance": 0.01}
+    log |= {"radio.preset": radio, "run.period_s": 600, "run.rounds": rows, "budget.replicas": 3}
+    [row] = ran(log | {"run.policies": ["joint"], "data.test_fraction": 0.5}).results
+    error = 4 * np.sqrt(0.3 / 0.7 / (3 * rows / 2))  # Of the share of readings that are there.
+    assert row.frames_per_round == pytest.approx(row.predicted_frames_per_round, rel=error)
+    assert row.energy_mj == pytest.approx(row.predicted_energy_mj, rel=error / 2)
+    assert row.mse == pytest.approx(row.expected_mse, rel=4 * np.sqrt(16 / rows))
+
+
 def test_rows_that_cannot_reward_memory_are_told_why(tmp_path):
     shuffled = write_table(tmp_path / "shuffled.csv")
     for changes, cause in (

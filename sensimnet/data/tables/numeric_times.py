@@ -131,7 +131,7 @@ def _calendar_seconds(year: FloatArray, month: FloatArray, day: FloatArray) -> F
     dates = pd.to_datetime(
         pd.DataFrame({"year": year, "month": month, "day": day}), errors="coerce"
     )
-    return (dates - pd.Timestamp(0)).dt.total_seconds().to_numpy()
+    return np.asarray((dates - pd.Timestamp(0)).dt.total_seconds(), dtype=float)
 
 
 def _runs_one_way(values: FloatArray) -> bool:
