@@ -34,7 +34,12 @@ def mse_on(problem: Problem, plan: Plan, moments: Moments, rows: Series | None =
     silence = response**2 * heard * (1 - heard)
     noise = np.maximum(noise_power(gain, variance) - silence * trained.covariance.diagonal(), 0.0)
 
-    if moments.presence is not None and rows is not None and not rows.noisy:
+    # A timed study replays a noisy log's test rows as they are, and draws no noise for them.
+    as_logged = rows is not None and rows.noisy and rows is not problem.rows
+    if as_logged:
+        own = network.noise.reading_variance / replicas.clip(1) + network.noise.offset_variance
+        noise = np.maximum(noise - response**2 * heard * own, 0.0)
+    if rows is not None and (as_logged or (moments.presence is not None and not rows.noisy)):
         present, apart = ~np.isnan(rows.x), np.nan_to_num(rows.x - trained.mean)
         answers = model.predict(trained.mean + present * bias + gain * apart)
         squares = (answers.reshape(rows.targets.shape) - rows.targets) ** 2

@@ -1,6 +1,7 @@
 """A file's rows in the order of time, and warnings for a study that needs them so."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -88,10 +89,10 @@ def time_warnings(scenario: Scenario, rows: Rows | None, world: World) -> Iterat
 def _asks_for_replicas(scenario: Scenario, names: tuple[str, ...]) -> bool:
     """Tell whether the scenario names more than one reading a sensor, as a limit or in a plan."""
     sensors = scenario.sensors
-    typed = [getattr(plan, "replicas", plan) for plan in scenario.plans.values()]
+    typed: list[Any] = [getattr(plan, "replicas", plan) for plan in scenario.plans.values()]
     typed += [getattr(sensors, key) for key in sensors.model_fields_set & _REPLICA_KEYS]
     most = max((max(spread(each, names, "replicas", 0)) for each in typed), default=0)
-    return most > 1 or scenario.budget.replicas is not None
+    return bool(most > 1) or scenario.budget.replicas is not None
 
 
 def runs_in_order(rows: Rows) -> bool:

@@ -62,6 +62,8 @@ def choose(experiment: Experiment, expectation: Expectation) -> ChosenCell | Non
     aim: Aim
     if limits and limits.kind == "target_mse":
         aim, aims = "target", sorted(budget.value for budget in budgets)
+    elif own and own.mse < (noise := _noise_in_targets(experiment)):
+        aim, aims = "noise", [noise]
     elif own:
         aim, aims = "match", [own.mse]
     else:
@@ -98,10 +100,23 @@ def choose(experiment: Experiment, expectation: Expectation) -> ChosenCell | Non
     found = found or known
     best = best or cheapest_of(found, (1 + tolerance) * min(each.mse for each in found))
     assert best is not None
-    matched = own.cell.policy if own and aim == "match" else None
+    matched = own.cell.policy if own and aim in ("match", "noise") else None
     what = f'to be as accurate as "{matched}"' if matched else f"to reach an MSE of {aim_mse:g}"
+    what = "to be within the noise of the logged readings" if aim == "noise" else what
     why = _why(aim, what, met, matched, best, tolerance, _affords(best.plan, limits))
     return ChosenCell(best.cell, why, aim, aim_mse, met, matched)
+
+
+def _noise_in_targets(experiment: Experiment) -> float:
+    """Return the noise in targets that are a log's own readings. No smaller error is worth energy.
+
+    A plan that sends every reading is scored against those same readings, and seems to have none.
+    """
+    moments, rows = experiment.world.moments, experiment.world.passes.series
+    if rows is None or not rows.noisy:
+        return 0.0
+    noise = dict(zip(moments.names, experiment.deployment(0).noise.reading_variance, strict=True))
+    return float(moments.target_weights @ [noise.get(name, 0.0) for name in moments.target_names])
 
 
 def loosest(budgets: Sequence[Budget]) -> Budget | None:

@@ -165,7 +165,8 @@ def _experiment(setup: Setup) -> Experiment:
 def _is_timed(scenario: Scenario) -> bool:
     fusion = fusion_settings(scenario)
     remembers = fusion.recalibrate_rounds is not None or fusion.fill == "kalman"
-    timed_policy = any(policy.timed for policy in _policies(scenario))
+    plannable = scenario.budget.replicas is None  # No timed policy takes that budget.
+    timed_policy = plannable and any(policy.timed for policy in _policies(scenario))
     # Gaussian rows in place of a noisy log's would have none of its curves and tails.
     replays = fusion.model is not None and scenario.data.noise_included and bool(scenario.data.file)
     return remembers or timed_policy or replays or has_timed_plan(scenario)

@@ -36,6 +36,7 @@ class Tried:
     sent: Sent
     estimator: Memory
     error: float
+    fitted_error: float  # On the rows that the regression was fitted to.
 
 
 def best(tried: Iterable[Tried]) -> Tried:
@@ -57,7 +58,8 @@ class Memories:
         moments = self._moments
         if held := formulas.held_moments(sent, noise):
             model = held.least_squares()
-            return Tried(sent, LinearEstimator(model, moments.mean, hold=True), held.mse(model))
+            error = held.mse(model)
+            return Tried(sent, LinearEstimator(model, moments.mean, hold=True), error, error)
         model = true_model(moments, sent.replicas > 0)
         return self._regressed(sent, sent.heard(noise), LinearEstimator(model, moments.mean, True))
 
@@ -69,9 +71,9 @@ class Memories:
         estimator = replace(kalman_for(sent, noise, model, turns), adaptation=adaptation)
         if self._rows.persistence is None or not sent.cycle:
             return self._regressed(sent, sent.heard(noise), estimator)
-        if exact := formulas.filtered_moments(sent, noise, estimator.tracked):
-            return Tried(sent, estimator, exact.mse(model))
-        return Tried(sent, estimator, sent.mse(sent.heard(noise), estimator))
+        exact = formulas.filtered_moments(sent, noise, estimator.tracked)
+        error = exact.mse(model) if exact else sent.mse(sent.heard(noise), estimator)
+        return Tried(sent, estimator, error, error)
 
     @cached_property
     def own_sensors(self) -> BoolArray:
@@ -100,20 +102,24 @@ class Memories:
         grams = [table[:, start:stop] @ table[:, start:stop].T for start, stop in self._blocks]
         total, count = np.sum(grams, axis=0), 1 + int(awake.sum())
 
+        def scored(fits: FloatArray, gram: FloatArray) -> FloatArray:
+            spread = (fits * (gram[:count, :count] @ fits - 2 * gram[:count, count:])).sum(axis=1)
+            return np.asarray((spread + gram.diagonal()[count:]) @ weights / total[0, 0])
+
         errors = np.empty((_BLOCKS, len(RIDGES)))
         for block, (gram, others) in enumerate(zip(grams, self._without_blocks, strict=True)):
             fits = ridged(total - gram, self._centred(true_model(others, awake), awake))
-            spread = (fits * (gram[:count, :count] @ fits - 2 * gram[:count, count:])).sum(axis=1)
-            errors[block] = (spread + gram.diagonal()[count:]) @ weights * _BLOCKS / total[0, 0]
+            errors[block] = scored(fits, gram) * _BLOCKS
         prior = self._centred(plain.model, awake)
         std = np.sqrt(moments.covariance.diagonal()[awake])
         ridge = int(errors.mean(axis=0).argmin())
         if self._rows.persistence is None:  # Drawn rows do not drift.
             ridge = most_cautious(errors, plain_first=bool(alone(prior[1:], std).all()))
+        fit = ridged(total, prior)[ridge]
         if ridge:
-            fit = ridged(total, prior)[ridge]
             plain = replace(plain, model=full_model(moments, awake, fit[1:], fit[0]))
-        return Tried(sent, plain, float(errors[:, ridge].mean()) + unexplained)
+        error, fitted_error = errors[:, ridge].mean(), scored(fit[None], total)[0]
+        return Tried(sent, plain, float(error) + unexplained, float(fitted_error) + unexplained)
 
     def _centred(self, model: LinearModel, awake: BoolArray) -> FloatArray:
         """Return a model as (1 + awake sensors, targets), for values less their training means."""

@@ -35,6 +35,9 @@ class OnChangePlanner(TimedPlanner):
         return Options(self._replay, allowance, by_sensor, arrange, trim).plans()
 
     def _improved(self, chosen: Tried, allowance: Allowance) -> Tried:
+        return self._smoother(self._with_fewer_sensors(chosen, allowance), allowance)
+
+    def _smoother(self, chosen: Tried, allowance: Allowance) -> Tried:
         """Try smoothing more than tracking needs: a target may lag its sensors, as a room does."""
         filters = self._problem.fusion.fill == "kalman"
         if filters or self._replay.rows.persistence or self._memories.own_sensors.any():

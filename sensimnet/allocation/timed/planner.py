@@ -29,7 +29,8 @@ from sensimnet.sending import sending_rule
 
 _LEAST_ROWS = 16
 _LOADS = 4
-CLEAR_GAIN = 0.85  # Sensors are picked on all the training rows, so a small gain may be chance.
+_CLEAR_GAIN = 0.85  # Sensors are picked on all the training rows, so a small gain may be chance.
+_HOPELESS = 1.2  # With this much more error, still fewer sensors are not tried.
 _TURNS, _ADAPTATION = 2.0, 0.02  # A second filter, which is tried on the best rules alone.
 _SEARCH_STEPS = 10
 _CLOSE = 1.04  # The search for the least energy ends within this factor, of what is above sleep.
@@ -159,12 +160,37 @@ class TimedPlanner(ABC):
         own = self._memories.own_sensors & allowance.usable
         return min(
             tried,
-            key=lambda each: each.error * (CLEAR_GAIN if each.sent.replicas[own].all() else 1),
+            key=lambda each: each.error * (_CLEAR_GAIN if each.sent.replicas[own].all() else 1),
         )
 
     def _improved(self, chosen: Tried, allowance: Allowance) -> Tried:
         """Return the best candidate, or a variation on it that backtests better."""
         return chosen
+
+    def _with_fewer_sensors(self, chosen: Tried, allowance: Allowance) -> Tried:
+        """Try ever fewer sensors: the closed form overrates many that are seldom heard.
+
+        Fewer must fit the training rows better too, or their backtest may be the luck of the pick.
+        """
+        latest, own = chosen, self._memories.own_sensors & (chosen.sent.replicas > 0)
+        while latest.error <= _HOPELESS * chosen.error:
+            if (fewer := self._busier_half(latest.sent)) is None:
+                break
+            try:
+                latest = self._best_of(replace(allowance, usable=fewer), first_only=True)
+            except Infeasible:
+                break
+            gain = 1 if latest.sent.replicas[own].all() else _CLEAR_GAIN
+            if latest.error < gain * chosen.error and latest.fitted_error <= chosen.fitted_error:
+                chosen = latest
+        return chosen
+
+    def _busier_half(self, sent: Sent) -> BoolArray | None:
+        """Return the half of a plan's sensors that send most, if that leaves any out."""
+        awake = sent.replicas > 0
+        kept: BoolArray = self._problem.min_replicas > 0
+        kept[np.argsort(-sent.shares, kind="stable")[: (awake.sum() + 1) // 2]] = True
+        return kept if (awake & ~kept).any() else None
 
     def _with_memory(self, sent: Sent, noise: Noise) -> Tried:
         filters, fill = self._may_filter(sent), self._problem.fusion.fill

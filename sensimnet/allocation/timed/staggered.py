@@ -12,15 +12,13 @@ from sensimnet.allocation.timed.formulas import arrival
 from sensimnet.allocation.timed.memory import Tried
 from sensimnet.allocation.timed.options import ASLEEP, Option, Options, replica_range
 from sensimnet.allocation.timed.periodic import PeriodicPlanner
-from sensimnet.allocation.timed.planner import CLEAR_GAIN, TimedPlanner
+from sensimnet.allocation.timed.planner import TimedPlanner
 from sensimnet.allocation.timed.replay import Sent
 from sensimnet.allocation.timed.staleness import correlations, periods
 from sensimnet.core.arrays import BoolArray, FloatArray
-from sensimnet.core.errors import Infeasible
 
 _REPLICAS = (1, 2, 3, 4, 6, 9, 14, 24, 48, 100, 255)
 _LONGER_TURNS = 4
-_HOPELESS = 1.2  # With this much more error, still fewer sensors are not tried.
 
 
 class StaggeredPlanner(TimedPlanner):
@@ -66,24 +64,7 @@ class StaggeredPlanner(TimedPlanner):
             yield self._replay.send([each.rule() for each in options])
 
     def _improved(self, chosen: Tried, allowance: Allowance) -> Tried:
-        """Try ever fewer sensors: the closed form overrates many that are seldom heard."""
-        latest = chosen
-        while latest.error <= _HOPELESS * chosen.error:
-            if (fewer := self._busier_half(latest.sent)) is None:
-                break
-            try:
-                latest = self._best_of(replace(allowance, usable=fewer), True)
-            except Infeasible:
-                break
-            chosen = latest if latest.error < CLEAR_GAIN * chosen.error else chosen
-        return chosen
-
-    def _busier_half(self, sent: Sent) -> BoolArray | None:
-        """Return the half of a plan's sensors that send most, if that leaves any out."""
-        awake = sent.replicas > 0
-        kept: BoolArray = self._problem.min_replicas > 0
-        kept[np.argsort(-sent.shares, kind="stable")[: (awake.sum() + 1) // 2]] = True
-        return kept if (awake & ~kept).any() else None
+        return self._with_fewer_sensors(chosen, allowance)
 
     def _options(self, allowance: Allowance) -> list[list[Option]]:
         problem, noise = allowance.problem, allowance.problem.network.noise

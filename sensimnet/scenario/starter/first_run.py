@@ -72,7 +72,7 @@ def put_run(draft: Draft, rows: Rows, period: Period, given: Scenario, *, in_ord
         draft.put("nodes.optional", True, "a node that a plan does not use is not installed")
         draft.comment("plans.as-logged", "The log as it is now: every sensor, in every round.")
         draft.put("plans.as-logged.replicas", 1)
-        draft.put("plans.as-logged.refit", True)
+        draft.put("plans.as-logged.refit", not set(rows.targets) <= set(rows.names))
         draft.put("run.policies", [*TIMED_POLICIES, "optimal"])
         held_out = given.data.test_fraction or 1
         rounds = min(max(round(len(rows.y) * held_out), 1), _MOST_REPLAYED)

@@ -6,7 +6,7 @@ from sensimnet.core.plan import Plan
 from sensimnet.study.results.parts import Figure, Interval, Record
 from sensimnet.study.results.rows import PlanRow, RunRow
 
-Aim = Literal["target", "match", "tolerance"]
+Aim = Literal["target", "match", "noise", "tolerance"]
 
 
 class Reasons(Record):
@@ -15,7 +15,7 @@ class Reasons(Record):
     why: str
     """The reason, in a sentence."""
     aim: Aim
-    """It is to reach `target_mse`, to `match` a given plan, or to be within `run.tolerance`."""
+    """To reach a `target`, `match` a given plan, or be within the log's `noise` or `tolerance`."""
     aim_mse: float
     """The expected error that this asks for."""
     aim_met: bool = True
