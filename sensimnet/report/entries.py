@@ -129,6 +129,12 @@ class Entry:
         return self.mean("lifetime_days" if self.runs else "predicted_lifetime_days")
 
     @property
+    def at_shelf_life(self) -> bool:
+        """Whether it is a cell's shelf life, and not its charge, that ends the life."""
+        nodes = (self.first.nodes or {}).values()
+        return any(node.shelf_days and node.shelf_days == self.lifetime_days for node in nodes)
+
+    @property
     def seeks_energy(self) -> bool:
         """Whether the error is given, so that the policies compete on energy."""
         return bool(self.rows) and self.cell.budget_kind == "target_mse"

@@ -1,5 +1,6 @@
 """The results in a terminal."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
@@ -145,8 +146,8 @@ class _Printer:
             self._line(("  " if depth else mark) + _GAP.join(parts), style)
 
     def _folded(self, text: str, width: int) -> Iterator[str]:
-        for line in Text(text).wrap(self._console, width):
-            yield from chop_cells(line.plain.rstrip(), width)
+        for line in textwrap.wrap(text, width) or [""]:
+            yield from chop_cells(line, width) or [""]
 
     def _line(self, text: str, style: str) -> None:
         self.words += len(text.split())

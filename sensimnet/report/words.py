@@ -13,7 +13,7 @@ from sensimnet.study.results import Interval
 NO_VALUE = "–"
 
 _LONGEST_PLAN = 16  # Characters; a longer list of replicas is summed up.
-_MOST_NAMED, _LONGEST_LIST = 12, 100  # Sensors and characters, in a sentence.
+_MOST_NAMED, _LONGEST_LIST = 12, 80  # Sensors and characters, in a sentence.
 _TIME_UNITS = (("years", DAYS_PER_YEAR), ("days", 1.0), ("hours", 1 / 24), ("minutes", 1 / 1440))
 
 
@@ -199,8 +199,8 @@ def senders(sensors: Sequence[str], replicas: Sequence[float]) -> str:
     ('a and c', 'all 3 sensors', '20 of the 40 sensors')
     """
     awake = [noun(name) for name, count in zip(sensors, replicas, strict=True) if count]
-    if len(awake) == len(sensors) > 2:
-        return f"all {len(sensors):,} sensors"
+    if len(awake) == len(sensors) > 1:
+        return "both sensors" if len(awake) == 2 else f"all {len(sensors):,} sensors"
     if len(awake) <= _MOST_NAMED and len(listed := joined(awake, _MOST_NAMED)) <= _LONGEST_LIST:
         return listed or "no sensor"
     return f"{len(awake):,} of the {counted(len(sensors), 'sensor')}"

@@ -55,6 +55,11 @@ def test_on_a_files_rows_the_expected_error_comes_first_and_no_fit_to_the_test_r
     assert (drawn(figure), drawn(figure, 1)) == ({"joint": [[1, 4]]}, {"joint": [[1, 3]]})
 
 
+def test_an_error_of_nought_but_for_rounding_does_not_stretch_the_axis():
+    results = run(row("uniform", 20), row("joint", 1e-30, [7, 1], energy=2))
+    assert main_figure(results).axes[0].get_yscale() == "linear"
+
+
 def test_timed_plans_are_drawn_against_power_and_against_frames():
     timed = row("on-change", 9, threshold=[0.1, 0.2], frames=50, energy=3)
     results = run(timed, scenario={"run": {"period_s": 30}})

@@ -83,7 +83,7 @@ def test_the_users_own_plan_is_answered_in_energy_frames_and_error_whichever_is_
 def test_a_match_that_passes_the_budget_says_so(budget, said):
     rows = row("today", 9, given=True), row("joint", 20, [1, 1], budget=budget)
     best = chosen(row("joint", 9, [2, 1]), aim="match", matched="today")
-    text = "takes 3.00 readings a round, over the budget of 2"
+    text = "allows for 3.00 readings a round, over the budget of 2"
     assert (text in findings(run(*rows, recommended=best))) == said
 
 

@@ -62,7 +62,7 @@ def scale_heights(
 ) -> dict[str, Line2D]:
     """Scale the vertical axis, and rule the `levels` that would not squash the series."""
     values = [point.y for points in series.values() for point in points]
-    log = spans_decades(values, ratio=8)
+    log = spans_decades(values, ratio=8) and not spans_decades(values, ratio=1e5)  # Rounded 0.
     ruled = {}
     for dashes, (name, level) in zip(((6, 3), (1, 2)), (levels or {}).items(), strict=False):
         if level is not None and (min(values) / 10 if log else 0) <= level <= 1.5 * max(values):

@@ -63,10 +63,17 @@ def _chart(study: Comparison, name: str, entry: Entry) -> Chart:
     order = sorted(replay.truth, key=lambda target: errors.get(target, 0.0))
     targets = list(dict.fromkeys([order[(len(order) - 1) // 2], order[-1]]))
     in_time = replay.consecutive or entry.timed or bool(_spells(entry))
-    caption = say("caption", study, entry=entry, replay=replay, targets=targets, in_time=in_time)
+    shown = {"targets": targets, "in_time": in_time, "frames": _varies(study, entry)}
+    caption = say("caption", study, entry=entry, replay=replay, **shown)
     if in_time:
         return Chart(name, lambda: _over_time(study, entry, replay, targets), caption)
     return Chart(name, lambda: _against_truth(study, replay, targets), caption)
+
+
+def _varies(study: Comparison, entry: Entry) -> bool:
+    """Return whether the frames that are heard change enough from round to round to be shown."""
+    lossy = (entry.mean("delivery_ratio") or 0.0) < 0.99
+    return entry.timed or lossy or bool(study.faults or entry.deaths or _spells(entry))
 
 
 def _values(side: Mapping[str, Sequence[float | None]], targets: list[str]) -> FloatArray:
@@ -90,7 +97,7 @@ def _over_time(study: Comparison, entry: Entry, replay: ReplayRecord, targets: l
     days_a_round = study.period_s(entry) / 86400
     unit, length = time_unit(replay.rounds * days_a_round)
     scale = days_a_round / length
-    senders = [name for name, frames in replay.frames.items() if any(frames)]
+    senders = [n for n, frames in replay.frames.items() if any(frames) and _varies(study, entry)]
     heights = [1.6 if len(targets) == 1 else 1.15] * len(targets)
     heights += [0.15 + 0.14 * min(len(senders), _MOST_NAMED)] * bool(senders)
     figure = new_figure(0.55 + 0.1 * len(heights) + sum(heights))

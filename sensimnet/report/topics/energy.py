@@ -56,7 +56,8 @@ def _shares(entry: Entry) -> dict[str, float]:
 def _findings(study: Comparison) -> Iterator[Finding]:
     plan = study.plan
     share = (plan.mean("sleep_mj") or 0.0) / (plan.energy_mj or 1.0)
-    if share > 0.5 and not study.setting("network.clock_ppm", plan):  # That counts as sleep too.
+    guards = study.setting("network.clock_ppm", plan)  # Their cost counts as sleep too.
+    if share > 0.5 and not guards and not plan.at_shelf_life:
         yield (
             Rank.REMARK if share > 0.8 else Rank.DETAIL,
             say("sleep", study, plan=plan, share=min(share, 1)),

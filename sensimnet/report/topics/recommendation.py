@@ -42,7 +42,9 @@ def facts(study: Comparison, brief: bool = False) -> Facts:
         "Brier score" if study.measure.alarm else "Typical miss": say("miss", study, plan=plan),
         "Model": model.fact(study),
         "Energy": say("energy", study, plan=plan),
-        "Battery": say("battery", study, plan=plan, limit=_limit(study), brief=brief),
+        "Battery": say(
+            "battery", study, plan=plan, decades=outlasts_cells(plan.first), brief=brief
+        ),
     }
     own, baseline = study.own_plan, study.saved_against
     if own:
@@ -54,15 +56,6 @@ def facts(study: Comparison, brief: bool = False) -> Facts:
         return Facts(values)
     assumes = say("assumes", study, plan=plan, cell=_cell(study))
     return Facts({**values, "That life assumes": assumes, "Why": chosen.why if chosen else ""})
-
-
-def _limit(study: Comparison) -> str:
-    """Return "shelf" if that ends the life, and "charge" if nothing bounds a life of decades."""
-    row = study.plan.first
-    shelf_days = (node.shelf_days for node in (row.nodes or {}).values() if node.installed)
-    if study.plan.lifetime_days and study.plan.lifetime_days in shelf_days:
-        return "shelf"
-    return "charge" if outlasts_cells(row) else ""
 
 
 def _cell(study: Comparison) -> dict[str, object]:
@@ -119,7 +112,10 @@ def _findings(study: Comparison) -> Iterator[Finding]:
     if study.recommendation:
         expected = plan.expected_mse
         far = expected is not None and not expected / _FAR <= plan.mse <= expected * _FAR
-        yield Rank.ANSWER, say("answer", study, plan=plan, far=far, limit=_limit(study))
+        yield (
+            Rank.ANSWER,
+            say("answer", study, plan=plan, far=far, decades=outlasts_cells(plan.first)),
+        )
         yield Rank.FIRST, say("aim_missed", study, plan=plan)
         yield Rank.CAUTION, _over_budget(study) if study.recommendation.matched else ""
 

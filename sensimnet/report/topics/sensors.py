@@ -94,8 +94,10 @@ def _figure(study: Comparison, entries: list[Entry]) -> Figure:
 def _parts(study: Comparison) -> Iterator[Block]:
     """Split the plan's error among its sensors and the rest, so that the parts add up."""
     run = study.plan.runs[0] if study.plan.runs else None
-    if not run or not run.mse or not run.sensor_mse or not any(run.sensor_mse) or asked_days(run):
+    if not run or not run.mse or not run.sensor_mse or not any(run.sensor_mse):
         return
+    if asked_days(run) or set(run.sensors) <= set(run.mse_by_target or ()):
+        return  # Another error is judged; or the table of targets has these very figures.
     errors, whole = run.sensor_mse, run.mse
     order = sorted((n for n, error in enumerate(errors) if error), key=lambda n: -errors[n])
     yield say("parts", study, plan=study.plan, run=run, worst=order[0])
@@ -108,7 +110,7 @@ def _parts(study: Comparison) -> Iterator[Block]:
     rows = [row(run.sensors[n], plain(study.plan.readings[n]), errors[n]) for n in order]
     rest = rows[_MOST_OPEN:]
     ends = [row("The other sensors", "", sum(errors[n] for n in order[_MOST_OPEN:]))] * bool(rest)
-    ends.append(row("The rest", "", whole - sum(errors)))
+    ends.append(row("The rest", "", whole * round(1 - sum(errors) / whole, 9)))
     ends.append(Row(["In all", plain(sum(study.plan.readings)), number(whole, 3)]))
     columns = [Column("Sensor", numeric=False), Column("Replicas"), Column("Error added", "MSE")]
     yield Table(columns, [Group([*rows[:_MOST_OPEN], *ends])])

@@ -57,7 +57,7 @@ def _findings(study: Comparison) -> Iterator[Finding]:
     if darker and not plan.deaths:
         yield Rank.CAUTION, say("darker", study, plan=plan)
     elif nodes and _ended_by(nodes[0]) == "shelf life":
-        yield Rank.CAUTION, say("shelf", study, plan=plan)
+        yield Rank.REMARK, say("shelf", study, plan=plan)
     elif outlasts_cells(plan.first):
         yield Rank.DETAIL, say("unbounded", study, plan=plan)
 

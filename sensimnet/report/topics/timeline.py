@@ -71,13 +71,16 @@ def timeline_figure(spans: Sequence[Span]) -> Figure:
     all_axes = figure.subplots(len(panels), squeeze=False, height_ratios=heights_in)[:, 0]
     keys: dict[str, Artist] = {}
     for axes, (shown, end_us) in zip(all_axes, panels, strict=True):
-        keys |= _draw_round(axes, shown, end_us)
-        whole = axes is all_axes[0]
-        set_axis(axes, "x", "Time in the round (ms)" if whole else "The start, enlarged (ms)")
+        unit, unit_us = ("s", 1e6) if end_us >= 5e6 else ("ms", 1e3)
+        keys |= _draw_round(axes, shown, end_us, unit_us)
+        label = "Time in the round" if axes is all_axes[0] else "The start, enlarged"
+        set_axis(axes, "x", f"{label} ({unit})")
     return finished(figure, keys)
 
 
-def _draw_round(axes: Axes, spans: Sequence[Span], end_us: int) -> dict[str, Artist]:
+def _draw_round(
+    axes: Axes, spans: Sequence[Span], end_us: int, unit_us: float
+) -> dict[str, Artist]:
     """Draw a line for each node, in the order in which they first send."""
     from matplotlib.collections import PolyCollection
 
@@ -86,7 +89,7 @@ def _draw_round(axes: Axes, spans: Sequence[Span], end_us: int) -> dict[str, Art
     keys: dict[str, Artist] = {}
     for state, (label, colour, height) in _STATES.items():
         boxes = [
-            [(time / 1000, lines[node] + side * height / 2) for time, side in corners]
+            [(time / unit_us, lines[node] + side * height / 2) for time, side in corners]
             for node, kind, start, end in spans
             if kind == state and (corners := ((start, 1), (end, 1), (end, -1), (start, -1)))
         ]
@@ -94,7 +97,7 @@ def _draw_round(axes: Axes, spans: Sequence[Span], end_us: int) -> dict[str, Art
             drawn = PolyCollection(boxes, color=colour, lw=0.3 * (state in _FRAMES), snap=False)
             keys[label] = axes.add_collection(drawn)
     axes.set_yticks(range(len(lines)), [wrapped(node, 12, lines=1) for node in lines])
-    axes.set(xlim=(0, 1.01 * max(1, end_us) / 1000), ylim=(len(lines) - 0.4, -0.6))
+    axes.set(xlim=(0, 1.01 * max(1, end_us) / unit_us), ylim=(len(lines) - 0.4, -0.6))
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
     return keys
