@@ -80,7 +80,7 @@ def _progress_lines(stages: bool) -> Iterator[Callable[[str, float], None]]:
     def show(doing: str, share: float) -> None:
         nonlocal latest, since_s
         if stages and doing.split()[:1] != latest.replace(":", " ").split()[:1]:
-            say(f"{doing.split()[0]}...")
+            say(f"{doing if 'kept from before' in doing else doing.split()[0]}...")
         latest, since_s = f"{doing}: {share:.0%}" if share else doing, time.monotonic()
 
     def repeat() -> None:

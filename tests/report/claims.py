@@ -14,8 +14,6 @@ from types import SimpleNamespace
 
 from scipy.stats import t as student
 
-from sensimnet.network.supply.cells import CELLS, UNNAMED
-
 DAYS = {"years": 365, "days": 1, "hours": 1 / 24, "minutes": 1 / 1440, "seconds": 1 / 86400}
 DAYS |= {"h": 1 / 24, "min": 1 / 1440, "s": 1 / 86400}
 FIGURE = re.compile(
@@ -153,12 +151,9 @@ def in_range(s):
 
 
 def assumes(s):
-    def value(key):
-        return s.plan.row["sweep"].get(key, setting(s.all, key))
-
-    named = CELLS.get(str(value("nodes.battery")), UNNAMED)
-    mah, leak, years = (value(f"nodes.{key}") or one for key, one in named._asdict().items())
-    figures = [mah, leak, value("radio.sleep_ma"), value("sensors.reading_mj"), years]
+    keys = ["nodes.battery_mah", "nodes.self_discharge_per_year", "radio.sleep_ma"]
+    keys += ["sensors.reading_mj", "nodes.shelf_years"]
+    figures = [s.plan.row["sweep"].get(key, setting(s.all, key)) for key in keys]
     mah, leak, asleep, mj, years = (x if isinstance(x, int | float) else None for x in figures)
     return [mah, leak, years and 365 * years, s.plan.period_s / 86400, asleep and 1000 * asleep, mj]
 
@@ -355,6 +350,10 @@ CLAIMS = {
     "model.beside": lambda s: [s.plan.mean("cut"), *model_and_line(s)],
     "model.both": model_and_line,
     "model.rates": alarms,
+    "control.life": lambda s: [
+        *(s.entry.days, s.other.days, *s.entry.where),
+        *(root(s.entry.mse), root(s.other.mse)),
+    ],
     "life.caption": lambda s: s.best.where,
     "life.judged": lambda s: [
         s.plan.row.get("asked_days"),

@@ -64,6 +64,12 @@ def test_a_shipped_scenarios_sentences_are_true(name, request, monkeypatch):
     assert said.count("proved") == said.count("proved best on the training rows")
 
 
+def test_so_are_those_of_a_controller_with_a_named_cell():
+    changes = {"run.policies": ["joint", "battery-aware"], "budget.replicas": 8, "run.rounds": 100}
+    changes |= {"nodes.battery": "cr2032", "run.engine": "batch"}
+    check(run_study(load("power-plant", changes), Workers(1)), at_least=30)
+
+
 def test_so_are_those_of_a_plan_of_a_field_and_of_stored_files():
     target = {"budget.target_mse": 30, "plans.today": [4, 4, 4, 4], "run.baseline": "today"}
     check(plan_study(load("power-plant", target), Workers(1)), at_least=20)

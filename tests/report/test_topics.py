@@ -90,8 +90,14 @@ def test_a_match_that_passes_the_budget_says_so(budget, said):
 @pytest.mark.parametrize(
     ("nodes", "start"),
     [
-        ({}, "2,500 mAh usable in each battery, less 2% a year of leakage;"),
-        ({"battery": "cr2032", "shelf_years": 3}, "170 mAh usable in each cr2032, less 1% a year"),
+        (
+            {"battery_mah": 40, "self_discharge_per_year": 0.02},
+            "40 mAh usable in each battery, less 2%",
+        ),
+        (
+            {"battery": "cr2032", "battery_mah": 170, "shelf_years": 3},
+            "170 mAh usable in each cr2032, for at most 3.00 years;",
+        ),
         ({"battery": {"A": "cr2032"}}, "each battery as the scenario gives it;"),
     ],
 )

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sensimnet.network.supply.cells import CELLS, UNNAMED, Cell
 from sensimnet.report.blocks import (
     Block,
     Column,
@@ -30,6 +29,7 @@ say = Sentences(__name__)
 
 _MOST_OPEN = 12  # Lines; the rest are folded away.
 _MOST_ALIKE = 100
+_CELL_KEYS = ("battery", "battery_mah", "self_discharge_per_year", "shelf_years")
 _FAR = 1.5  # An MSE that is this many times the expected one, or this part of it, is far from it.
 
 
@@ -54,17 +54,9 @@ def facts(study: Comparison, brief: bool = False) -> Facts:
         values[label] = say("saving", study, plan=plan, other=baseline, brief=brief)
     if brief:
         return Facts(values)
-    assumes = say("assumes", study, plan=plan, cell=_cell(study))
+    cell = {key: study.setting(f"nodes.{key}", plan) for key in _CELL_KEYS}
+    assumes = say("assumes", study, plan=plan, cell=cell)
     return Facts({**values, "That life assumes": assumes, "Why": chosen.why if chosen else ""})
-
-
-def _cell(study: Comparison) -> dict[str, object]:
-    """Return the battery's name and figures, each a number only if all nodes share it."""
-    name = study.setting("nodes.battery", study.plan)
-    named = CELLS.get(name) if isinstance(name, str) else None if name else UNNAMED
-    given = {key: study.setting(f"nodes.{key}", study.plan) for key in Cell._fields}
-    figures = {key: getattr(named, key, None) if one is None else one for key, one in given.items()}
-    return {"name": named and name, **figures}
 
 
 def sensor_table(study: Comparison) -> Table:
