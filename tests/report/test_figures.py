@@ -60,6 +60,12 @@ def test_an_error_of_nought_but_for_rounding_does_not_stretch_the_axis():
     assert main_figure(results).axes[0].get_yscale() == "linear"
 
 
+def test_a_sliver_of_a_difference_in_error_does_not_fill_the_axis():
+    exact = {"mse_ci95": None, "mse_floor": 0}
+    results = run(row("uniform", 100.1, **exact), row("joint", 100, [7, 1], energy=2, **exact))
+    assert np.ptp(main_figure(results).axes[0].get_ylim()) >= 1
+
+
 def test_timed_plans_are_drawn_against_power_and_against_frames():
     timed = row("on-change", 9, threshold=[0.1, 0.2], frames=50, energy=3)
     results = run(timed, scenario={"run": {"period_s": 30}})

@@ -70,6 +70,8 @@ def scale_heights(
             values.append(level)
     if log:  # An interval that reaches 0 would stretch the axis without end.
         axes.dataLim.y0 = max(axes.dataLim.y0, min(values) / 2)
+    elif values:  # Do not blow a sliver of a difference up.
+        axes.dataLim.y0 = min(axes.dataLim.y0, 0.9 * max(values))
     set_axis(axes, "y", label, log)
     axes.margins(y=0.08)
     axes.grid(axis="y")

@@ -56,7 +56,7 @@ def _row(study: Comparison, spell: Screened) -> Row:
     return Row([spell.sensor, f"{spell.from_round:,}", back, duration(days)])
 
 
-def _chart(study: Comparison, name: str, entry: Entry) -> Chart:
+def _chart(study: Comparison, name: str, entry: Entry) -> Block:
     replay = _replay(entry)
     assert replay is not None
     errors = entry.runs[0].mse_by_target or {}
@@ -67,6 +67,8 @@ def _chart(study: Comparison, name: str, entry: Entry) -> Chart:
     caption = say("caption", study, entry=entry, replay=replay, **shown)
     if in_time:
         return Chart(name, lambda: _over_time(study, entry, replay, targets), caption)
+    if study.measure.alarm:  # Its truth is 0 or 1, and the chart of its model says more.
+        return ""
     return Chart(name, lambda: _against_truth(study, replay, targets), caption)
 
 
