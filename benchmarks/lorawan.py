@@ -13,7 +13,7 @@ from benchmarks.timed import LOGS, scenario
 LORASIM = {(200, 8, False): 0.509, (200, 8, True): 0.578, (64, 5, True): 0.870}
 MEASURED_MJ = 11.3
 YEAR_ROUNDS = 365 * 144
-YEARS = (4, 6, 8, 10, 12, 14, 16, 18, 20, 22)
+YEARS = (4, 6, 8, 10, 13, 16, 19, 22, 24, 26)
 
 
 def star(nodes: int, **tables: dict[str, Any]) -> dict[str, Any]:
@@ -61,7 +61,7 @@ def table(data_dir: Path | None) -> str:
     """Return the deliveries, the energy of a message, the speed, and the house."""
     row = only_row(measured_node())
     message_mj = row["energy_mj"] - row["sleep_mj"]
-    energy = f"Here it costs {message_mj:.1f} mJ: {message_mj / MEASURED_MJ - 1:+.0%}."
+    energy = f"Here it costs {message_mj:.1f} mJ: {message_mj / MEASURED_MJ:.0%} of that."
     return "\n\n".join([_deliveries(), energy, _speed(), _house(data_dir)])
 
 
@@ -104,6 +104,7 @@ def _house(data_dir: Path | None) -> str:
         "nodes": {"battery_mah": 1000},
         "run": {"period_s": 600},
     }
+    tables["sensors"]["noise_variance"] = 0.01
     problem = sn.load_problem(tables)
     assert problem.rows is not None
     run = {"run.rounds": len(problem.rows), "run.policies": "periodic"}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sensimnet.allocation import Problem, allocate_each
+from sensimnet.allocation.limits import network_objection
 from sensimnet.allocation.trained import without_model
 from sensimnet.core.errors import InputError, listed
 from sensimnet.core.moments import Moments
@@ -186,6 +187,10 @@ def _attempt(experiment: Experiment, name: str, repeat: int) -> Attempt | str:
     woken = np.zeros(sensors, dtype=np.int64)
     woken[np.linspace(0, sensors - 1, min(learning.sensors_per_round, sensors), dtype=int)] = 1
     deployment = deployment.under_load(woken)  # Only a few sensors contend in a round.
+    if deployment.costs.limits:
+        problem, everyone = experiment.problem(deployment), np.ones_like(woken)
+        if objection := network_objection(problem, everyone):
+            return f"a learner may ask for any sensor in every round, and that {objection}."
     try:
         learner = _learner(experiment, deployment, name, repeat)
         checkpoints = simulate_learning(

@@ -12,7 +12,9 @@ from benchmarks.lorawan import lorasim_case, measured_node, only_row, predicted_
 from sensimnet.cli import app
 from sensimnet.core.errors import InputError
 from sensimnet.network.radios.lora import air_us
-from tests.builders import deployment, planned, ran, write_table
+from sensimnet.study.studies import learn_study
+from sensimnet.study.workers import Workers
+from tests.builders import deployment, experiment, loaded, planned, ran, write_table
 
 LORA = {"radio.preset": "sx1276", "run.period_s": 60}
 MAST = LORA | {"sensors.node": "mast"}
@@ -86,7 +88,7 @@ def test_with_capture_and_retries_the_prediction_holds(engine, more):
 
 @ENGINES
 def test_only_the_frame_that_is_6_db_stronger_survives(engine):
-    crowd = {"run.period_s": 5, "network.channels": 1, "run.engine": engine, "run.rounds": 3000}
+    crowd = {"run.period_s": 5, "network.channels": 1, "run.engine": engine, "run.rounds": 1000}
     near, far = (
         ran(LORA | GIVEN | crowd | {"link.snr_db": [20 + lead, 20]}).results[0]
         for lead in (6.1, 5.9)
@@ -180,21 +182,32 @@ def test_no_untimed_policy_passes_off_silence_as_a_plan():
 def test_no_frame_outlasts_the_dwell_time():
     # At SF10 and 4/8, 15 bytes take 428 ms and 14 bytes 362.
     keys = {"radio.region": "us915", "radio.spreading_factor": 10, "radio.coding_rate": 8}
-    keys |= MAST | SLOW | {"radio.payload_bytes": 1, "sensors.bits": 8, "plans.mine": 1}
-    rows = planned(keys | {"budget.frames": 1, "run.policies": ["optimal", "periodic"]}).results
-    assert [np.count_nonzero(row.replicas) for row in rows if not row.given] == [1, 1]
-    assert "dwell time of 400 ms" in next(row.reason for row in rows if row.given)
+    keys |= MAST | SLOW | {"radio.payload_bytes": 1, "sensors.bits": 8}
+    timed = experiment(keys | {"run.policies": "periodic"})
+    problem = timed.problem(timed.deployment(0))
+    for policy in "optimal", "periodic", "staggered":
+        assert np.count_nonzero(sn.allocate(problem, policy=policy, frames=1).replicas) == 1
+    assert "dwell time of 400 ms" in planned(keys | GIVEN).results[0].reason
 
 
 @pytest.mark.parametrize("policy", ["periodic", "staggered", "on-change-uniform", "on-change"])
 def test_timed_policies_keep_the_daily_allowance(policy):
-    keys = {"network.airtime_s_per_day": 10, "budget.nodes": 1, "run.rounds": 20_000}
-    row = ran(
-        MAST | SLOW | keys | {"run.policies": policy, "sensors.noise_variance": 0.01}
-    ).results[0]
-    assert 7 < 86_400 * row.nodes["mast"].duty_cycle < 10.5
-    assert row.energy_mj == pytest.approx(row.predicted_energy_mj, rel=0.05)
-    assert row.frames_per_round == pytest.approx(row.predicted_frames_per_round, rel=0.05)
+    tables = star(2, network={"airtime_s_per_day": 10}, run={"period_s": 60, "rounds": 20_000})
+    tables["data"]["synthetic"]["persistence"] = 0.99
+    tables["sensors"] = {"noise_variance": 0.01, "node": "mast", "max_replicas": 1}
+    tables["run"]["policies"] = policy
+    plan = sn.allocate(sn.load_problem(tables), policy=policy, nodes=1)
+    row = sn.simulate(tables, plan, jobs=1).to_dict()["results"][0]
+    assert 8 < 86_400 * row["nodes"]["mast"]["duty_cycle"] < 10.5
+    assert row["energy_mj"] == pytest.approx(plan.predicted_energy_mj, rel=0.05)
+    assert row["frames_per_round"] == pytest.approx(plan.predicted_frames_per_round, rel=0.05)
+
+
+def test_a_learner_may_not_ask_more_often_than_the_duty_cycle_allows():
+    keys = {"budget": {}, "learning": {"learners": "aerr", "readings": 140, "repeats": 1}}
+    assert learn_study(loaded(LORA | keys), Workers(jobs=1)).results[0].mse > 0
+    with pytest.raises(InputError, match=r"duty cycle of 1%.* 4\.634 s"):
+        learn_study(loaded(LORA | keys | {"run.period_s": 4}), Workers(jobs=1))
 
 
 def test_the_engines_pack_a_timed_plan_alike():

@@ -8,7 +8,7 @@ from tests.report.test_claims import check
 
 LORA = {"radio.preset": "sx1276", "run.period_s": 60, "run.policies": "optimal"}
 US915 = {"radio.region": "us915", "radio.spreading_factor": 10}
-DRIFTING = {"data.synthetic.persistence": 0.99, "run.policies": "periodic", "budget.frames": 2}
+SELDOM = {"budget": {}, "plans.mine": {"replicas": 1, "every": 2}}
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ DRIFTING = {"data.synthetic.persistence": 0.99, "run.policies": "periodic", "bud
     [
         ({}, "does not bind: the busiest node, “x1”, uses 7.7% of the duty cycle of 1%"),
         ({"run.period_s": 4.7}, "binds: node “x1” uses 99% of the duty cycle of 1%"),
-        (DRIFTING | {"network.airtime_s_per_day": 34}, "uses 98% of the daily allowance of 34 s"),
+        (SELDOM | {"network.airtime_s_per_day": 34}, "uses 98% of the daily allowance of 34 s"),
         (
             {"radio.spreading_factor": [7, 12]},
             "from “x2” in every round. That needs a period of 115.5",

@@ -74,13 +74,14 @@ def _findings(study: Comparison) -> Iterator[Finding]:
     busiest = max(nodes, key=lambda name: duty[name])
     share = duty[busiest] / limit.share
     if silent and not (plan.timed or plan.given):
-        text = say("silent", study, plan=plan, limit=limit, nodes=silent, s=max(needs_s.values()))
+        kind = "silent"
+        text = say(kind, study, plan=plan, limit=limit, nodes=silent, s=max(needs_s.values()))
     else:
         rounds = (plan.runs and plan.runs[0].rounds) or math.inf  # A run may end on a frame.
         one_frame = frame_ms[busiest] / 1000 / (rounds * study.period_s(plan)) / limit.share
         kind = "over" if share > _OVER + one_frame else "binds" if share >= _BINDS else "free"
         text = say(kind, study, plan=plan, limit=limit, node=busiest, share=share)
-    yield Rank.CAUTION, text
+    yield Rank.DETAIL if kind == "free" else Rank.CAUTION, text
 
 
 TOPIC = Topic("Time on the air", _blocks, _findings)
