@@ -40,11 +40,8 @@ def with_decimals(
         votes = marks or overall  # All but a few slips of the hand must agree.
         mark = next((one for one, count in votes.items() if count >= 0.9 * votes.total()), None)
         # If every cell has the file's thousands mark once, it may have three decimals instead.
-        if (
-            unclear
-            and not marks
-            and (not mark or all(is_ambiguous(one) and mark not in one for one in cells))
-        ):
+        is_open = not mark or all(mark not in one and is_ambiguous(one) for one in cells)
+        if unclear and not marks and is_open:
             mark, warning = _customary(source, unclear, cells, delimiter, mark)
             warnings |= {mark: warning} if warning and mark not in warnings else {}
         elif unclear and mark is None:

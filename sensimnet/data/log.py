@@ -17,12 +17,8 @@ def read_log(files: Files, layout: Layout, wanted: Collection[str] = ()) -> Sens
     keep_freed_memory()
     reading = Reading(layout, layout.long or wanted)
     parts = reading.cells(files)
-    empty = (
-        [part for part in parts if not len(part.lines)]
-        if any(len(part.lines) for part in parts)
-        else []
-    )
-    parts = [part for part in parts if part not in empty]
+    empty = [part for part in parts if not len(part.lines)]
+    parts = [part for part in parts if len(part.lines)] or empty  # Refused below.
     tables = [parse_table(part, layout.decimal, at) for at, part in enumerate(parts)]
     log = one_log(reading.source, tables, layout, wanted)
     warnings, left_out = [f"{part.source} has no rows." for part in empty], Counter[str]()

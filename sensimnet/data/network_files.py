@@ -70,11 +70,9 @@ def read_positions(path: Path) -> Positions:
             raise InputError(f'{start} gives "{node}" a second position. Keep one row for a node.')
     places = np.array(list(xy_m.values()))
     # A network under a metre across, far from the origin and given to a tenth of a millimetre.
-    is_fine = (
-        np.abs(places * 1e3 - np.round(places * 1e3)).max() > 0.01
-        or np.ptp(places, axis=0).max() < 0.05
-    )
-    if is_fine and 0 < np.ptp(places, axis=0).max() < 1 < np.abs(places).max() / 3 <= 60:
+    across_m = np.ptp(places, axis=0).max()
+    is_fine = across_m < 0.05 or np.abs(places * 1e3 - np.round(places * 1e3)).max() > 0.01
+    if is_fine and 0 < across_m < 1 < np.abs(places).max() / 3 <= 60:
         raise InputError(
             f"The positions in {path} look like latitude and longitude. Give x and y in metres."
         )
@@ -153,11 +151,9 @@ def _columns(
     table: ParsedTable, words: dict[str, str], roles: tuple[str, str, str]
 ) -> list[ParsedColumn]:
     """Return the columns for three roles: by their names, and else by their order."""
+    free = [one for one in table.columns if one.kind is not Kind.STAMP]
     free = [
-        column
-        for column in table.columns
-        if column.notation.kind is not Kind.STAMP
-        and (column.notation.kind is not Kind.EMPTY or not re.fullmatch(r"c\d+", column.name))
+        one for one in free if one.kind is not Kind.EMPTY or not re.fullmatch(r"c\d+", one.name)
     ]
     if len(free) > 3 and table.has_header and free[0].name == "c1":
         free.pop(0)  # The row numbers that a data frame is saved with.
@@ -190,7 +186,7 @@ def _node_names(table: ParsedTable, column: ParsedColumn) -> list[str]:
         line = table.lines[cells.index("")]
         raise InputError(f"Line {line} of {table.source} lacks a node's name. Fill it in.")
     plain = {cell: cell for cell in cells}
-    if column.notation.kind is Kind.NUMBER:
+    if column.kind is Kind.NUMBER:
         numbers = {cell: column.notation.number(cell) for cell in plain if re.search("[.,]", cell)}
         if all(number is not None and number.is_integer() for number in numbers.values()):
             plain |= {cell: f"{number:.0f}" for cell, number in numbers.items()}

@@ -110,9 +110,8 @@ def read_readings(
     log = read_log(files, layout, sensors)
     if isinstance(missing, dict):
         missing = {name: own for name, own in missing.items() if name == "default" or log.has(name)}
-    log = unwrapped(
-        without_missing(log, missing), [*filter(log.has, layout.angles or ())], wrap_deg
-    )
+    angles = [*filter(log.has, layout.angles or ())]
+    log = unwrapped(without_missing(log, missing), angles, wrap_deg)
     names = tuple(dict.fromkeys([*sensors, *filter(log.has, optional)]))
     signals = [_chosen(log, [name], key)[0] for name in names]
     warnings = value_warnings(log, signals)
@@ -127,7 +126,7 @@ def read_readings(
         None if aligned.times_s is None else aligned.times_s[order],
         log.basis == "dates",
         _step_s(log, aligned),
-        {name: one.unit for name, one in zip(names, signals, strict=True) if one.unit},
+        _units(names, signals),
         (*log.warnings, *aligned.warnings, *warnings),
         log.basis not in ("", "an unknown unit"),
     )
@@ -154,23 +153,15 @@ def select_rows(
             "a sensor's own value, name it in data.targets."
         )
     names = sensors or tuple(signal.name for signal in inputs)
-    targets, labels = targets or inputs, _named(target) or names
-    units = {
-        name: one.unit
-        for name, one in zip(names + labels, inputs + targets, strict=True)
-        if one.unit
-    }
+    targets, typed = targets or inputs, _named(target) or names
     signals = list(dict.fromkeys(targets + inputs))
     warnings += value_warnings(log, signals)
-    if log.wrap_deg is None and (
-        angles := [f'"{one.name}"' for one in signals if wraps_round(one)]
-    ):
-        warnings.append(
-            f"{listed(angles, 4)} jumps where it crosses north. Name it in data.angles."
-        )
+    angles = listed((f'"{one.name}"' for one in signals if wraps_round(one)), 4)
+    if angles and log.wrap_deg is None:
+        warnings.append(f"{angles} jumps where it crosses north. Name it in data.angles.")
     aligned = align(log, signals, len(targets) * keep_gaps)
     columns = dict(zip(signals, aligned.columns, strict=True))
-    outputs = [columns[signal] for signal in targets]
+    outputs, labels = [columns[signal] for signal in targets], typed
     if isinstance(target, tuple):
         outputs, labels = [np.mean(outputs, axis=0)], (f"mean of {listed(target, 3)}",)
     kept = np.asarray(~np.isnan(outputs).all(axis=0)) if keep_gaps else aligned.complete
@@ -196,7 +187,7 @@ def select_rows(
         dropped=dropped,
         warnings=(*log.warnings, *aligned.warnings, *warnings),
         step_s=_step_s(log, aligned),
-        units=units,
+        units=_units(names + typed, inputs + targets),
         wrap_deg=log.wrap_deg,
     )
 
@@ -207,12 +198,14 @@ def _named(target: Target) -> tuple[str, ...]:
     return (target,) if isinstance(target, str) else target
 
 
+def _units(names: Sequence[str], signals: list[Signal]) -> dict[str, str]:
+    return {name: one.unit for name, one in zip(names, signals, strict=True) if one.unit}
+
+
 def _step_s(log: SensorLog, aligned: Alignment) -> float | None:
-    times_s = (
-        aligned.times_s
-        if log.one_node is None or log.times_s is None
-        else log.times_s[log.one_node]
-    )
+    times_s = aligned.times_s
+    if log.one_node is not None and log.times_s is not None:
+        times_s = log.times_s[log.one_node]
     return None if times_s is None else usual_step_s(times_s)
 
 

@@ -20,6 +20,7 @@ from sensimnet.data.layout import Ambiguity, Layout
 from sensimnet.data.names import folded, matches
 
 Files = Path | Sequence[Path] | Any  # or a DataFrame
+Readers = Mapping[str, Callable[[], Text | Cells]]  # by sheet or table
 
 
 @dataclass(eq=False)
@@ -80,22 +81,17 @@ class Reading:
         if isinstance(text, Cells):
             return text
         layout = self.layout
-        told = (
-            text.delimiter or layout.delimiter or layout.columns or layout.header_line is not None
-        )
-        cells = None if told else json_cells(text) or influx_cells(text)
-        cells = cells or (None if told or self.nodes else labelled_cells(text, self.wanted))
-        if cells is None:
-            self._keys_used |= {"header_line", "columns", "" if text.delimiter else "delimiter"}
-        return cells or delimited_cells(text, layout, self.wanted, self.nodes)
+        if (
+            not (text.delimiter or layout.delimiter or layout.columns)
+            and layout.header_line is None
+        ):
+            cells = json_cells(text) or influx_cells(text)
+            if cells := cells or (None if self.nodes else labelled_cells(text, self.wanted)):
+                return cells
+        self._keys_used |= {"header_line", "columns", "" if text.delimiter else "delimiter"}
+        return delimited_cells(text, layout, self.wanted, self.nodes)
 
-    def _chosen(
-        self,
-        source: str,
-        key: str,
-        readers: Mapping[str, Callable[[], Text | Cells]],
-        hidden: set[str],
-    ) -> list[Cells]:
+    def _chosen(self, source: str, key: str, readers: Readers, hidden: set[str]) -> list[Cells]:
         """Read the sheets or tables that the key names, or else the first worth the name."""
         self._keys_used.add(key)
         given, names = getattr(self.layout, key), list(readers)
@@ -137,10 +133,8 @@ class Reading:
         return [found[name] for name in (fitting if takes_all else [best])]
 
     def _merits(self, cells: Cells) -> tuple[bool, ...]:
-        is_long, named = (
-            len(cells.lines) >= 20,
-            all(matches(one, cells.names) for one in self.wanted),
-        )
+        is_long = len(cells.lines) >= 20
+        named = all(matches(name, cells.names) for name in self.wanted)
         return is_long and named, is_long, named, len(cells.names) > 1, cells.has_header
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
 
 from sensimnet.core.errors import InputError
@@ -18,11 +19,7 @@ def filled_width(row: list[str]) -> int:
 
 
 def column_names(
-    source: str,
-    head: Head,
-    header: int | None,
-    rows: list[list[str]],
-    given: tuple[str, ...] | None,
+    source: str, head: Head, header: int | None, rows: list[list[str]], given: Sequence[str] | None
 ) -> list[str]:
     """Return the given names, or the header's, or else the cells' labels or places."""
     width = len(head.notations)
@@ -45,7 +42,7 @@ def column_names(
     return distinct((cells + [""] * width)[: max(width, filled_width(cells))])
 
 
-def _given_names(source: str, given: tuple[str, ...], least: int, most: int) -> list[str]:
+def _given_names(source: str, given: Sequence[str], least: int, most: int) -> list[str]:
     names = [name.strip() for name in given]
     if not least <= len(names) <= max(least, most):
         raise InputError(

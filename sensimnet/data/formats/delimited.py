@@ -44,12 +44,9 @@ def delimited_cells(text: Text, layout: Layout, wanted: Collection[str], nodes: 
     import pyarrow as pa
 
     text, stamps = _unwrapped(text)
-    sample = [line for line in text.sample if not is_comment(line)] or text.sample
-    mark = text.delimiter or find_delimiter(text.head()[0], sample, layout.delimiter)
-    if b'"' in text.data:
-        text = _one_line_a_row(text, mark)
-        sample = [line for line in text.sample if not is_comment(line)] or text.sample
-    rows = [split_fields(line, mark) for line in sample]
+    mark = text.delimiter or find_delimiter(text.head()[0], text.sample, layout.delimiter)
+    text = _one_line_a_row(text, mark) if b'"' in text.data else text
+    rows = [split_fields(line, mark) for line in text.sample]
     limits.check_shape(text.source, 1, max(multimode(map(len, rows)), default=0))
     if not (rows := list(filter(count_values, rows))):
         cure = "Check that the export holds the readings; if it does, set data.delimiter."
@@ -71,9 +68,8 @@ def delimited_cells(text: Text, layout: Layout, wanted: Collection[str], nodes: 
     word = "row" if text.delimiter else "line"
     place = "no header" if header is None else f"header on {word} {header + 1}"
     place += f", data from {word} {first + 1}" * (first > (0 if header is None else header + 1))
-    found = text.found + f", {DELIMITER_NAMES.get(mark, f'{mark} between fields')}" * (
-        word == "line"
-    )
+    between = DELIMITER_NAMES.get(mark, f"{mark} between fields")
+    found = text.found if text.delimiter else f"{text.found}, {between}"
     cells = Cells(text.source, found, names, [], np.arange(0), header is not None, mark, place)
     cells.above = [
         [] if is_comment(line) and not cells.has_header else row
@@ -159,9 +155,8 @@ def _parse(text: Text, cells: Cells, usual: int, gaps: set[str] | None) -> None:
         cells.left_out.setdefault(faults[at] if alike else "a line of text", []).append(lines[at])
     places = np.delete(np.arange(len(lines)), list(odd))
     if rows:
-        more = [
-            [(row[at : at + 1] or [""])[0] for row in rows.values()] for at in range(len(notations))
-        ]
+        padded = [(row + [""] * len(notations))[: len(notations)] for row in rows.values()]
+        more = list(zip(*padded, strict=True))
         places = np.append(places, list(rows))
         table = pa.concat_tables([table, pa.table(more, table.column_names)]).take(places.argsort())
     cells.columns, cells.lines = table.columns, lines[np.sort(places)]
@@ -169,12 +164,8 @@ def _parse(text: Text, cells: Cells, usual: int, gaps: set[str] | None) -> None:
 
 def _rows_only(text: Text, cells: Cells, usual: int) -> tuple[memoryview, IntArray]:
     """Return the text below the head with comments made blank, and each filled line's number."""
-    data, mark, first, width = (
-        text.data,
-        cells.delimiter.encode(),
-        len(cells.above),
-        len(cells.names),
-    )
+    data, mark = text.data, cells.delimiter.encode()
+    first, width = len(cells.above), len(cells.names)
     if len(data) > limits.MAX_CELLS * 2:
         limits.check_shape(text.source, data.count(b"\n"), width)
     if cells.delimiter == SPACES:
@@ -200,9 +191,7 @@ def _rows_only(text: Text, cells: Cells, usual: int) -> tuple[memoryview, IntArr
 
 
 def _line_starts(data: bytes) -> IntArray:
-    characters, blocks = np.frombuffer(data, np.uint8), range(0, len(data), 2**20)
-    ends = (np.flatnonzero(characters[at : at + 2**20] == ord("\n")) + at + 1 for at in blocks)
-    return np.concatenate([[0], *ends])
+    return np.append(0, np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1)
 
 
 def _read_csv(
@@ -238,10 +227,8 @@ def _fault(row: list[str], notations: list[Notation], usual: int, mark: str, is_
     """Say why a line with another number of fields is no row, or nothing if it is one."""
     if extra := [cell for cell in row[len(notations) :] if kind_of(cell) is not Kind.EMPTY]:
         # A remark after the last reading does no harm, but a further value shows a shift.
-        fits = all(
-            one.kind_of(cell) in (one.kind, Kind.EMPTY)
-            for one, cell in zip(notations, row, strict=False)
-        )
+        pairs = zip(notations, row, strict=False)
+        fits = all(one.kind_of(cell) in (one.kind, Kind.EMPTY) for one, cell in pairs)
         is_remark = fits and kind_of(extra[0]) is Kind.TEXT and notations[-1].kind is not Kind.TEXT
         return "" if is_remark else "too many fields"
     if len(row) >= min(usual, len(notations)):

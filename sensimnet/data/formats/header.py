@@ -140,11 +140,8 @@ class Head:
         """Tell "time,1,2,3" from a row of data with a word in it, and from export details."""
         filled = [cell for cell in cells if cell]
         numbers = [cell for cell in filled if kind_of(cell) is Kind.NUMBER]
-        if (
-            len(set(filled)) < len(filled)
-            or len(cells) < len(self.notations)
-            or filled[0][-1] == ":"
-        ):
+        is_partial = len(set(filled)) < len(filled) or len(cells) < len(self.notations)
+        if is_partial or filled[0].endswith(":"):
             return False
         plausible = 2 * len(numbers) < len(filled) or all(map(str.isdecimal, numbers))
         return is_time_name(filled[0]) or (plausible and len(filled) != 2)

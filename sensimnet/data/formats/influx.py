@@ -21,8 +21,7 @@ _ESCAPE = re.compile(r'\\([ ,="\\])')
 
 def influx_cells(text: Text) -> Cells | None:
     """Read the text, if most of it is in this format."""
-    lines = [line for line in text.sample if not line.startswith("#")]
-    if 2 * sum(map(bool, map(_LINE.fullmatch, lines))) <= len(lines):
+    if 2 * sum(map(bool, map(_LINE.fullmatch, text.sample))) <= len(text.sample):
         return None
     others: list[int] = []
     cells = record_cells(text.source, "InfluxDB line protocol", _records(text, others))

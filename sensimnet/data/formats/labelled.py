@@ -51,7 +51,7 @@ def is_bare(label: str) -> bool:
 
 def labelled_cells(text: Text, wanted: Collection[str]) -> Cells | None:
     """Read the text, if more of its numbers have labels that recur than have none."""
-    lines = [line for line in text.sample if not is_comment(line)]
+    lines = text.sample
     if sum(bool(re.search(r"[^\d\s] ?[:=]", line)) for line in lines) < 3:
         return None
     mark = find_delimiter("", lines, None)
@@ -65,9 +65,8 @@ def labelled_cells(text: Text, wanted: Collection[str]) -> Cells | None:
         for line in lines
     )
     is_asked = any(matches(name.split(" ", n)[-1], labels) for name in wanted for n in (0, 1))
-    if not labels or not (
-        is_asked or (len(labels) > 1 and sum(map(counts.__getitem__, labels)) > bare)
-    ):
+    outnumber = len(labels) > 1 and sum(counts[label] for label in labels) > bare
+    if not (is_asked or outnumber):
         return None
     if wanted and not is_asked and any(name in line for name in wanted for line in text.head()[:9]):
         return None  # A header has the names.
@@ -75,10 +74,9 @@ def labelled_cells(text: Text, wanted: Collection[str]) -> Cells | None:
     # "got temp: 19" only announces what "temp=19" stores.
     for name in [name for name in cells.names if name.partition(" ")[2] in cells.names]:
         at, other = cells.names.index(name), cells.names.index(name.partition(" ")[2])
-        pairs = zip(
-            cells.columns[at][:200].to_pylist(), cells.columns[other][:200].to_pylist(), strict=True
-        )
-        if sum(one == two is not None for one, two in pairs) > 0.8 * len(cells.lines[:200]):
+        announced, stored = (cells.columns[place][:200].to_pylist() for place in (at, other))
+        same = [one == two is not None for one, two in zip(announced, stored, strict=True)]
+        if sum(same) > 0.8 * len(same):
             del cells.names[at], cells.columns[at]
     return cells
 

@@ -1,7 +1,7 @@
 """The tables of a SQLite file, which is only ever opened to read."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -19,13 +19,11 @@ _LISTING = (
 _STEPS_A_CELL = 5  # A view is a program, and may have no end.
 
 
-def tables(source: str, content: bytes) -> tuple[dict[str, Callable[[], Cells]], set[str]]:
+def tables(source: str, content: bytes) -> tuple[Mapping[str, Callable[[], Cells]], set[str]]:
     """Return what reads each table or view, by name, and the names of the views."""
     with _opened(source, content) as database:
         kinds = dict(database.execute(_LISTING).fetchall())
-    readers: dict[str, Callable[[], Cells]] = {
-        name: partial(_read, source, content, name) for name in kinds
-    }
+    readers = {name: partial(_read, source, content, name) for name in kinds}
     return readers, {name for name in kinds if kinds[name] == "view"}
 
 

@@ -8,6 +8,7 @@ from itertools import islice
 
 from sensimnet.core.errors import InputError
 from sensimnet.data.cells import spread_places
+from sensimnet.data.formats.fields import is_comment
 from sensimnet.data.layout import Ambiguity
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
@@ -31,16 +32,16 @@ class Text:
 
     @cached_property
     def sample(self) -> list[str]:
-        """Lines from all over the text: a log's first rows are often unlike the rest."""
+        """Lines from all over, less comments: a log's first rows are often unlike the rest."""
         data, count = self.data, 500
         lines = data.split(b"\n") if len(data) < 50_000 else []
         if not 0 < len(lines) <= count:
-            count = max(
-                min(count, data.count(b"\n", 0, 2**20) // min(len(data) // 50_000 + 1, 20)), 30
-            )
+            affordable = data.count(b"\n", 0, 2**20) // min(len(data) // 50_000 + 1, 20)
+            count = max(min(count, affordable), 30)
             starts = {data.rfind(b"\n", 0, at) + 1 for at in spread_places(len(data), count)}
             lines = [data[start : data.index(b"\n", start)] for start in sorted(starts)]
-        return [line[:200_000].decode(errors="ignore") for line in lines if line.strip()]
+        texts = [line[:200_000].decode(errors="ignore") for line in lines if line.strip()]
+        return [line for line in texts if not is_comment(line)] or texts
 
 
 def decode(source: str, content: bytes, given: str | None) -> Text:

@@ -4,7 +4,7 @@ import datetime
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -69,9 +69,7 @@ def record_cells(source: str, found: str, records: Iterable[tuple[int, dict[str,
     parts: dict[str, list[Any]] = {}
     records = iter(records)
     while batch := list(islice(records, _BATCH_RECORDS)):
-        keys = dict.fromkeys(
-            key for keys in dict.fromkeys(tuple(row) for _, row in batch) for key in keys
-        )
+        keys = dict.fromkeys(chain.from_iterable(row for _, row in batch))
         limits.check_shape(source, len(lines) + len(batch), len(parts | keys))
         for key in parts | keys:
             cells = _array([[row.get(key) for _, row in batch]])

@@ -31,9 +31,8 @@ def sheets(source: str, content: bytes) -> tuple[dict[str, Callable[[], Text]], 
             rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
         pasted = all(len(row) == 1 for row in rows)  # Lines of a text file, all in one column.
         lines = (_spelt(row[0]) if pasted else join_fields(map(_spelt, row), "\t") for row in rows)
-        found = f'sheet "{name}"' + f" (one of {len(book.sheet_names)})" * (
-            len(book.sheet_names) > 1
-        )
+        count = len(book.sheet_names)
+        found = f'sheet "{name}" (one of {count})' if count > 1 else f'sheet "{name}"'
         data = "".join(f"{line}\n" for line in lines).encode()
         return Text(f'{source}, sheet "{name}"', data, found, None if pasted else "\t")
 

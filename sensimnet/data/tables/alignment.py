@@ -55,12 +55,8 @@ def align(log: SensorLog, signals: Sequence[Signal], needed: int = 0) -> Alignme
         rows = np.unique(np.concatenate([one[0] for one in series[:needed]])) if needed else rows
         limits.check_shape(log.source, len(rows), len(signals))
         columns = [_at_rows(rows, own, values) for own, values, _ in series]
-        exact = Alignment(
-            None if log.times_s is None else log.times_s[rows],
-            columns,
-            warnings,
-            log.size - len(rows),
-        )
+        times_s = None if log.times_s is None else log.times_s[rows]
+        exact = Alignment(times_s, columns, warnings, log.size - len(rows))
     shared, share = int(exact.complete.sum()), _SHARED_IN_LONG if is_long else _SHARED_IN_WIDE
     if log.times_s is None or shared >= share * len(exact.complete):
         return exact
@@ -70,12 +66,9 @@ def align(log: SensorLog, signals: Sequence[Signal], needed: int = 0) -> Alignme
         return exact
     nearest = _nearest(log, signals, [(log.times_s[rows], values) for rows, values, _ in series])
     is_apart = min(np.isin(rarest, one[0]).mean() for one in series) < share
-    is_better = nearest.complete.sum() > 2 * shared or (is_apart and needed)
-    return (
-        Alignment(nearest.times_s, nearest.columns, exact.warnings + nearest.warnings)
-        if is_better
-        else exact
-    )
+    if nearest.complete.sum() > 2 * shared or (is_apart and needed):
+        return Alignment(nearest.times_s, nearest.columns, exact.warnings + nearest.warnings)
+    return exact
 
 
 def usual_step_s(times_s: FloatArray) -> float | None:

@@ -16,17 +16,16 @@ _ANGLE_NAME = re.compile(
 
 def wraps_round(signal: Signal) -> bool:
     """Tell whether a column is a direction, and jumps across the end of its scale."""
-    known = signal.values[np.isfinite(signal.values)]
-    if len(known) < 3 or known.min() < -180 or known.max() > min(360, known.min() + 360):
+    low, high = np.fmin.reduce(signal.values), np.fmax.reduce(signal.values)
+    if not (-180 <= low < high <= 360 and 300 < high - low <= 360):
         return False
-    is_named = _ANGLE_NAME.search(signal.name) or re.fullmatch(r"°|deg(?:rees|T)?", signal.unit)
-    # With no such name, readings must come right up to both ends, and leave by one for the other.
+    known = signal.values[~np.isnan(signal.values)]
     jumps = np.abs(np.diff(known))
-    fills = known.min() >= 0 and all(len({*known[np.abs(known - at) < 5]}) > 2 for at in (0, 360))
-    return bool(
-        (jumps > 300).any()
-        and (is_named or (fills and (jumps > 300).sum() > (np.abs(jumps - 200) < 100).sum()))
-    )
+    if _ANGLE_NAME.search(signal.name) or re.fullmatch(r"°|deg(?:rees|T)?", signal.unit):
+        return bool((jumps > 300).any())
+    # With no such name, readings must come right up to both ends, and leave by one for the other.
+    fills = low >= 0 and all(len({*known[np.abs(known - end) < 5]}) > 2 for end in (0, 360))
+    return bool(fills and 2 * (jumps > 300).sum() > (jumps > 100).sum())
 
 
 def unwrapped(log: SensorLog, names: Sequence[str], wrap_deg: float | None = None) -> SensorLog:

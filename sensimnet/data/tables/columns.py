@@ -30,6 +30,11 @@ class ParsedColumn:
     stamps: Any = None  # dates or times, as an Arrow array
     unit: str = ""  # from its cells, or from under its name
 
+    @property
+    def kind(self) -> Kind:
+        """What most of its cells hold."""
+        return self.notation.kind
+
     def at(self, rows: IntArray) -> "ParsedColumn":
         """Return the column with only these rows."""
         words = None if self.words is None else self.words[rows]
@@ -66,10 +71,8 @@ def parse_columns(cells: Cells, decimal: str | None, as_text: bool) -> list[Pars
             for at in places
         ]
         cells.notations = with_decimals(cells, column_notations(rows, width), rows, decimal)
-    columns = []
-    for name, one, unit in zip(
-        cells.names, cells.notations, cells.units + [""] * width, strict=False
-    ):
+    columns, units = [], cells.units + [""] * width
+    for name, one, unit in zip(cells.names, cells.notations, units, strict=False):
         column = _parsed(name, one, arrays.pop(0), as_text)
         columns.append(replace(column, unit=one.unit or unit.strip("()[]")))
     return columns
@@ -113,16 +116,15 @@ def _parsed(name: str, notation: Notation, array: Any, as_text: bool) -> ParsedC
         spellings = pc.utf8_trim_whitespace(block.take(rest)).fill_null("").dictionary_encode()
         cells, codes = spellings.dictionary.to_pylist(), spellings.indices.to_numpy()
         numbers = np.array([notation.number(cell) for cell in cells], dtype=float)
-        kept = [
-            cell
-            if cell and (keeps_all or (np.isnan(number) and _is_word(cell, notation)))
-            else None
-            for cell, number in zip(cells, numbers, strict=True)
-        ]
+        kept = np.full(len(cells), None)
+        for at in np.flatnonzero(np.isnan(numbers) | keeps_all).tolist():
+            kept[at] = (
+                cells[at] if cells[at] and (keeps_all or _is_word(cells[at], notation)) else None
+            )
         values[start + rest] = np.nan if notation.kind is Kind.STAMP else numbers[codes]
-        if any(kept):
+        if kept.any():
             words = np.full(len(array), None) if words is None else words
-            words[start + rest] = np.array(kept, dtype=object)[codes]
+            words[start + rest] = kept[codes]
     stamps = array.combine_chunks() if notation.kind is Kind.STAMP else None
     return ParsedColumn(name, notation, values, words, stamps)
 

@@ -14,7 +14,7 @@ def label_columns(table: ParsedTable, timeline: Timeline) -> list[int]:
     """Return the columns that may name a sensor or a node in each row, the likeliest first."""
     ranks = {}
     for at, column in enumerate(table.columns):
-        is_label = column.notation.kind is Kind.TEXT or _is_numbered(column, timeline.seconds)
+        is_label = column.kind is Kind.TEXT or _is_numbered(column, timeline.seconds)
         if is_label and at not in timeline.columns and not is_list_entry(column.name):
             codes, names = column.labels
             if 2 <= len(names) <= len(codes) / 2 and (codes >= 0).mean() > 0.9:
@@ -71,16 +71,12 @@ def _goes_round(table: ParsedTable, at: int, seconds: FloatArray) -> bool:
     before, after = order[:-1][again], order[1:][again]
     if (after - before <= count / 2).mean() > 0.15:
         return False
-    own_s, next_s = (
-        np.median(np.abs(s)) for s in (seconds[after] - seconds[before], np.diff(seconds[:2_000]))
-    )
-    readings = [
-        one.values[:2_000] for one in table.columns if (np.modf(one.values[:2_000])[0] > 0).any()
-    ]
+    own_s = np.median(np.abs(seconds[after] - seconds[before]))
+    if 0 < 2 * count * np.median(np.abs(np.diff(seconds[:2_000]))) < own_s:
+        return True
     jumps = [
         np.nansum(np.abs(np.diff(x))) > 2 * np.nansum(np.abs(x[after] - x[before]))
-        for x in readings
+        for x in (column.values[:2_000] for column in table.columns)
+        if (np.modf(x)[0] > 0).any()
     ]
-    return bool(
-        0 < 2 * count * next_s < own_s or (not table.has_header and sum(jumps) > len(jumps) / 2)
-    )
+    return bool(not table.has_header and sum(jumps) > len(jumps) / 2)

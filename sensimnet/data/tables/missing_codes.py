@@ -72,9 +72,8 @@ def value_warnings(log: SensorLog, signals: list[Signal]) -> list[str]:
         for value in codes + far:
             start = f"{log.line(signal.lines[values == value][0])} has"
             if abs(value) >= _LARGEST_READING:
-                what, code = (
-                    ("an infinite value", f'"{value}"') if np.isinf(value) else (value, value)
-                )
+                what = "an infinite value" if np.isinf(value) else value
+                code = f'"{value}"' if np.isinf(value) else value
                 raise InputError(
                     f"{start} {what} for {name}, which cannot be a reading. "
                     f"Correct it, or add {code} to data.missing to drop such rows."

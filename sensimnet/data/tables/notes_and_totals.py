@@ -27,7 +27,7 @@ def notes_and_totals(cells: Cells, columns: list[ParsedColumn]) -> dict[str, Boo
         has_number |= ~np.isnan(column.values)
         if column.stamps is not None:
             has_stamp |= column.stamps.is_valid().to_numpy(zero_copy_only=False)
-        if column.words is not None and column.notation.kind is not Kind.TEXT:
+        if column.words is not None and column.kind is not Kind.TEXT:
             for row in np.flatnonzero(column.words.astype(bool) & np.isnan(column.values)).tolist():
                 words.setdefault(row, {})[at] = column.words[row]
         elif column.words is not None:  # A total's label, which no row above has.
@@ -54,7 +54,7 @@ def _check_one_table(
     cells: Cells, columns: list[ParsedColumn], words: dict[int, dict[int, str]], readings: BoolArray
 ) -> None:
     """Refuse a second header that names other columns, as when two logs are joined."""
-    numeric = {at for at, column in enumerate(columns) if column.notation.kind is Kind.NUMBER}
+    numeric = {at for at, column in enumerate(columns) if column.kind is Kind.NUMBER}
     seen = {cell for row in cells.above for cell in row}
     above = [dict(enumerate(row)).items() for row in cells.above[-10:]]
     names = list(map(folded, cells.names))

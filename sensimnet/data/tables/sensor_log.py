@@ -88,13 +88,10 @@ def place_of(name: str, names: list[str], read: SensorLog | ParsedTable) -> int:
         advice += " The file has no header: data.columns names its columns."
         advice += " If the rows were split wrongly, set data.delimiter."
     elif not advice.startswith("Did"):
-        key = (
-            "parts" if " parts" in read.found else "sheet" if "sheet" in read.found else "encoding"
-        )
         advice += f" It was read as: {read.found}."
-        advice += f" If that is wrong, set data.header_line or data.{key}." * (
-            "header" in read.found
-        )
+        key = next((key for key in ("parts", "sheet") if key in read.found), "encoding")
+        if "header" in read.found:
+            advice += f" If that is wrong, set data.header_line or data.{key}."
     raise InputError(f'{read.source} has no column "{name}". {advice}')
 
 

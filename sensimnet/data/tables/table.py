@@ -1,6 +1,7 @@
 """From cells to a table of parsed columns, and putting such tables under one another."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from sensimnet.data.tables.columns import ParsedColumn, parse_columns
 from sensimnet.data.tables.notes_and_totals import notes_and_totals
 
 PART = 2**32  # A row's line is its line in its file, plus this for each part of the log before.
+_MARKS = {".": "points", ",": "commas"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +28,14 @@ class ParsedTable:
     columns: list[ParsedColumn]
     lines: IntArray
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """The columns' names, in file order."""
         return [column.name for column in self.columns]
+
+    def at(self, rows: IntArray) -> "ParsedTable":
+        """Return the table with only these rows."""
+        return replace(self, columns=[one.at(rows) for one in self.columns], lines=self.lines[rows])
 
 
 def parse_table(
@@ -48,16 +54,13 @@ def parse_table(
         raise _no_rows(cells)
     if not kept.all():
         columns = [columns.pop(0).at(np.flatnonzero(kept)) for _ in cells.names]
-    marks = {one.notation.decimal for one in columns if one.notation.kind is Kind.NUMBER}
-    decimals = " and ".join(
-        word for mark, word in ((".", "points"), (",", "commas")) if mark in marks
-    )
-    is_told = "," in marks or (marks and cells.delimiter and not cells.found.startswith("sheet"))
-    found = ", ".join(
-        filter(None, [cells.found, (is_told and f"decimal {decimals}") or "", cells.place])
-    )
+    marks = {one.notation.decimal for one in columns if one.kind is Kind.NUMBER}
+    found = [cells.found, cells.place]
+    if "," in marks or (marks and cells.delimiter and not cells.found.startswith("sheet")):
+        found.insert(1, "decimal " + " and ".join(_MARKS[mark] for mark in _MARKS if mark in marks))
+    lines = cells.lines[kept] + part * PART
     return ParsedTable(
-        cells.source, found, cells.has_header, columns, cells.lines[kept] + part * PART
+        cells.source, ", ".join(filter(None, found)), cells.has_header, columns, lines
     )
 
 
@@ -69,43 +72,34 @@ def _no_rows(cells: Cells) -> Ambiguity:
 
 def stack(tables: list[ParsedTable], source: str) -> ParsedTable:
     """Put tables under one another, with their columns matched by name."""
-    import pyarrow as pa
-
     if len(tables) == 1:
         return tables[0]
     by_name = [dict(zip(table.names, table.columns, strict=True)) for table in tables]
     names = dict.fromkeys(name for table in tables for name in table.names)
-    ends = np.cumsum([len(table.lines) for table in tables])
-    limits.check_shape(source, ends[-1], len(names))
-    columns = []
-    for name in names:
-        parts = {end: own[name] for end, own in zip(ends, by_name, strict=True) if name in own}
-        first = min(
-            parts.values(), key=lambda one: (one.notation.kind is Kind.EMPTY, -len(one.values))
-        )
-        values, words = np.full(ends[-1], np.nan), np.full(ends[-1], None)
-        for end, part in parts.items():
-            rows = slice(end - len(part.values), end)
-            values[rows] = part.values * (unit_factor(part.unit, first.unit) or 1)
-            words[rows] = part.words
-        stamps = (
-            None
-            if first.stamps is None
-            else pa.concat_arrays(
-                [
-                    parts[end].stamps.cast(pa.string())
-                    if end in parts and parts[end].stamps
-                    else pa.nulls(size, pa.string())
-                    for end, size in zip(ends, np.diff(ends, prepend=0), strict=True)
-                ]
-            )
-        )
-        columns.append(
-            replace(first, values=values, words=words if words.any() else None, stamps=stamps)
-        )
+    sizes = [len(table.lines) for table in tables]
+    limits.check_shape(source, sum(sizes), len(names))
+    columns = [_stacked([own.get(name) for own in by_name], sizes) for name in names]
     lines = np.concatenate([table.lines for table in tables])
     found = f"{len(tables)} parts, one after another; the first is {tables[0].found}"
     return ParsedTable(source, found, tables[0].has_header, columns, lines)
+
+
+def _stacked(given: list[ParsedColumn | None], sizes: list[int]) -> ParsedColumn:
+    """Join a column's parts, in the notation and the unit of the longest that has values."""
+    import pyarrow as pa
+
+    first = max(filter(None, given), key=lambda one: len(one.values) * (one.kind is not Kind.EMPTY))
+    values, words, stamps = [], [], []
+    for part, size in zip(given, sizes, strict=True):
+        part = part or ParsedColumn(first.name, first.notation, np.full(size, np.nan))
+        values.append(part.values * (unit_factor(part.unit, first.unit) or 1))
+        words.append(np.full(size, None) if part.words is None else part.words)
+        stamps.append((part.stamps or pa.nulls(size)).cast(pa.string()))
+    text = np.concatenate(words)
+    times = first.stamps and pa.concat_arrays(stamps)
+    return replace(
+        first, values=np.concatenate(values), words=text if text.any() else None, stamps=times
+    )
 
 
 def lines_named(lines: list[int]) -> str:

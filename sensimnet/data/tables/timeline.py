@@ -120,21 +120,16 @@ def _clock(table: ParsedTable, at: int, day_first: bool | None, known: bool) -> 
         return None
     if cells is None:
         names = dict.fromkeys([column.name, column.name.rpartition(".")[2], *["time"] * known])
-        time = next(
-            filter(None, (named_time(one, column, at == 0 or known) for one in names)), None
-        )
-        return None if time is None else Timeline((at,), *time)
+        times = (named_time(name, column, at == 0 or known) for name in names)
+        return next((Timeline((at,), *time) for time in times if time), None)
     halves = table.columns[at + 1].words if at + 1 < len(table.columns) else None
     apart = halves is not None and {str(cell).upper() for cell in halves[:50]} <= {"AM", "PM"}
     if apart:
         cells = pc.binary_join_element_wise(cells.cast("string"), pa.array(halves), " ")
     stamps = read_stamps(cells, day_first)
     seconds, basis = stamps.seconds, "dates" if stamps.dated else "time of day"
-    if (
-        re.search(r"(?<![\w:])(?:mm?|min):s", column.name, re.I)
-        and str(cells[0]).count(":") == 1
-        and "." not in str(cells[0])
-    ):
+    in_minutes = re.search(r"(?<![\w:])(?:mm?|min):s", column.name, re.I)
+    if in_minutes and re.fullmatch(r"[^:.]*:[^:.]*", str(cells[0])):
         seconds, basis = seconds / 60, "elapsed time"  # 12:30 was read as hours and minutes.
     warnings = [
         f"The dates in {table.source} could be day first or month first; they were read "

@@ -11,6 +11,7 @@ from sensimnet.data import limits
 from sensimnet.data.cells import Kind
 from sensimnet.data.layout import Layout
 from sensimnet.data.names import about_link, distinct, matches, node_words, words_of
+from sensimnet.data.tables.columns import ParsedColumn
 from sensimnet.data.tables.labels import follow_each_other, label_columns, node_column
 from sensimnet.data.tables.sensor_log import (
     SensorLog,
@@ -43,18 +44,10 @@ def table_log(table: ParsedTable, layout: Layout, wanted: Collection[str]) -> Se
     if given:
         return _long(table, timeline, given[1:2], given[2:], labels)
     node = node_column(table, timeline, labels)
-    numeric = (
-        [
-            at
-            for at, column in enumerate(table.columns)
-            if at not in timeline.columns
-            and (column.notation.kind is not Kind.TEXT or _is_value_name(column.name))
-            and not np.isnan(np.fmax.reduce(column.values))
-            and not (is_named_counter(column.name, column.values) or counts_rows(column.values))
-        ]
-        if labels or node is not None
-        else []
-    )
+    if not labels and node is None:
+        return _wide(table, timeline, [], None)
+    places = (at for at in range(len(table.names)) if at not in timeline.columns)
+    numeric = [at for at in places if _holds_readings(table.columns[at])]
     named = [at for at in numeric if _is_value_name(table.names[at])]
     values = named if len(named) == 1 else [at for at in numeric if at not in labels]
     labels = [at for at in labels if at not in values]
@@ -68,11 +61,10 @@ def table_log(table: ParsedTable, layout: Layout, wanted: Collection[str]) -> Se
     lasting = [_lasting(table, timeline.seconds, at, labels) for at in keys]
     link = about_link([table.names[at] for at in values])
     measured = [at for at in values if table.names[at] not in link] or values
-    log = (
-        _long(table, timeline, lasting, measured, labels)
-        if is_long
-        else _wide(table, timeline, labels, node)
-    )
+    if is_long:
+        log = _long(table, timeline, lasting, measured, labels)
+    else:
+        log = _wide(table, timeline, labels, node)
     if all(map(log.has, wanted)) or not values:
         return log
     # The names may go by an id that changes, or tell apart what a tag does.
@@ -87,19 +79,19 @@ def table_log(table: ParsedTable, layout: Layout, wanted: Collection[str]) -> Se
 
 
 def _wide(table: ParsedTable, timeline: Timeline, labels: list[int], node: int | None) -> SensorLog:
-    others = dict.fromkeys(timeline.columns, "a time")
+    others = dict[int, str]()
     warnings, one_node = order_warnings(table, timeline) if timeline.basis else [], None
     codes = np.zeros(len(table.lines), dtype=int) if node is None else table.columns[node].labels[0]
     # Labels whose rows each fill other columns, as a database's measurements do, pool nothing.
     if node is not None and any(
         len(set(codes[:5_000][np.isfinite(one.values[:5_000])])) > 1
         for at, one in enumerate(table.columns)
-        if at not in others
+        if at not in timeline.columns
     ):
         name, time = table.names[node], table.names[min(timeline.dated or timeline.columns)]
         first = table.columns[node].labels[1][0]
         one_node = np.flatnonzero(codes == np.bincount(codes + 1).argmax() - 1)
-        others = _bookkeeping(table, node) | others
+        others = _bookkeeping(table, node)
         warnings = [
             f'The rows of {table.source} seem to come from several nodes, named in "{name}", and '
             f'are pooled. To keep them apart, put the node before each name ("{first} ..."), '
@@ -110,24 +102,13 @@ def _wide(table: ParsedTable, timeline: Timeline, labels: list[int], node: int |
     for at, column in enumerate(table.columns):
         is_index = column.name == "c1" and table.has_header and (np.diff(column.values) > 0).all()
         other = "a counter" if is_index or is_named_counter(column.name, column.values) else None
-        other = "text" if column.notation.kind is Kind.TEXT else others.get(at, other)
-        signals.append(
-            to_signal(column, table.lines, "a time" if at in timeline.columns else other)
-        )
+        other = "text" if column.kind is Kind.TEXT else others.get(at, other)
+        other = "a time" if at in timeline.columns else other
+        signals.append(to_signal(column, table.lines, other))
     found = ", ".join(filter(None, [table.found, timeline.found]))
     warnings = [*timeline.warnings, *warnings, *_tag_warnings(table, timeline, labels, codes)]
-    times_s = timeline.running if timeline.basis else None
-    return SensorLog(
-        table.source,
-        found,
-        table.has_header,
-        signals,
-        len(codes),
-        times_s,
-        timeline.basis,
-        warnings,
-        one_node,
-    )
+    times = len(codes), timeline.running if timeline.basis else None, timeline.basis
+    return SensorLog(table.source, found, table.has_header, signals, *times, warnings, one_node)
 
 
 def _long(
@@ -140,33 +121,22 @@ def _long(
     limits.check_shape(table.source, 1, len(names) * len(values))
     order = np.lexsort((rows, codes))
     unnamed, *groups = np.split(order, np.searchsorted(codes[order], np.arange(len(names))))
-    devices = [at for at in keys if len(values) > 1 or (len(keys) > 1 and at == keys[0])]
+    device_of, devices = table.columns[keys[0]].labels
     signals = []
     for name, own in zip(distinct(names), groups, strict=True):
-        node = (
-            name
-            if len(values) > 1
-            else "".join(
-                table.columns[at].labels[1][table.columns[at].labels[0][own[0]]] for at in devices
-            )
-        )
+        node = name if len(values) > 1 else devices[device_of[own[0]]] if len(keys) > 1 else ""
         for column in (table.columns[at].at(own) for at in values):
             full = f"{name} {column.name}" if len(values) > 1 else name
             signal = to_signal(column, table.lines[own])
             if len(values) == 1 or not np.isnan(signal.values).all():
                 signals.append(replace(signal, name=full, rows=rows[own], node=node))
     warnings = [*timeline.warnings, *_tag_warnings(table, timeline, labels, codes)]
-    warnings += [f"{table.source}: left out {len(unnamed):,} rows that name no sensor."] * (
-        len(unnamed) > 0
-    )
-    spans = {
-        name: rows[own[[0, -1]]] for name, own in zip(names, groups, strict=True) if len(own) > 2
-    }
-    ended, begun = (
-        min(spans, key=lambda one: spans[one][1], default=""),
-        max(spans, key=lambda one: spans[one][0], default=""),
-    )
-    if spans and spans[ended][1] < spans[begun][0]:
+    if len(unnamed):
+        warnings.append(f"{table.source}: left out {len(unnamed):,} rows that name no sensor.")
+    spans = {name: rows[own] for name, own in zip(names, groups, strict=True) if len(own) > 2}
+    ended = min(spans, key=lambda name: spans[name][-1], default="")
+    begun = max(spans, key=lambda name: spans[name][0], default="")
+    if spans and spans[ended][-1] < spans[begun][0]:
         warnings.append(
             f'In {table.source}, "{ended}" stops before "{begun}" starts. If it is one sensor with '
             "a new name, name a column that stays the same in data.long."
@@ -190,10 +160,16 @@ def _tag_warnings(
         "the readings before and after are pooled. To keep them apart, put its value into each "
         "name that you ask for, with a space, in the order of the columns."
         for column in (table.columns[at] for at in labels)
-        if (column.notation.kind is Kind.TEXT or node_words(column.name) == 1)
+        if (column.kind is Kind.TEXT or node_words(column.name) == 1)
         and len(column.labels[1]) <= _MOST_TAGS + codes.max()
         and follow_each_other(column.labels[0], codes, timeline.seconds)
     ][:2]
+
+
+def _holds_readings(column: ParsedColumn) -> bool:
+    is_counter = is_named_counter(column.name, column.values) or counts_rows(column.values)
+    is_text = column.kind is Kind.TEXT and not _is_value_name(column.name)
+    return not (is_counter or is_text or np.isnan(column.values).all())
 
 
 def _is_value_name(name: str) -> bool:
@@ -240,11 +216,8 @@ def _lasting(table: ParsedTable, seconds: FloatArray, at: int, labels: list[int]
     for other in labels:
         column = table.columns[other]
         is_coarser = len(column.labels[1]) < len(names) == _count(table, [at, other])
-        if (
-            is_coarser
-            and node_words(column.name)
-            and follow_each_other(ids, column.labels[0], seconds)
-        ):
+        is_name = is_coarser and node_words(column.name)
+        if is_name and follow_each_other(ids, column.labels[0], seconds):
             return other
     return at
 
