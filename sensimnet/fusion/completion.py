@@ -108,7 +108,7 @@ def linear_plan(plan: Plan) -> Plan | None:
         return estimator.inner if isinstance(estimator, TrainedEstimator) else None
 
     estimator = line(plan.estimator)
-    return estimator and replace(plan, estimator=estimator)
+    return replace(plan, estimator=estimator) if estimator else None
 
 
 def _wrapped(

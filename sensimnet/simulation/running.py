@@ -36,7 +36,9 @@ class RunningPlan:
         self._network, self._passes, self._streams = network, passes, streams
         self._at_start: tuple[list[Sender], dict[str, Any] | None] | None = None
         line = linear_plan(plan)  # It answers beside another model, from the same frames.
-        self.line: RunningPlan | None = line and RunningPlan(line, network, passes, streams)
+        self.line: RunningPlan | None = (
+            RunningPlan(line, network, passes, streams) if line else None
+        )
 
     def take_over(self, before: "RunningPlan") -> None:
         """Go on from what another plan's estimator knew, if this one can use it."""

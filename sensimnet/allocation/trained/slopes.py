@@ -37,7 +37,7 @@ def linearised(problem: Problem, one_target: bool) -> Problem:
             root = np.copysign(np.sqrt(power.diagonal()), slopes.sum(axis=0))[None]
         else:
             sizes, directions = np.linalg.eigh(power)
-            kept = slice(-max(np.count_nonzero(sizes > _NEGLIGIBLE * sizes[-1]), 1), None)
+            kept = slice(-max(int(np.sum(sizes > _NEGLIGIBLE * sizes[-1])), 1), None)
             root = (directions * np.sqrt(sizes.clip(0)))[:, kept].T
         weights = np.divide(root, std, out=np.zeros_like(root), where=std > 0)
         problem.shared[key] = _with_targets(problem, weights * len(weights) ** 0.5)
@@ -46,7 +46,8 @@ def linearised(problem: Problem, one_target: bool) -> Problem:
 
 
 def _std(problem: Problem) -> FloatArray:
-    return np.sqrt(problem.covariance.diagonal().clip(0))
+    std: FloatArray = np.sqrt(problem.covariance.diagonal().clip(0))
+    return std
 
 
 def _slopes(problem: Problem) -> FloatArray:
