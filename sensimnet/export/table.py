@@ -27,6 +27,8 @@ def plan_table(plan: Plan) -> str:
     carriers = {sensor["node"] for sensor in sensors}
     lines += [node for name, node in nodes.items() if name not in carriers]
     columns = list(dict.fromkeys(columns + weights))
+    if plan.model_name != "linear":  # The line's weights would not give the plan's answer.
+        columns = [name for name in columns if not name.startswith(("coefficient", "intercept"))]
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
         [columns, *([inert(line.get(column)) for column in columns] for line in lines)]

@@ -9,6 +9,7 @@ from scipy.stats import multivariate_normal, norm
 import sensimnet as sn
 from sensimnet.core.alarm import AlarmCounts
 from sensimnet.core.errors import InputError
+from sensimnet.export.table import plan_table
 from tests.builders import write_table
 from tests.export.logs import applied
 
@@ -55,6 +56,7 @@ def test_a_saved_alarm_runs_on_a_new_log(tmp_path):
     keys = write_table(tmp_path / "old.csv", 600) | {"data.alarm_below": -2}
     plan = sn.allocate(sn.load_problem(scenario, keys), 4, "joint")
     plan.save(tmp_path / "plan.json")
+    assert plan_table(plan).startswith("sensor,node,replicas,slot,")  # No line's weights.
     write_table(tmp_path / "new.csv", 300, seed=1)
     files = [str(tmp_path / name) for name in ("plan.json", "new.csv", "out.csv")]
     found = applied(*files[:2], "--out", files[2])
