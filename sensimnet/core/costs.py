@@ -155,11 +155,12 @@ class Costs:
         priced, values = self._mean(self.packing.priced_as, traffic.sends), traffic.frames
         totals = self.carries @ values
         scale = np.divide(priced, totals, out=np.ones_like(priced), where=totals > 0)
-        return values * (scale @ self.carries)
+        frames: FloatArray = values * (scale @ self.carries)
+        return frames
 
     def duty_cycle(self, sends: BoolArray) -> FloatArray | None:
         """Return each node's share of these rounds on the air, where frames are packed."""
-        return self.packing and self._mean(self.packing.air_share, sends)
+        return self._mean(self.packing.air_share, sends) if self.packing else None
 
     def _mean(self, by_values: FloatArray, sends: BoolArray) -> FloatArray:
         """Return the mean over the rounds of what each node's frame takes, if it sends one."""

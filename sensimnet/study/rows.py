@@ -67,6 +67,7 @@ def row_fields(experiment: Experiment, cell: PlannedCell, outcome: Outcome | Non
         "within_1_percent": cell.within_1_percent,
         "nodes": node_fields(network, plan),
         "fusion_position_m": network.spec.positions.get(network.spec.fusion_node),
+        **network.mac.row_fields(),
     }
     for name, supply in supply_fields(network, plan).items():
         fields["nodes"][name] |= supply

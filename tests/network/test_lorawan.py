@@ -206,8 +206,8 @@ def test_timed_policies_keep_the_daily_allowance(policy):
 def test_a_learner_may_not_ask_more_often_than_the_duty_cycle_allows():
     keys = {"budget": {}, "learning": {"learners": "aerr", "readings": 140, "repeats": 1}}
     assert learn_study(loaded(LORA | keys), Workers(jobs=1)).results[0].mse > 0
-    with pytest.raises(InputError, match=r"duty cycle of 1%.* 4\.634 s"):
-        learn_study(loaded(LORA | keys | {"run.period_s": 4}), Workers(jobs=1))
+    (row,) = learn_study(loaded(LORA | keys | {"run.period_s": 4}), Workers(jobs=1)).results
+    assert re.search(r"duty cycle of 1%.* 4\.634 s", row.reason)
 
 
 def test_the_engines_pack_a_timed_plan_alike():

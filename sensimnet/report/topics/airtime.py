@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from sensimnet.core.costs import SECONDS_PER_DAY
-from sensimnet.network.radios.lora import REGIONS, AirLimit, Region
 from sensimnet.report.blocks import Block, Column, Finding, Rank, Row, Topic, listing, stacked
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.sentences import Sentences
@@ -18,13 +18,18 @@ _OVER = 1.01
 _MOST_NODES = 12
 
 
-def _region(study: Comparison) -> Region:
-    return REGIONS[study.setting("radio.region", study.plan)]
+class Limit(NamedTuple):
+    share: float
+    words: str
 
 
-def _limit(study: Comparison) -> AirLimit | None:
-    keys = "network.duty_cycle", "network.airtime_s_per_day"
-    return _region(study).air_limit(*(study.setting(key, study.plan) for key in keys))
+def _limit(study: Comparison) -> Limit | None:
+    if not (share := study.plan.first.duty_cycle_limit):
+        return None
+    daily_s = study.setting("network.airtime_s_per_day", study.plan)
+    if daily_s and daily_s / SECONDS_PER_DAY == share:
+        return Limit(share, f"the daily allowance of {daily_s:g} s")
+    return Limit(share, f"the duty cycle of {100 * share:.6g}%")
 
 
 def _nodes(row: PlanRow) -> dict[str, NodeRecord]:
@@ -63,7 +68,7 @@ def _findings(study: Comparison) -> Iterator[Finding]:
         return
     frame_ms = {name: node.airtime_ms or 0.0 for name, node in nodes.items()}
     duty = {name: node.duty_cycle or 0.0 for name, node in nodes.items()}
-    if dwell_ms := (_region(study).dwell_us or 0) / 1000:
+    if dwell_ms := plan.first.dwell_ms:
         longest = max(nodes, key=lambda name: frame_ms[name])
         text = say("dwell", study, plan=plan, node=longest, ms=frame_ms[longest], most=dwell_ms)
         yield Rank.CAUTION if frame_ms[longest] > dwell_ms else Rank.DETAIL, text

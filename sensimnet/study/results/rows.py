@@ -113,6 +113,10 @@ class PlanRow(Cell):
     """By name."""
     fusion_position_m: tuple[float, float] | None = None
     """The fusion centre's x and y."""
+    duty_cycle_limit: Figure = None
+    """On LoRaWAN, the tighter of the duty cycle and the daily allowance, as a share of the time."""
+    dwell_ms: Figure = None
+    """On LoRaWAN, the longest that a frame may be."""
 
 
 class RunRow(PlanRow):

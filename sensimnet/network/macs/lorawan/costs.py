@@ -84,4 +84,5 @@ def _dwell_limit(uplinks: Uplinks, carries: BoolArray) -> Iterator[Resource]:
             "a frame has room for {capacity:.0f} of its {used:.0f} values, unless "
             "radio.spreading_factor or radio.coding_rate is lowered"
         )
-        yield Resource(0.0 * carries, 1.0 * carries, 0 * room, room, words, every_round=True)
+        values = carries.astype(np.float64)
+        yield Resource(np.zeros_like(values), values, 0 * room, room, words, every_round=True)

@@ -26,7 +26,7 @@ class Lorawan(Mac):
     """A node sleeps but for its uplink and its receive windows."""
 
     label = "LoRaWAN"
-    contends = True
+    contends = packs = True
     own_keys = (
         "network.channels",
         "network.capture",
@@ -62,6 +62,12 @@ class Lorawan(Mac):
         awake = np.bincount(homes, replicas > 0, topology.fusion).astype(np.int64)
         air_us = uplinks.holding(np.where(awake, awake, uplinks.most_values))
         return {"spreading_factor": uplinks.factor.tolist(), "airtime_ms": (air_us / 1e3).tolist()}
+
+    def row_fields(self) -> dict[str, float | None]:
+        rules = self._uplinks.radio.rules
+        limit = rules.air_limit(self.spec.duty_cycle, self.spec.airtime_s_per_day)
+        dwell_ms = rules.dwell_us and rules.dwell_us / 1000
+        return {"duty_cycle_limit": limit.share if limit else None, "dwell_ms": dwell_ms}
 
     def longest_us(self, node: int, hop: int) -> int:
         return self._longest_us[node]
