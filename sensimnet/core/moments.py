@@ -1,5 +1,6 @@
 """Means and covariances of the sensors and the targets: all that planning needs of the data."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -7,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from sensimnet.core.arrays import ByTarget, FloatArray
+from sensimnet.core.arrays import BoolArray, ByTarget, FloatArray
 from sensimnet.core.errors import InputError
 from sensimnet.core.missing_values import likeliest_moments
 from sensimnet.core.model import LinearModel
 
 _RANK_TOLERANCE = 1e-12  # Eigenvalues of a correlation matrix below this share are rounding.
+_SAME = 1e-3  # Moments that are estimated around missing values agree only this well.
 _BLOCK_ROWS = 4096
 
 
@@ -135,9 +137,36 @@ class Moments:
         intercept = self.target_mean - coefficients @ (self.mean + shift)
         return LinearModel(coefficients, intercept if np.ndim(intercept) else float(intercept))
 
-    def least_squares(self) -> LinearModel:
-        """Return the best regression on noiseless values; duplicate columns share a weight."""
-        return self.unbiased(solve_covariance(self.covariance, self.cross).T)
+    @cached_property
+    def sensor_targets(self) -> dict[int, int]:
+        """For each target that is a sensor too, by its place: the place of that sensor."""
+        places, variance = {name: at for at, name in enumerate(self.names)}, self.covariance
+        return {
+            target: sensor
+            for target, sensor in enumerate(map(places.get, self.target_names))
+            if sensor is not None
+            and math.isclose(
+                self.cross_matrix[sensor, target], variance[sensor, sensor], rel_tol=_SAME
+            )
+            and math.isclose(
+                self.target_covariance[target, target], variance[sensor, sensor], rel_tol=_SAME
+            )
+        }
+
+    def least_squares(self, awake: BoolArray | None = None) -> LinearModel:
+        """Return the best regression on the noiseless values of all sensors, or of those `awake`.
+
+        Duplicate columns share a weight, but a target that is a sensor is taken from that alone.
+        """
+        if awake is None:
+            fit = solve_covariance(self.covariance, self.cross_matrix)
+        else:
+            fit, among = np.zeros(self.cross_matrix.shape), np.ix_(awake, awake)
+            fit[awake] = solve_covariance(self.covariance[among], self.cross_matrix[awake])
+        for target, sensor in self.sensor_targets.items():
+            if awake is None or awake[sensor]:
+                fit[:, target] = np.arange(len(fit)) == sensor
+        return self.unbiased(fit.reshape(self.cross.shape).T)
 
     def error_variance(self, weights: FloatArray) -> FloatArray:
         """Return each target's Var(y − weights · x), for weights of (targets, sensors)."""
@@ -181,7 +210,11 @@ class Moments:
         if len(between) > 1:  # What the sensors leave of the targets must be a covariance too.
             shared = along.T @ (along / values)
             between = shared + nearest_covariance(between - shared)
-        return self.with_joint(np.block([[covariance, cross], [cross.T, between]]))
+        places = np.arange(len(covariance) + len(between))
+        for target, sensor in self.sensor_targets.items():  # It stays the same thing.
+            places[len(covariance) + target] = sensor
+        joint = np.block([[covariance, cross], [cross.T, between]])
+        return self.with_joint(joint[np.ix_(places, places)])
 
 
 def mean_and_covariance(x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -300,6 +300,7 @@ def _less_noise(scenario: Scenario, moments: Moments) -> Moments:
         ]
     )
     share *= alarm_of(scenario.data) is None
+    share[list(moments.sensor_targets)] = 0  # These follow their sensors.
     joint = moments.joint_covariance
     joint[count:, :count] -= share * noise
     joint[:count, count:] = joint[count:, :count].T

@@ -1,7 +1,9 @@
 """Choosing the one plan to deploy, by the error to expect and with no look at the test rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from sensimnet.allocation import Budget, Policy
 from sensimnet.core.plan import Plan
@@ -74,12 +76,19 @@ def choose(experiment: Experiment, expectation: Expectation) -> ChosenCell | Non
         affordable = aim != "tolerance" or _affords(plan, limits)
         return affordable and within_limits(experiment, plan, limits)
 
-    def search(policy: Policy, to_beat: Candidate | None, thorough: bool, kind: str) -> bool:
+    def search(
+        policy: Policy, to_beat: Candidate | None, thorough: bool, kind: str, within: Budget | None
+    ) -> bool:
         """Add the policy's plans that are allowed, and tell whether its cheapest is not."""
         problem, streams = experiment.problem(experiment.deployment(0)), experiment.streams(0)
         effort = _TIMED_EFFORT if policy.timed else _EFFORT
+        start = [
+            each
+            for each in found
+            if within is limits or within_limits(experiment, each.plan, within)
+        ]
         tried = CheapestSearch(
-            problem, streams, policy, expectation.judge, effort, found, limits, kind
+            problem, streams, policy, expectation.judge, effort, start, within, kind
         )
         tried.run(aim_mse, to_beat, thorough)
         found.extend(each for each in tried.candidates if each not in found and allowed(each))
@@ -90,10 +99,17 @@ def choose(experiment: Experiment, expectation: Expectation) -> ChosenCell | Non
     for aim_mse in aims:  # Of several targets, the strictest that can be reached.
         for place, policy in enumerate(_by_promise(experiment.policies, found, aim_mse)):
             to_beat, thorough = cheapest_of(found, aim_mse), place == 0 or policy.name == "optimal"
-            over = (to_beat or thorough) and search(policy, to_beat, thorough, "energy_mj")
+            over = (to_beat or thorough) and search(policy, to_beat, thorough, "energy_mj", limits)
             # The least energy may take more replicas or frames than the budgets have.
             if over and limits and limits.kind in _COUNTS and cheapest_of(found, aim_mse):
-                search(policy, None, thorough, limits.kind)
+                search(policy, None, thorough, limits.kind, limits)
+        # Where nodes may be left out, their sleep hides what frames cost: seek fewer on as many.
+        costs, best = experiment.deployment(0).costs, cheapest_of(found, aim_mse)
+        timed = [policy for policy in experiment.policies if policy.timed and experiment.timed]
+        if best and best.plan.replicas.any() and timed and limits and np.any(costs.optional):
+            nodes = int(costs.installed(best.plan.replicas > 0).sum())
+            within = replace(limits.instead("frames", 0), nodes=nodes)
+            search(_by_promise(timed, known, -1)[0], best, True, "frames", within)
         if best := cheapest_of(found, aim_mse):
             break
     met = best is not None

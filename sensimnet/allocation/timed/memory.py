@@ -14,7 +14,6 @@ from sensimnet.allocation.timed.regression import (
     full_model,
     most_cautious,
     ridged,
-    true_model,
 )
 from sensimnet.allocation.timed.replay import FixedReplay, Sent
 from sensimnet.core.arrays import BoolArray, FloatArray
@@ -60,14 +59,14 @@ class Memories:
             model = held.least_squares()
             error = held.mse(model)
             return Tried(sent, LinearEstimator(model, moments.mean, hold=True), error, error)
-        model = true_model(moments, sent.replicas > 0)
+        model = moments.least_squares(sent.replicas > 0)
         return self._regressed(sent, sent.heard(noise), LinearEstimator(model, moments.mean, True))
 
     def filtered(
         self, sent: Sent, noise: Noise, turns: float = 1.0, adaptation: float = 0.0
     ) -> Tried:
         """Filter, with a model that is fitted over `turns` waits between frames."""
-        model = true_model(self._moments, sent.replicas > 0)
+        model = self._moments.least_squares(sent.replicas > 0)
         estimator = replace(kalman_for(sent, noise, model, turns), adaptation=adaptation)
         if self._rows.persistence is None or not sent.cycle:
             return self._regressed(sent, sent.heard(noise), estimator)
@@ -108,7 +107,7 @@ class Memories:
 
         errors = np.empty((_BLOCKS, len(RIDGES)))
         for block, (gram, others) in enumerate(zip(grams, self._without_blocks, strict=True)):
-            fits = ridged(total - gram, self._centred(true_model(others, awake), awake))
+            fits = ridged(total - gram, self._centred(others.least_squares(awake), awake))
             errors[block] = scored(fits, gram) * _BLOCKS
         prior = self._centred(plain.model, awake)
         std = np.sqrt(moments.covariance.diagonal()[awake])

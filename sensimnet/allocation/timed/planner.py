@@ -63,7 +63,7 @@ class TimedPlanner(ABC):
         """Return the plan for a budget of any kind but `replicas`, or raise `Infeasible`."""
         if budget.kind == "replicas":
             raise Infeasible(
-                f"{self._policy.name} saves frames, not readings, so a budget of replicas does not "
+                "A timed policy saves frames, not readings, so a budget of replicas does not "
                 "hold it. Give budget.frames instead: the mean frames a round, even under 1."
             )
         if budget.kind != "target_mse":
@@ -233,18 +233,18 @@ class TimedPlanner(ABC):
 
     @cached_property
     def _replay(self) -> FixedReplay:
-        rows, name = self._problem.rows, self._policy.name
+        rows = self._problem.rows
         if rows is None or rows.persistence == 0:
             raise Infeasible(
-                f"{name} can gain nothing here: it needs each round to be like the last, "
+                "A timed policy can gain nothing here: it needs each round to be like the last, "
                 "and these rows are shuffled, split at random, or drawn independently. Use a log "
                 'in the order of time, with data.split = "time", or give drawn rows a '
                 "data.synthetic.persistence above 0."
             )
         if len(rows) < _LEAST_ROWS:
             raise Infeasible(
-                f"{name} learns how the values move from at least {_LEAST_ROWS} training rows, and "
-                f"there are {len(rows)}. Give a longer log."
+                f"A timed policy learns how values move from at least {_LEAST_ROWS} training rows, "
+                f"and there are {len(rows)}. Give a longer log."
             )
         fresh = FixedReplay(self._problem, rows, self._streams)
         replay: FixedReplay = self._problem.shared.setdefault((FixedReplay, self._streams), fresh)

@@ -6,17 +6,11 @@ import numpy as np
 
 from sensimnet.core.arrays import BoolArray, FloatArray
 from sensimnet.core.model import LinearModel
-from sensimnet.core.moments import Moments, solve_covariance
+from sensimnet.core.moments import Moments
 
 # Ridges, as shares of each variance. First stands the regression of the true values.
 RIDGES = (np.inf, 1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 1e-4, 1e-9)
 _CAUTION = (0.05, 0.2)  # A stronger ridge may always cost the one share of error, never the other.
-
-
-def true_model(moments: Moments, awake: BoolArray) -> LinearModel:
-    """Return least squares on the awake sensors' true values: a sensor's own, as a target."""
-    fit = solve_covariance(moments.covariance[np.ix_(awake, awake)], moments.cross_matrix[awake])
-    return full_model(moments, awake, fit, np.zeros(fit.shape[1]))
 
 
 def full_model(

@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from sensimnet.allocation.problem import Problem
-from sensimnet.allocation.timed.regression import true_model
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.costs import Traffic
 from sensimnet.core.curves import Noise
@@ -137,7 +136,7 @@ class Sent:
         rows, problem = self.replay.rows, self.replay.problem
         if rows.persistence is None or rows is not problem.rows or not self.replay.complete:
             return rows.targets.T, 0.0
-        model = true_model(problem.moments, self.replicas > 0)
+        model = problem.moments.least_squares(self.replicas > 0)
         return np.atleast_2d(model.predict(rows.x).T), problem.moments.mse(model)
 
     def heard(self, noise: Noise) -> Heard:
