@@ -29,6 +29,8 @@ class UserCode:
         except Infeasible:
             raise
         except (Exception, SystemExit) as error:
+            if error.__traceback__ and not error.__traceback__.tb_next:  # It was never entered.
+                raise self.failure(f"raised {described(error, '')}") from error
             raise CodeFailed(
                 f'{self.role} "{self.name}" raised {described(error, self._source[0])}'
             ) from error

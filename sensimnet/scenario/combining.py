@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sensimnet.core.errors import InputError, listed
 from sensimnet.core.user_code import UserCode
+from sensimnet.data.world import World
 from sensimnet.network import LINKS, NetworkSpec
 from sensimnet.scenario.objects import ScenarioObject
 from sensimnet.scenario.schema import Scenario
@@ -28,21 +29,18 @@ def combine_of(scenario: Scenario) -> str | UserCode:
     return combine
 
 
-def combining_warnings(spec: NetworkSpec) -> Iterator[str]:
-    """Warn where there is nothing to combine, and where the mean has no useful interval."""
-    alone = [sensor.name for sensor in spec.sensors if sensor.averaging == "node"]
-    if spec.combine != "mean" and alone:
-        yield (
-            f"fusion.combine is given one value a round from {listed(alone)}, whose replicas are "
-            "averaged on the node."
-        )
+def tail_warnings(spec: NetworkSpec, world: World) -> Iterator[str]:
+    """Warn where no noise is drawn, and where the mean has no useful interval."""
+    shaped = [sensor for sensor in spec.sensors if sensor.noise_shape != "gaussian"]
     wild = [
         sensor.name
-        for sensor in spec.sensors
+        for sensor in shaped
         if sensor.noise_shape == "student" and sensor.noise_variance and not sensor.quantiser
-        if spec.combine == "mean" or sensor.name in alone
+        if spec.combine == "mean" or sensor.averaging == "node"
     ]
-    if wild:
+    if shaped and world.passes.series and world.passes.series.noisy:
+        yield "sensors.noise_shape has no effect: the log is replayed with the noise that it has."
+    elif wild:
         yield (
             f"A mean of Student noise ({listed(wild)}) has rare, huge errors, so a run usually "
             "shows less than the true MSE, with too narrow an interval. Trust the prediction."

@@ -25,7 +25,7 @@ from sensimnet.network import (
 from sensimnet.network.quantiser import RANGE_DEVIATIONS
 from sensimnet.network.radios.ieee802154 import MAX_PAYLOAD_BYTES, Ieee802154
 from sensimnet.scenario import limits
-from sensimnet.scenario.combining import combine_of, combining_warnings
+from sensimnet.scenario.combining import combine_of, tail_warnings
 from sensimnet.scenario.graph import links_of
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.network import LayoutKeys
@@ -108,7 +108,9 @@ def build_site(scenario: Scenario, built: BuiltWorld, rows: Rows | None) -> Site
     )
     spec = supplied(spec, scenario, built, rows)
     return Site(
-        spec, network.layout, (*warnings, *_coarse_quantisers(sensors), *combining_warnings(spec))
+        spec,
+        network.layout,
+        (*warnings, *_coarse_quantisers(sensors), *tail_warnings(spec, built.world)),
     )
 
 

@@ -114,7 +114,7 @@ def plain(value: Any, key: tuple[str, ...] = ()) -> Any:
         return _wrapped(value, kind)
     if instance_of("pandas", "Series")(value) and value.index.inferred_type == "string":
         value = value.to_dict()
-    elif hasattr(value, "tolist"):
+    elif hasattr(value, "tolist") and not (kind and getattr(value, "ndim", 0) > 1):
         value = value.tolist()
     if isinstance(value, Mapping):
         entries = {str(part): entry for part, entry in value.items() if entry is not None}

@@ -45,7 +45,7 @@ def about_study(planned: Mapping[PlannedCell, Experiment], rows: Sequence[PlanRo
     for cell, experiment in planned.items():
         cells.setdefault(experiment, []).append(cell)
     warnings = about_scenario(list(cells))
-    for about in (_unlike_rows, _short_period):
+    for about in (_unlike_rows, _short_period, _nothing_to_combine):
         warnings += islice((text for pair in cells.items() for text in about(*pair)), 1)
     warnings += lives.warnings(rows, [cell.budget.least_days for cell in planned])
     return warnings + _over_budget(planned, rows) + _unreliable_intervals(rows)
@@ -148,6 +148,25 @@ def _short_period(experiment: Experiment, cells: Sequence[PlannedCell]) -> Itera
             f"run.period_s = {experiment.scenario.run.period_s:g} has no room for more frames than "
             f"the {replicas.sum():,} of {cell.policy}, whatever the budget. A longer period may "
             "give a better plan."
+        )
+
+
+def _nothing_to_combine(experiment: Experiment, cells: Sequence[PlannedCell]) -> Iterator[str]:
+    """Warn where a node sends the mean of its readings, or has only one."""
+    spec = experiment.deployment(0).spec
+    alone = {
+        sensor.name: None
+        for cell in cells
+        if cell.plan and spec.combine != "mean"
+        for sensor, rule, most in zip(
+            spec.sensors, cell.plan.rules, experiment.max_replicas, strict=True
+        )
+        if rule.replicas and (sensor.averaging == "node" or rule.one_frame or most == 1)
+    }
+    if alone:
+        yield (
+            f"fusion.combine has nothing to combine where {listed(alone)} send one frame a round: "
+            "a lone reading, or several averaged on the node."
         )
 
 

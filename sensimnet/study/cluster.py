@@ -13,15 +13,16 @@ import platform
 import queue
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pickle import PicklingError
 from typing import Any
 
 import cloudpickle
 
-from sensimnet.allocation import Policy
 from sensimnet.core.errors import InputError
+from sensimnet.scenario.objects import ScenarioObject
+from sensimnet.study.experiment import Experiment
 from sensimnet.study.fingerprints import installation, is_built_in, users_modules
 from sensimnet.study.jobs import Job, Result, perform
 
@@ -59,7 +60,7 @@ def on_cluster(address: str, jobs: Mapping[str, Job[Result]]) -> Iterator[tuple[
     """Yield each job's result as the cluster finishes it."""
     dask = _import_dask()
     experiments = list(dict.fromkeys(job.experiment for job in jobs.values()))
-    with _sending_source(policy for each in experiments for policy in each.policies):
+    with _sending_source(experiments):
         packed = {experiment: cloudpickle.dumps(experiment) for experiment in experiments}
         calls = {key: cloudpickle.dumps((job.function, job.arguments)) for key, job in jobs.items()}
     python = ".".join(platform.python_version_tuple()[:2])
@@ -193,10 +194,15 @@ def _check_worker(worker: str, theirs: dict[str, str], ours: dict[str, str]) -> 
 
 
 @contextlib.contextmanager
-def _sending_source(policies: Iterable[Policy]) -> Iterator[None]:
-    """Pickle users' policies whole, not as the name of a module that no worker has."""
+def _sending_source(experiments: list[Experiment]) -> Iterator[None]:
+    """Pickle users' code whole, not as the name of a module that no worker has."""
+    policies = (policy for each in experiments for policy in each.policies)
     theirs = {policy.name: policy for policy in policies if not is_built_in(policy)}
     modules = {module for policy in theirs.values() for module in users_modules(policy)}
+    for scenario in (each.scenario for each in experiments):
+        given = scenario.fusion.combine, scenario.model and scenario.model.estimator
+        if any(isinstance(value, ScenarioObject) for value in given):
+            modules.update(users_modules())
     for module in modules:
         cloudpickle.register_pickle_by_value(module)
     try:

@@ -61,11 +61,11 @@ def policy_fingerprint(policy: Policy) -> str:
     return digest(policy.name, policy.refit, _contents(Path(file) for file in files if file))
 
 
-def users_modules(policy: Policy) -> list[ModuleType]:
-    """Return the policy's module, and the loaded ones that are neither Python's nor installed."""
+def users_modules(policy: Policy | None = None) -> list[ModuleType]:
+    """Return any policy's module, and the loaded ones that are neither Python's nor installed."""
     paths = sysconfig.get_paths()
     elsewhere = (paths["stdlib"], paths["platstdlib"])
-    home = getattr(_innermost(policy), "__module__", "").partition(".")[0]
+    home = getattr(policy and _innermost(policy), "__module__", "").partition(".")[0]
     modules = []
     for name, module in list(sys.modules.items()):
         named = isinstance(module, ModuleType) and vars(module).get("__name__") == name

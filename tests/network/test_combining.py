@@ -96,6 +96,7 @@ def test_a_function_is_handed_independent_readings_of_that_shape(shape, noise, e
         MEDIAN | {"link.kind": "packet"},
         MEDIAN | {"link.kind": "packet", "sensors.bits": 2},
         {"fusion.combine": lambda values: values.max(), "run.rounds": 4000},
+        {"fusion.combine": lambda values: values.clip(-1, 1).sum() / 9, "run.rounds": 4000},
     ],
 )
 def test_prediction_and_simulation_agree(changes):
@@ -148,4 +149,10 @@ def test_what_cannot_work_says_so():
         ran(MEDIAN | {"link.kind": "bits"})
     with pytest.raises(sn.InputError, match=r"Remove fusion\.combine"):
         learn_study(loaded(MEDIAN), Workers(1))
-    assert "averaged on the node" in ran(MEDIAN | {"sensors.averaging": "node"}).warnings[0]
+    lora = {"radio.preset": "sx1276", "run.period_s": 600}
+    for alone in (
+        {"sensors.averaging": "node"},
+        lora,
+        {"plans.own": {"replicas": 3, "smoothing": 0.5}},
+    ):
+        assert any("nothing to combine" in warning for warning in ran(MEDIAN | alone).warnings)

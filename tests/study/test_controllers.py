@@ -97,6 +97,7 @@ def test_the_budget_holds_on_average():
     [
         (lambda seen: [2, 2 // (seen.round < 7)], "raised ZeroDivisionError"),
         (lambda seen: sys.exit(1), "raised SystemExit"),
+        (lambda: [2, 2], "takes 0 positional"),
         (lambda seen: None, "must hold numbers"),
         (lambda seen: 4, "replicas of each sensor"),
         (lambda seen: [1, 1, 1], "3 values for 2 sensors"),
@@ -156,6 +157,21 @@ def test_it_works_with_the_other_features(changes):
     row = rows(changes)[0]
     assert row.reason is None
     assert 0 < row.mse < 2 * row.mean_only_mse
+
+
+def test_a_package_can_bring_one(tmp_path, monkeypatch):
+    (tmp_path / "packaged_controller.py").write_text(
+        "import sensimnet as sn\n@sn.controller('ours')\n"
+        "def ours(problem, budget):\n    return lambda seen: [1, 3]\n"
+    )
+    record = tmp_path / "packaged-1.0.dist-info"
+    record.mkdir()
+    (record / "METADATA").write_text("Name: packaged\nVersion: 1.0\n")
+    (record / "entry_points.txt").write_text(
+        "[sensimnet.policies]\nmine = packaged_controller:ours"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    assert rows()[0].mean_replicas == [1, 3]
 
 
 def test_workers_and_kept_cells_give_the_same_rows(tmp_path):

@@ -187,6 +187,7 @@ def test_a_dask_cluster_gives_the_same_results_without_our_files(plugin, tmp_pat
     (tmp_path / "only_here.py").write_text(
         "import os, sensimnet as sn\n"
         "def spare():\n    return [2, 1]\n"
+        "def first(values):\n    return values[0]\n"
         "@sn.policy('imported')\n"
         "def imported(problem, budget):\n"
         f"    if os.getpid() != {os.getpid()} and not os.path.exists({str(tmp_path / 'died')!r}):\n"
@@ -200,11 +201,12 @@ def test_a_dask_cluster_gives_the_same_results_without_our_files(plugin, tmp_pat
     with local_cluster(tmp_path) as workers:
         with monkeypatch.context() as patch:
             patch.syspath_prepend(tmp_path)
-            __import__("only_here")
-        here = run_study(loaded(changes), Workers(1))
+            changes["fusion.combine"] = __import__("only_here").first
+        study = loaded(changes)
+        here = run_study(study, Workers(1))
         (tmp_path / "only_here.py").unlink()
         plugin.unlink()
-        there = run_study(loaded(changes), Workers(scheduler=workers.scheduler_address))
+        there = run_study(study, Workers(scheduler=workers.scheduler_address))
     assert there == here
     assert (tmp_path / "died").exists()
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from numbers import Real
 
 import numpy as np
@@ -13,13 +13,13 @@ from sensimnet.core.errors import Infeasible
 from sensimnet.core.streams import Streams
 from sensimnet.core.text import brief
 from sensimnet.core.user_code import UserCode
-from sensimnet.network.links.response import Response, mean_response
+from sensimnet.network.links.response import Response, is_fine, mean_response
 from sensimnet.network.noise_shapes import NOISE_SHAPES
 from sensimnet.network.spec import Sensor
 
 OfRows = Callable[[FloatArray], FloatArray]  # From (points, replicas) to (points,).
 _COUNTS = (1, 2, 3, 4, 5, 6, 7, 9, 12, 16, 32, 64)
-_POINTS = 2000
+_POINTS, _PROBES = 2000, 32
 
 
 @dataclass(frozen=True)
@@ -62,13 +62,44 @@ def sampled_response(of_rows: OfRows, sensor: Sensor, link_variance: float, most
     for count in counts:
         row = mean.bias[count - 1], mean.slope[count - 1], mean.scatter[count - 1]
         with suppress(Infeasible):
-            row = _trial(of_rows, sensor, link_variance, count)
+            case = of_rows, sensor, link_variance, count
+            row = _scaled_trial(*case) or _trial(*case)
         rows.append(row)
     bias, slope, scatter = rows[-1]
     lasting = min(mean_response(sensor, link_variance, 10_000).scatter[-1] * slope**2, scatter)
     rows.append((bias, slope, lasting))
     known, wanted = -1 / np.array([*counts, np.inf]), -1 / np.arange(1, most + 1)
     return Response(*(np.interp(wanted, known, column) for column in np.array(rows).T))
+
+
+@lru_cache(maxsize=8192)
+def _scaled_trial(
+    of_rows: OfRows, sensor: Sensor, link_variance: float, count: int
+) -> tuple[float, float, float] | None:
+    """Return `_trial`'s figures from one trial for all sensors, if the function has no own scale.
+
+    That is so of most: shift and stretch the replicas, and the result moves with them.
+    """
+    fresh, quantiser = sensor.noise_variance + link_variance, sensor.quantiser
+    if not fresh or sensor.averaging == "node" or (quantiser and not is_fine(sensor)):
+        return None
+    rng, std = Streams().get("probes of a function"), np.sqrt(fresh)
+    errors = rng.standard_t(2, (_PROBES, count))
+    x = rng.normal(sensor.mean, np.sqrt(sensor.variance + sensor.offset_variance), _PROBES)
+    stretch = np.resize([std, 3 * std], _PROBES)
+    with suppress(Infeasible):
+        moved = of_rows(x[:, None] + stretch[:, None] * errors) - x
+        if np.allclose(moved, stretch * of_rows(errors), rtol=0, atol=1e-6 * std):
+            share = round(link_variance / fresh, 1) if NOISE_SHAPES[sensor.noise_shape] else 0.0
+            bias, _, scatter = _trial(of_rows, _standard(sensor.noise_shape, share), share, count)
+            rounding = quantiser.step**2 / 12 if quantiser else 0.0
+            return std * bias, 1.0, fresh * scatter + sensor.offset_variance + rounding
+    return None
+
+
+@cache
+def _standard(shape: str, link_share: float) -> Sensor:
+    return Sensor("", "", mean=0, variance=0, noise_variance=1 - link_share, noise_shape=shape)
 
 
 @lru_cache(maxsize=8192)
