@@ -191,8 +191,9 @@ class Problem:
 
     def curves(self, most: int) -> Curves:
         """Return the network's curves for at least 0 to `most` replicas."""
-        if not self._tables or self._tables[0].gain.shape[1] <= most:
-            roomy = max(most, min(max(2 * most, _SHORTEST_TABLE), int(self.max_replicas.max())), 1)
+        known = self._tables[0].gain.shape[1] - 1 if self._tables else -1
+        if known < most:
+            roomy = max(most, min(max(2 * known, _SHORTEST_TABLE), int(self.max_replicas.max())), 1)
             roomy = min(roomy, DEFAULT_MAX_REPLICAS) if most <= DEFAULT_MAX_REPLICAS else roomy
             self._tables[:] = [
                 _protected(closed_form.with_gaps(self.network.curves(roomy), self.moments))

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sensimnet.allocation import Budget, Problem, allocate, allocate_each
+import sensimnet as sn
+from sensimnet.allocation import Budget, Problem, allocate, allocate_each, cheapest_plans
 from sensimnet.allocation.optimal.diagonal import movable_diagonal
 from sensimnet.allocation.optimal.effort import Effort
 from tests.allocation.networks import on_network, random_field, tree_costs
@@ -124,3 +125,19 @@ def test_the_moved_diagonal_leaves_a_covariance_with_no_room_to_spare(rank):
     assert (diagonal >= 0).all()
     assert np.linalg.eigvalsh(correlation - np.diag(diagonal))[0] > -1e-13
     assert np.linalg.eigvalsh(correlation - np.diag(1.01 * diagonal))[0] < 1e-13
+
+
+def test_several_moves_at_once_find_as_good_a_plan_as_one_at_a_time(monkeypatch):
+    rng = np.random.default_rng(0)
+    changes = {"data.synthetic.coefficients": rng.normal(size=60), "data.synthetic.covariance": 1}
+    changes["sensors.noise_variance"] = rng.uniform(0.1, 4, 60)
+    problem = sn.load_problem("introduction", changes)
+
+    def cheapest():
+        return cheapest_plans(problem, "optimal", [20.0], by="replicas")[0]
+
+    singly = cheapest()
+    monkeypatch.setattr("sensimnet.allocation.optimal.local_search._SENSORS_A_MOVE", 4)
+    together = cheapest()
+    assert together.predicted_mse <= 20
+    assert together.replicas.sum() == singly.replicas.sum() > 60

@@ -13,6 +13,7 @@ _DOWN = np.array([1, 2, 3, np.iinfo(np.int32).max])
 _TINY = 1e-30
 _WORTH_AN_EXCHANGE = 1e-13
 _ENTRIES_AT_ONCE = 200_000
+_SENSORS_A_MOVE = 256
 
 
 class LocalSearch:
@@ -24,6 +25,8 @@ class LocalSearch:
         self._table, self._constraints, self._effort = table, constraints, effort
         self._posterior: Posterior = table.posterior(choice)
         self.choice = choice.copy()
+        # A move leaves the gains of independent sensors alone, so one scoring serves several.
+        self._moves_at_once = 1 + len(choice) // _SENSORS_A_MOVE * table.moments.independent
         self.error = float(table.error(choice))
         effort.charge(30, solves=5, unknowns=len(choice))
 
@@ -51,20 +54,30 @@ class LocalSearch:
             self._effort.charge(35, 12 * constraints.per_replica.size)
             if (top <= self.choice).all():
                 return
-            weights = 1 / np.maximum(constraints.capacity - constraints.use(replicas), _TINY)
+            spare, waking = (
+                constraints.capacity - constraints.use(replicas),
+                constraints.waking(replicas),
+            )
+            weights = 1 / np.maximum(spare, _TINY)
             if enough > -np.inf:
                 weights = np.eye(1, len(weights))[0]
             strides = np.maximum(1, np.minimum(self.choice // 8, (top - self.choice) // 8))
             options = np.minimum(self.choice[:, None] + strides[:, None] * _UP, top[:, None])
             more = table.counts[sensors, options] - replicas[:, None]
             cost = more * (weights @ constraints.per_replica)[:, None]
-            cost += (weights @ constraints.waking(replicas))[:, None]
+            cost += (weights @ waking)[:, None]
             gain = self._posterior.gain(sensors, table.precision[sensors, options])
             ratio = np.where(gain > NOTHING, gain / (cost + _TINY), 0.0)
-            sensor, column = np.unravel_index(ratio.argmax(), ratio.shape)
-            if not ratio[sensor, column]:
+            best, column = _best_rows(ratio, self._moves_at_once)
+            if not len(best):
                 return
-            self._move(int(sensor), options[sensor, column])
+            if len(best) > 1:  # Together they go at most halfway, so the last moves come singly.
+                uses = more[best, column] * constraints.per_replica[:, best] + waking[:, best]
+                early = (2 * uses.cumsum(axis=1) <= spare[:, None]).all(axis=0)
+                early &= 2 * gain[best, column].cumsum() <= self.error - enough
+                best = best[: max(early.sum(), 1)]
+            for sensor, place in zip(best.tolist(), column, strict=False):
+                self._move(sensor, options[sensor, place])
 
     def shed(self, allowed: float) -> IntArray:
         """Drop what loses least for the price that it saves, while the error stays `allowed`.
@@ -136,3 +149,13 @@ class LocalSearch:
         self.error -= self._posterior.move(sensor, self._table.precision[sensor, option])
         self.choice[sensor] = option
         self._effort.charge(15, 2 * len(self.choice) ** 2)
+
+
+def _best_rows(ratio: FloatArray, count: int) -> tuple[IntArray, IntArray]:
+    """Return up to `count` rows with an entry above 0, the greatest first, and its column."""
+    if count == 1:
+        rows = ratio.argmax(keepdims=True)[0] // ratio.shape[1]
+    else:
+        rows = np.argsort(-ratio.max(axis=1), kind="stable")[:count]
+    rows = rows[ratio[rows].any(axis=1)]
+    return rows, ratio[rows].argmax(axis=1)
