@@ -19,7 +19,6 @@ from sensimnet.core.streams import Streams
 from sensimnet.data import read_links, read_positions
 from sensimnet.data.world import DrawnWorld, ReplayedWorld, World
 from sensimnet.network import (
-    PRESETS,
     Deployment,
     NetworkSpec,
     Node,
@@ -114,14 +113,8 @@ def star(nodes: int, replicas: int, **rules: Any) -> Case:
 
 
 def event_speed() -> Iterator[Row]:
-    radio = replace(PRESETS["cc2420"].radio, payload_bytes=20)
-    crowd = star(40, 1, mac="csma", acks=True, link_kind="packet", radio=radio)
-    for label, case, rounds in [
-        ("CSMA/CA star of 40 nodes with ACKs", crowd, 500),
-        ("TDMA star of 4 nodes, 4 replicas each", star(4, 4), 10_000),
-    ]:
-        speed = 1 / case.seconds_a_frame(rounds, "events")
-        yield f"Event engine, {label}", f"{round(speed, -2):,.0f} frames a CPU-second"
+    speed = 1 / star(4, 4).seconds_a_frame(10_000, "events")
+    yield "Event engine, TDMA star of 4 nodes", f"{round(speed, -4):,.0f} frames a CPU-second"
 
 
 def batch_speed() -> Iterator[Row]:
@@ -134,15 +127,15 @@ def batch_speed() -> Iterator[Row]:
             rng.standard_normal(out=block)
 
     ratio = cpu_ratio(partial(case.run, blocks * len(block), "batch"), draws_alone)
-    label = "Batch engine, Gaussian star of 40 sensors"
-    yield label, f"{ratio:.2f} times the time of NumPy's draws alone"
+    label = "Batch engine, star of 40 sensors"
+    yield label, f"{ratio:.2f} times NumPy's draws alone"
 
 
 def scaling() -> Iterator[Row]:
     small, large = (star(nodes, 2, loss=0.1, period_us=10**7) for nodes in (10, 1000))
     lengths: list[tuple[Engine, int, int]] = [("events", 400, 66), ("batch", 10_000, 5000)]
     for engine, rounds, traced_rounds in lengths:
-        label = f"{engine.removesuffix('s').capitalize()} engine, lossy TDMA star"
+        label = f"{engine.removesuffix('s').capitalize()} engine"
         ratio = cpu_ratio(
             partial(large.run, rounds, engine), partial(small.run, 100 * rounds, engine)
         )
@@ -164,7 +157,7 @@ def death_speed() -> Iterator[Row]:
     deaths = len(dying.run(1000, "batch").node_death_day)
     ratio = cpu_ratio(partial(dying.run, 1000, "batch"), partial(case.run, deaths, "events"))
     label = f"Batch engine, a field of 100 nodes in which {deaths} die"
-    yield label, f"{ratio:.1f} times the time of as many rounds of events"
+    yield label, f"{ratio:.1f} times as many event rounds"
 
 
 def learner_speed() -> Iterator[Row]:
@@ -176,10 +169,8 @@ def learner_speed() -> Iterator[Row]:
 
     events_us = cpu_seconds(lambda: learn("events")) / rounds * 1e6
     batch_us = cpu_seconds(lambda: learn("batch")) / rounds * 1e6
-    yield (
-        "A learner's round, 2 of 4 sensors, without the learner's own work",
-        f"{events_us:.0f} µs on the event engine, {batch_us:.1f} µs on the batch engine",
-    )
+    yield "Event engine, a learner's round", f"{events_us:.0f} µs"
+    yield "Batch engine, a learner's round", f"{batch_us:.0f} µs"
 
 
 def intel_lab_year(folder: Path) -> Iterator[Row]:
@@ -198,7 +189,7 @@ def intel_lab_year(folder: Path) -> Iterator[Row]:
         measured_delivery=read_links(folder / "connectivity.txt").delivery,
     )
     seconds = cpu_seconds(lambda: case.run(365 * 86_400 // 31, "batch"), tries=1)
-    label = "Batch engine, a year of the Intel Lab: 52 sensors, 2 replicas each, packets with ACKs"
+    label = "Batch engine, a year of the Intel Lab, 104 frames a round"
     yield label, f"{seconds:.1f} CPU-seconds"
 
 

@@ -1,11 +1,11 @@
-"""The event engine's speed beside ns-3's and wsnsimpy's, on a CSMA/CA star with ACKs.
+"""The engines' speed beside ns-3's and wsnsimpy's, on a CSMA/CA star with ACKs.
 
 ns-3 needs g++ and Debian's libns3-dev; wsnsimpy comes with the `benchmark` extra. A peer that is
 absent is left out, with the reason.
 """
 
-import argparse
 import shutil
+import statistics
 import subprocess
 import tempfile
 import time
@@ -15,6 +15,7 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
+from benchmarks.engines import Engine
 from benchmarks.validation import (
     PAYLOAD_BYTES,
     Figures,
@@ -25,7 +26,7 @@ from benchmarks.validation import (
 )
 
 SIZES = (10, 40)
-TRIES = 3  # Taken in turns; the best counts, since other work on the machine can only slow a try.
+TRIES = 5  # Taken in turns, so that all meet the machine in the same state.
 _NS3_MODULES = ("lr-wpan", "spectrum", "propagation", "mobility", "network", "core")
 
 Speed = Callable[[int], float]
@@ -68,18 +69,21 @@ def ns3_speed(program: Path, nodes: int) -> float:
     return run_ns3(program, nodes, acks=True, rounds=2000 // nodes)[1]
 
 
-def engine_speed(nodes: int) -> float:
+def engine_speed(engine: Engine, nodes: int) -> float:
     """Time a whole run: readings, energy and the regression as well as the packets."""
-    case, rounds = csma_star(nodes, acks=True), 20_000 // nodes
-    case.run(1, "events")
+    case, rounds = (
+        csma_star(nodes, acks=True),
+        {"events": 10_000, "batch": 400_000}[engine] // nodes,
+    )
+    case.run(1, engine)
     start = time.process_time()
-    frames = case.run(rounds, "events").frames
+    frames = case.run(rounds, engine).frames
     return frames / (time.process_time() - start)
 
 
 def wsnsimpy_speed(nodes: int) -> float:
     """wsnsimpy runs its own MAC, which is not the standard's: it retries without limit."""
-    wsn, rounds = import_module("wsnsimpy.wsnsimpy"), 200 // nodes
+    wsn, rounds = import_module("wsnsimpy.wsnsimpy"), 80 // nodes
     simulator = wsn.Simulator(until=rounds, timescale=0)
     sink, *senders = (simulator.add_node(wsn.LayeredNode, (n / 10, 0)) for n in range(nodes + 1))
     for node in (sink, *senders):
@@ -98,31 +102,37 @@ def wsnsimpy_speed(nodes: int) -> float:
 
 
 def speed_table(peers: dict[str, Speed]) -> str:
-    """Return each simulator's speed, and the event engine's as a multiple of it."""
-    simulators = {"sensimnet's event engine": engine_speed, **peers}
-    rows = [[name] for name in simulators]
+    """Return each simulator's median speed, and the range of its ratio to ns-3's over the tries."""
+    simulators: dict[str, Speed] = {
+        "batch engine": partial(engine_speed, "batch"),
+        "event engine": partial(engine_speed, "events"),
+        **peers,
+    }
+    rows = []
     for nodes in SIZES:
-        tries = [[measure(nodes) for measure in simulators.values()] for _ in range(TRIES)]
-        speeds = [max(column) for column in zip(*tries, strict=True)]
-        for row, speed in zip(rows, speeds, strict=True):
-            row += [f"{float(f'{speed:.3g}'):,.0f}", f"{speeds[0] / speed:,.1f}"]
-    columns = [
-        title
-        for nodes in SIZES
-        for title in (f"frames a CPU-second, {nodes} nodes", "the engine's speed-up")
-    ]
-    return markdown(["simulator", *columns], rows)
+        tries = [{name: speed(nodes) for name, speed in simulators.items()} for _ in range(TRIES)]
+        for name in simulators:
+            speed, span = statistics.median(each[name] for each in tries), ""
+            if "ns-3" in peers and name != "ns-3":
+                ratios = [each[name] / each["ns-3"] for each in tries]
+                span = f"{_rounded(min(ratios))} to {_rounded(max(ratios))}"
+            rows.append([str(nodes), name, _rounded(speed), span])
+    return markdown(["nodes", "simulator", "frames a CPU-second", "times ns-3's"], rows)
+
+
+def _rounded(value: float) -> str:
+    return f"{float(f'{value:.2g}'):,.10g}"
 
 
 def driver_check(program: Path) -> str:
     """Say how near the driver comes to the stored ns-3 figures, so that it times the same star."""
     pairs = [
-        (run_ns3(program, nodes, acks, rounds=min(2000, 8000 // nodes))[0], stored)
+        (run_ns3(program, nodes, acks, rounds=min(2000, 6000 // nodes))[0], stored)
         for (nodes, acks), stored in ns3_figures().items()
     ]
     return (
-        "At every size, with and without ACKs, the ns-3 driver came within "
-        f"{largest_differences(pairs)} of the stored ns-3 figures."
+        "The ns-3 program that was timed came within "
+        f"{largest_differences(pairs)} of the stored figures."
     )
 
 
@@ -141,10 +151,5 @@ def table(data_dir: Path | None) -> str:
         except ImportError:
             notes.append("wsnsimpy was not measured. Install sensimnet's `benchmark` extra.")
         else:
-            peers["wsnsimpy, with its own MAC"] = wsnsimpy_speed
+            peers["wsnsimpy"] = wsnsimpy_speed
         return "\n\n".join([speed_table(peers), *notes])
-
-
-if __name__ == "__main__":
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    print(table(None))

@@ -40,23 +40,22 @@ def seconds(keys: dict[str, Any]) -> float:
 
 def table(data_dir: Path | None) -> str:
     """Time each case beside its plainer twin."""
-    seconds(VOTING)  # The first plan pays for imports.
-    tdma = seconds(star(200))
+    seconds(VOTING | {"network.mac": "csma"})  # The first plan pays for imports.
+    tdma = min(seconds(star(200)) for _ in range(2))
     cases = {
-        "200 sensors: CSMA/CA, TDMA": (seconds(star(200) | {"network.mac": "csma"}), tdma),
-        "2,000 sensors, 200": (seconds(star(2000)), tdma),
-        "`max_replicas` of 10,000, 255": tuple(
+        "200 sensors under CSMA/CA, against TDMA": (
+            seconds(star(200) | {"network.mac": "csma"}),
+            tdma,
+        ),
+        "2,000 sensors, against 200": (seconds(star(2000)), tdma),
+        "`max_replicas` of 10,000, against 255": tuple(
             min(seconds(VOTING | {"sensors.max_replicas": most}) for _ in range(3))
             for most in (10_000, 255)
         ),
     }
     lines = ["| planning | CPU time | against | ratio |", "|---|--:|--:|--:|"]
     lines += [
-        f"| {name} | {slow:.2f} s | {plain:.2f} s | {slow / plain:.2f} |"
+        f"| {name} | {slow:.2f} s | {plain:.2f} s | {slow / plain:.1f} |"
         for name, (slow, plain) in cases.items()
     ]
     return "\n".join(lines)
-
-
-if __name__ == "__main__":
-    print(table(None))

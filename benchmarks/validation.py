@@ -67,7 +67,8 @@ def packet_success() -> str:
     snr_db, size_bytes, theirs = np.loadtxt(_PACKET_SUCCESS, delimiter=",", skiprows=1).T
     ours = intact(oqpsk_error_rate(from_db(snr_db)), 8 * size_bytes)
     return (
-        f"Packet success differs from ns-3's by at most {np.abs(ours - theirs).max():.1e}, over "
+        f"The chance that a frame survives noise is within {np.abs(ours - theirs).max():.0e} of "
+        "ns-3's, over "
         f"{len(theirs)} cases from {snr_db.min():g} to {snr_db.max():g} dB and "
         f"{size_bytes.min():g} to {size_bytes.max():g} bytes."
     )
@@ -95,10 +96,10 @@ def star_table() -> str:
 def families(acks: bool) -> Iterator[tuple[str, list[Case]]]:
     """Yield the kinds of network on which the predictions' accuracy is measured."""
     sizes = (1, 2, 5, 10, 20, 40)
-    yield "stars of 1 to 40 nodes, a frame each", [csma_star(n, acks) for n in sizes]
-    yield "the same, 4 frames each", [csma_star(n, acks, 4) for n in sizes]
+    yield "stars of 1 to 40 nodes", [csma_star(n, acks) for n in sizes]
+    yield "the same, with 4 frames each", [csma_star(n, acks, 4) for n in sizes]
     yield (
-        "stars of 5 and 20, 2 frames each: payloads of 2 or 100 bytes, 30% loss, or a 30 ms period",
+        "stars with other payloads, loss or short rounds",
         [
             csma_star(n, acks, 2, **rules)
             for n in (5, 20)
@@ -108,15 +109,15 @@ def families(acks: bool) -> Iterator[tuple[str, list[Case]]]:
         ],
     )
     yield (
-        "2 or 6 nodes hidden from one another, 1 or 4 frames each",
+        "2 or 6 nodes hidden from one another",
         [_linked(["fusion"] * n, acks, k) for n in (2, 6) for k in (1, 4)],
     )
     yield (
-        "lines of 3 and 6 hops, 1 or 4 frames each",
+        "lines of 3 and 6 hops",
         [_linked(["fusion", *_names(n - 1)], acks, k) for n in (3, 6) for k in (1, 4)],
     )
     yield (
-        "random fields of 12 and 30 nodes, 100 or 200 m square, 1 or 3 frames each",
+        "random fields of 12 and 30 nodes",
         [_field(n, width, acks, k) for n in (12, 30) for width in (100, 200) for k in (1, 3)],
     )
 
