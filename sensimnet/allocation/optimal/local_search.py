@@ -154,7 +154,7 @@ class LocalSearch:
 def _best_rows(ratio: FloatArray, count: int) -> tuple[IntArray, IntArray]:
     """Return up to `count` rows with an entry above 0, the greatest first, and its column."""
     if count == 1:
-        rows = ratio.argmax(keepdims=True)[0] // ratio.shape[1]
+        rows = np.array([ratio.argmax() // ratio.shape[1]])
     else:
         rows = np.argsort(-ratio.max(axis=1), kind="stable")[:count]
     rows = rows[ratio[rows].any(axis=1)]
