@@ -121,6 +121,11 @@ class Comparison:
         return entry.energy_mj / self.period_s(entry)
 
     @property
+    def weighted(self) -> bool:
+        """Whether some targets count for more than others."""
+        return isinstance(self.setting("data.target_weights"), dict | list)
+
+    @property
     def faults(self) -> int:
         """How many faults the simulation had, of which no forecast knows."""
         return len(self.setting("faults") or ()) if self.simulated else 0

@@ -34,14 +34,21 @@ def margin(samples):
     return student.ppf(0.975, len(samples) - 1) * stdev(samples) / math.sqrt(len(samples))
 
 
+def asked(row):
+    """Return the days asked for, if the run went on. Older files have only the budget."""
+    ends = (row.get("history") or {}).get("day") or [0]
+    older = row["budget_kind"] == "lifetime_days" and ends[0] <= row["budget"] < 0.999 * ends[-1]
+    return row.get("asked_days") or (older and row["budget"])
+
+
 def judged(row):
     """Return a row's error, its interval and its blocks: of the life asked for, if it was less."""
-    if days := row.get("asked_days"):
+    if days := asked(row):
         history = row["history"]
         blocks = [
             mse for day, mse in zip(history["day"], history["mse"], strict=True) if day <= days
         ]
-        mse, reach = row["asked_life_mse"], margin(blocks)
+        mse, reach = row.get("asked_life_mse") or fmean(blocks), margin(blocks)
         return mse, (mse - reach, mse + reach), blocks
     figures = (row.get(field) for field in ("mse", "expected_mse", "predicted_mse"))
     return next(x for x in figures if x is not None), row.get("mse_ci95"), row.get("mse_batches")
@@ -168,7 +175,9 @@ def alarms(s):
 
 
 def rule(s):
-    row, sensor = s.plan.row, s.plan.row["sensors"].index(re.split(", | and ", s.row_name)[0])
+    row = s.plan.row
+    first = (re.match(f"{re.escape(name)}(, | and |$)", s.row_name) for name in row["sensors"])
+    sensor = next(place for place, found in enumerate(first) if found)
     fields = ("replicas", "every", "phase", "smoothing", "threshold", "heartbeat")
     count, every, *rest = ((row.get(field) or None) and row[field][sensor] for field in fields)
     stored = (row.get("plan") or {}).get("sensors")
@@ -327,7 +336,10 @@ CLAIMS = {
     "accuracy.missed_target": lambda s: [s.plan.mse, s.plan.row.get("aim_mse", s.plan.where[0])],
     "accuracy.overturned": lambda s: [
         *s.other.where,
-        *(c.mean("predicted_energy_mj") if c.by_energy else c.forecast for c in (s.entry, s.other)),
+        *(
+            c.mean("predicted_energy_mj") if c.by_energy else root(c.forecast)
+            for c in (s.entry, s.other)
+        ),
     ],
     "accuracy.more_is_worse": lambda s: [
         root(s.entry.mse),
@@ -356,7 +368,7 @@ CLAIMS = {
     ],
     "life.caption": lambda s: s.best.where,
     "life.judged": lambda s: [
-        s.plan.row.get("asked_days"),
+        asked(s.plan.row),
         s.plan.row["rounds"] * s.plan.period_s / 86400,
         root(s.plan.mean("mse")),
     ],

@@ -66,6 +66,12 @@ def test_a_sliver_of_a_difference_in_error_does_not_fill_the_axis():
     assert np.ptp(main_figure(results).axes[0].get_ylim()) >= 1
 
 
+def test_a_baseline_that_cannot_match_is_drawn_all_the_same():
+    one = row("joint", 9)
+    results = run(one, recommended=chosen(one, row("uniform", 25, energy=2)))
+    assert drawn(main_figure(results))["best baseline"][-1] == [2, 5]
+
+
 def test_timed_plans_are_drawn_against_power_and_against_frames():
     timed = row("on-change", 9, threshold=[0.1, 0.2], frames=50, energy=3)
     results = run(timed, scenario={"run": {"period_s": 30}})

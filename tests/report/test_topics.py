@@ -137,6 +137,12 @@ def test_an_alarm_is_told_in_misses_and_false_alarms_and_never_as_a_root():
     assert not re.search("misse?s? by|RMSE|°C", page.partition('"about-what-is-compared">')[0])
 
 
+@pytest.mark.parametrize(("weights", "said"), [(1.0, False), ({"A": 3}, True)])
+def test_targets_are_called_weighted_only_if_they_are(weights, said):
+    results = deployment(list("ABCD"), scenario={"data": {"target_weights": weights}})
+    assert ("weighs them" in blocks(targets, results)[0]) == said
+
+
 def test_nodes_that_need_not_exist_are_named():
     place = {"position_m": None, "next_hop": "fusion", "slot": 0, "lifetime_days": 9}
     nodes = {

@@ -96,9 +96,12 @@ def _draw_recommendation(axes: Axes, study: Comparison, points: list[Point]) -> 
         colour, marker = look_of(RECOMMENDED)
         x, y, _ = zip(*points, strict=True)
         (keys[RECOMMENDED],) = axes.plot(x[0], y[0], marker, c=colour, ms=11, mec="w", mew=0.5)
-        if study.saved_against and study.recommendation and study.recommendation.saving:
+        if study.saved_against and study.recommendation and study.recommendation.saving != 0:
+            label, form = (
+                ("its saving", "x-") if study.recommendation.saving else ("best baseline", "x")
+            )
             style = {"c": INK, "lw": 0.6, "ms": 5, "markevery": [1], "zorder": 1.9}
-            (keys["its saving"],) = axes.plot(x, y, "x-", **style)  # type: ignore[arg-type]
+            (keys[label],) = axes.plot(x, y, form, **style)  # type: ignore[arg-type]
     return keys
 
 

@@ -27,7 +27,7 @@ from sensimnet.study.lives import outlasts_cells
 
 say = Sentences(__name__)
 
-_MOST_OPEN = 12  # Lines; the rest are folded away.
+_MOST_OPEN = 8  # Lines; the rest are folded away.
 _MOST_ALIKE = 100
 _CELL_KEYS = ("battery", "battery_mah", "self_discharge_per_year", "shelf_years")
 _FAR = 1.5  # An MSE that is this many times the expected one, or this part of it, is far from it.
