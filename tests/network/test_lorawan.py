@@ -203,6 +203,16 @@ def test_timed_policies_keep_the_daily_allowance(policy):
     assert row["frames_per_round"] == pytest.approx(plan.predicted_frames_per_round, rel=0.05)
 
 
+def test_on_change_lets_many_sensors_of_a_node_share_its_frames():
+    tables = star(6, data={"targets": "all"}, run={"period_s": 600, "policies": "on-change"})
+    tables["data"]["synthetic"]["persistence"] = 0.995
+    tables["sensors"] = {"noise_variance": 0.001, "node": "mast", "max_replicas": 1}
+    plan = sn.allocate(sn.load_problem(tables), policy="on-change", frames=0.1)
+    # A value's error grows by 0.01 a round, and is 4.5 rounds old if sent in every tenth.
+    assert plan.predicted_mse < 0.055
+    assert plan.predicted_frames_per_round <= 0.1
+
+
 def test_a_learner_may_not_ask_more_often_than_the_duty_cycle_allows():
     keys = {"budget": {}, "learning": {"learners": "aerr", "readings": 140, "repeats": 1}}
     assert learn_study(loaded(LORA | keys), Workers(jobs=1)).results[0].mse > 0

@@ -9,6 +9,7 @@ from sensimnet.allocation.timed.options import Option, Options
 from sensimnet.allocation.timed.planner import TimedPlanner
 from sensimnet.allocation.timed.replay import Sent
 from sensimnet.allocation.timed.thresholds import fitted, frontier, reading_rates
+from sensimnet.allocation.timed.together import together
 from sensimnet.sending import sending_rule
 
 _SMOOTHER, _SMOOTHER_STEPS = 0.2, 3
@@ -32,7 +33,9 @@ class OnChangePlanner(TimedPlanner):
             by_sensor.append(
                 [option for rate in rates for option in self._frontier(sensor, *rate, *link)]
             )
-        return Options(self._replay, allowance, by_sensor, arrange, trim).plans()
+        for sent in Options(self._replay, allowance, by_sensor, arrange, trim).plans():
+            yield sent
+            yield from together(sent, allowance)
 
     def _improved(self, chosen: Tried, allowance: Allowance) -> Tried:
         return self._smoother(self._with_fewer_sensors(chosen, allowance), allowance)
