@@ -23,7 +23,7 @@ def test_packet_success_equals_ns3():
 
 def test_127_mac_bytes_last_4256_us_and_128_are_refused():
     assert deployment({"radio.payload_bytes": 116}).spec.radio.frame_us == 4256
-    with pytest.raises(InputError, match="payload_bytes must be at most 116"):
+    with pytest.raises(InputError, match=r"payload_bytes = 117 .* at most 116"):
         deployment({"radio.payload_bytes": 117})
 
 
