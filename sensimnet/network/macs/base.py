@@ -126,7 +126,6 @@ class Mac(ABC):
 
     label: ClassVar[str]  # As a sentence names it.
     contends: ClassVar[bool]  # One node's frames can harm another's, so `hops` depends on the load.
-    packs: ClassVar[bool] = False  # A node averages its replicas, and sends one frame of values.
     own_keys: ClassVar[tuple[str, ...]] = ()  # Of a scenario, which no other MAC reads.
     guard_share = 0.0  # Of its life, which every node spends listening early to stay in step.
 

@@ -26,7 +26,7 @@ class Lorawan(Mac):
     """A node sleeps but for its uplink and its receive windows."""
 
     label = "LoRaWAN"
-    contends = packs = True
+    contends = True
     own_keys = (
         "network.channels",
         "network.capture",
