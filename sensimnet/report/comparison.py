@@ -186,7 +186,9 @@ class Comparison:
         )
         if not entry or not self.recommendation or entry.first.repeat:
             return None
-        return Entry(entry.name, {n: row for n, row in entry.stored.items() if row is entry.first})
+        return Entry(
+            entry.name, {n: row for n, row in entry.stored.items() if n == min(entry.stored)}
+        )
 
     @cached_property
     def at_focus_point(self) -> list[Contest]:

@@ -14,6 +14,11 @@ from sensimnet.core.intervals import margin_95
 from sensimnet.study.results import Interval, LearnRow, PlanRow, RunRow, StoredResults
 
 RULE_FIELDS = ("every", "phase", "smoothing", "threshold", "heartbeat")
+_ERROR_FIELDS = (
+    *("mse", "mse_ci95", "mse_batches"),
+    *("predicted_mse", "expected_mse", "expected_mse_range"),
+)
+_ROUNDING = 1e-14  # Of the target's variance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +36,7 @@ class Entry:
     @cached_property
     def feasible(self) -> list[PlanRow | LearnRow]:
         """The repeats that have figures."""
-        return list(filter(_has_figures, self.stored.values()))
+        return [_without_rounding(row) for row in self.stored.values() if _has_figures(row)]
 
     @cached_property
     def rows(self) -> list[PlanRow]:
@@ -207,6 +212,17 @@ def _energy_mj(row: PlanRow | LearnRow) -> float:
         return row.predicted_energy_mj or 0.0
     died = row.history and min(row.history.live_nodes) < max(row.history.live_nodes)
     return _known(row.live_energy_mj, None if died else row.energy_mj, row.predicted_energy_mj)
+
+
+def _without_rounding(row: PlanRow | LearnRow) -> PlanRow | LearnRow:
+    """Make 0 of an error that is only the arithmetic's, as when a target is its own sensor."""
+    least = _ROUNDING * (row.mean_only_mse or 0.0)
+    cleaned = {
+        name: np.where(np.abs(value) < least, 0.0, value).tolist()
+        for name in _ERROR_FIELDS
+        if (value := getattr(row, name, None)) and np.abs(value).min() < least
+    }
+    return row.model_copy(update=cleaned) if cleaned else row
 
 
 def _has_figures(row: PlanRow | LearnRow) -> bool:

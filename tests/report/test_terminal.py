@@ -114,6 +114,11 @@ def test_the_users_policies_are_named_however_much_else_there_is_to_say():
     assert "Your policy “yours” does worse" in said
 
 
+@pytest.mark.parametrize(("variance", "cell"), [(4, " 0 (0) "), (1e-28, "(5.000e-30)")])
+def test_an_error_that_is_only_rounding_reads_as_nought(variance, cell):
+    assert cell in printed(run(row("joint", 5e-30, mean_only_mse=variance, mse_ci95=None)))
+
+
 def test_a_thousand_sensors_are_summed_up():
     assert "1500 on 500" in printed(run(row("optimal", 10, [3, 0] * 500)))
 
