@@ -222,6 +222,24 @@ def test_the_limits_hold_for_every_format(tmp_path, monkeypatch, limit, value):
             rows_of(file)
 
 
+def test_what_is_small_on_disk_and_huge_as_a_table_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 20_000)
+    monkeypatch.setattr(limits, "MAX_CELLS", 1000)
+    repeated = FRAME.assign(note="x" * 1000, kind=pd.Categorical([1, 2] * 12)).to_parquet()
+    batch = json.dumps({**dict.fromkeys(map(str, range(50)), 1), "rows": RECORDS})
+    with closing(sqlite3.connect(endless := tmp_path / "log.db")) as connection:
+        connection.execute(
+            "CREATE VIEW v AS WITH r(y) AS (SELECT 1 UNION SELECT y + 1 FROM r) SELECT * FROM r"
+        )
+    for content, message in [
+        (repeated, "size unpacked"),
+        (batch, "A list .* over the limit"),
+        (endless.read_bytes(), "runs too long"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read(tmp_path, content)
+
+
 def test_positions_may_be_json(tmp_path):
     content = '[{"node": 7, "x": 1.5, "y": 2}, {"node": 8, "x": 30, "y": 4}]'
     assert read_positions(write(tmp_path, content)).xy_m == {"7": (1.5, 2), "8": (30, 4)}

@@ -100,6 +100,7 @@ def _rows(value: Any, path: str, depth: int) -> Iterator[Record]:
     if not batches:
         yield shared
     for name, entries in batches.items():
+        limits.check_shape("A list in the JSON", len(entries), len(shared))
         label = {f"name of {path}list": name} if len(batches) > 1 else {}
         for entry in entries:
             for row in _rows(entry, f"{path}inner ", depth + name.count(".") + 2):

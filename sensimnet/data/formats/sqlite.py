@@ -30,8 +30,9 @@ def tables(source: str, content: bytes) -> tuple[Mapping[str, Callable[[], Cells
 def _read(source: str, content: bytes, name: str) -> Cells:
     quoted = '"' + name.replace('"', '""') + '"'
     with _opened(source, content) as database:
-        database.set_progress_handler(lambda: 1, _STEPS_A_CELL * limits.MAX_CELLS)
+        database.set_progress_handler(lambda: 1, limits.MAX_CELLS)
         [(count,)] = database.execute(f"SELECT count(*) FROM {quoted}")
+        database.set_progress_handler(lambda: 1, _STEPS_A_CELL * limits.MAX_CELLS)
         cursor = database.execute(f"SELECT * FROM {quoted}")
         names = [column[0] for column in cursor.description]
         limits.check_shape(source, count, len(names))
@@ -52,4 +53,8 @@ def _opened(source: str, content: bytes) -> Iterator[sqlite3.Connection]:
             database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.MAX_LINE_CHARACTERS)
             yield database
     except sqlite3.Error as error:
+        if str(error) == "interrupted":
+            raise InputError(
+                f"{source} has a view that runs too long. Name a table in data.table."
+            ) from error
         raise InputError(f"{source} cannot be read as SQLite ({error}). Copy it again.") from error

@@ -42,6 +42,7 @@ def frame_cells(source: str, frame: Any) -> Cells:
 def parquet_cells(source: str, content: bytes) -> Cells:
     """Read a Parquet file. Nested columns get dotted names."""
     import pyarrow as pa
+    import pyarrow.compute as pc
     from pyarrow.parquet import ParquetFile
 
     try:
@@ -52,11 +53,18 @@ def parquet_cells(source: str, content: bytes) -> Cells:
         limits.check_bytes(source, sum(group.total_byte_size for group in groups), "unpacked")
         chunks = (group.column(at) for group in groups for at in range(about.num_columns))
         limits.check_cells(source, sum(chunk.num_values for chunk in chunks))
-        table = file.read(use_threads=False)
+        texts = [one.path for one in file.schema if one.physical_type == "BYTE_ARRAY"]
+        table = ParquetFile(pa.py_buffer(content), read_dictionary=texts).read(use_threads=False)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{source} cannot be read as Parquet ({error}). Save it again.") from error
     while any(map(pa.types.is_struct, table.schema.types)):
         table = table.flatten()
+    # A text that is stored once may fill every row.
+    coded = (
+        part for one in table.columns if pa.types.is_dictionary(one.type) for part in one.chunks
+    )
+    sizes = (pc.binary_length(part.dictionary).take(part.indices) for part in coded)
+    limits.check_bytes(source, sum(pc.sum(one).as_py() or 0 for one in sizes), "unpacked")
     names = distinct([re.sub(r"__index_level_\d+__", "index", name) for name in table.column_names])
     return Cells(source, "Parquet", names, table.columns, np.arange(len(table)) + 1)
 
@@ -71,8 +79,9 @@ def record_cells(source: str, found: str, records: Iterable[tuple[int, dict[str,
     while batch := list(islice(records, _BATCH_RECORDS)):
         keys = dict.fromkeys(chain.from_iterable(row for _, row in batch))
         limits.check_shape(source, len(lines) + len(batch), len(parts | keys))
+        none = pa.nulls(len(batch))
         for key in parts | keys:
-            cells = _array([[row.get(key) for _, row in batch]])
+            cells = _array([[row.get(key) for _, row in batch] if key in keys else none])
             parts.setdefault(key, [pa.nulls(len(lines))]).extend(cells.chunks)
         lines += [line for line, _ in batch]
     names = distinct([spelt(key).strip() for key in parts])
