@@ -1,7 +1,5 @@
 """Choosing 5, 10 and 20 of the Intel Lab's motes to stand for all 52, beside PySensors."""
 
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -27,22 +25,15 @@ def table(data_dir: Path | None) -> str:
     shuffled, cut = np.random.default_rng(0).permutation(lab), len(lab) * 3 // 4
     splits = [(lab, lab), (shuffled[:cut], shuffled[cut:]), (lab[:cut], lab[cut:])]
     lines = [
-        "| tested on | nodes | `optimal` | training bound | CPU time | rival | its MSE |",
-        "|---|--:|--:|--:|--:|---|--:|",
+        "| tested on | MSE of `optimal` | rival | its MSE |",
+        "|---|---|---|---|",
     ]
     for (name, (rival, figures)), (train, test) in zip(RIVALS.items(), splits, strict=True):
         problem = sn.Problem.from_data(train, train, noise_variance=0.25, max_replicas=1)
-        for nodes, figure in zip(NODES, figures, strict=True):
-            start = time.process_time()
-            plan = sn.allocate(problem, nodes=nodes)
-            seconds = time.process_time() - start
-            mse = mse_on(problem, plan, problem.moments.of_rows(test, test))
-            lines.append(
-                f"| {name} | {nodes} | {mse:.5f} | {plan.mse_lower_bound:.5f} | {seconds:.1f} s "
-                f"| {rival} | {figure} |"
-            )
+        later = problem.moments.of_rows(test, test)
+        ours = [mse_on(problem, sn.allocate(problem, nodes=nodes), later) for nodes in NODES]
+        lines.append(
+            f"| {name} | {', '.join(f'{mse:.5f}' for mse in ours)} "
+            f"| {rival} | {', '.join(map(str, figures))} |"
+        )
     return "\n".join(lines)
-
-
-if __name__ == "__main__":
-    print(table(Path(sys.argv[1]) if sys.argv[1:] else None))

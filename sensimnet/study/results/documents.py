@@ -77,7 +77,6 @@ class _Document(Record):
 
 class PlanResults(_Document):
     kind: Literal["plan"] = "plan"
-    """`plan`."""
     recommended: PlanRecommendation | None = None
     """The plan to deploy. Null in a sweep."""
     results: list[PlanRow]
@@ -88,7 +87,6 @@ class PlanResults(_Document):
 
 class RunResults(_Document):
     kind: Literal["run"] = "run"
-    """`run`."""
     recommended: RunRecommendation | None = None
     """The plan to deploy. Null in a sweep."""
     results: list[RunRow]
@@ -101,7 +99,6 @@ class RunResults(_Document):
 
 class LearnResults(_Document):
     kind: Literal["learn"] = "learn"
-    """`learn`."""
     results: list[LearnRow]
     """A row for each learner and sweep point."""
     summary: list[Summary] = []
