@@ -11,7 +11,7 @@ from sensimnet.scenario.setup import BACKTEST_BLOCKS, LEAST_BLOCK_ROWS
 from sensimnet.scenario.unused import is_set, unused_keys
 from sensimnet.study import lives
 from sensimnet.study.cells import PlannedCell
-from sensimnet.study.experiment import Experiment
+from sensimnet.study.experiment import Experiment, held_out_mse
 from sensimnet.study.results import PlanRow, RunRow
 
 FAR_ABOVE = 1.5
@@ -112,9 +112,13 @@ def _unlike_rows(experiment: Experiment, cells: Sequence[PlannedCell]) -> Iterat
     expected, held_out = [], []
     for cell in cells if experiment.data.test_rows else ():
         if (plan := cell.plan) and not plan.timed and plan.model_name == "linear":
-            shift = world.test_moments.mse(plan.model) - world.moments.mse(plan.model)
             expected.append(max(cell.backtest, default=plan.predicted_mse))
-            held_out.append(plan.predicted_mse + shift)
+            if experiment.timed:  # The rows are replayed, with their own noise and gaps.
+                problem = experiment.problem(experiment.deployment(cell.repeat))
+                held_out.append(held_out_mse(problem, plan, world))
+            else:
+                shift = world.test_moments.mse(plan.model) - world.moments.mse(plan.model)
+                held_out.append(plan.predicted_mse + shift)
     excess = np.array(held_out) - FAR_ABOVE * np.array(expected)
     if len(excess) and excess.max() > 1e-9 * world.moments.target_variance:
         worst = int(excess.argmax())

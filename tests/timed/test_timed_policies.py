@@ -211,3 +211,30 @@ def test_the_lab_to_a_quarter_of_a_degree_from_few_frames(real_data, log, policy
     row = held_out(tables, sn.load_problem(tables), policy, frames)
     assert row["frames_per_round"] <= frames * 1.001
     assert row["mse"] <= most_mse
+
+
+def test_sensors_whose_difference_is_the_target_are_read_together(tmp_path):
+    columns = walk(1200)
+    common = np.random.default_rng(1).standard_normal(1200) * 3
+    columns = {"a": common + columns["a"], "b": common, "y": columns["a"]}
+    made = experiment(logged(tmp_path / "log.csv", columns))
+    periodic, staggered = (
+        allocate(made.problem(made.deployment(0)), Budget("frames", 0.5), name)
+        for name in ("periodic", "staggered")
+    )
+    assert staggered.rules == periodic.rules
+    assert staggered.predicted_mse <= periodic.predicted_mse < 0.1 * columns["y"].var()
+
+
+def test_optional_nodes_change_no_plan_for_a_lifetime():
+    optional = sn.load_problem(DRAWN, RELAYED | {"nodes.optional": True})
+    one, other = (
+        sn.allocate(each, policy="on-change", lifetime_days=3700).predicted_mse
+        for each in (problem(True), optional)
+    )
+    assert one == pytest.approx(other, rel=1e-6)
+
+
+def test_the_sleep_of_optional_nodes_does_not_hide_what_frames_cost():
+    optional = sn.load_problem(DRAWN, {"nodes.optional": True, "run.period_s": 600})
+    assert 1.9 < sn.allocate(optional, policy="on-change", target_mse=2).predicted_mse <= 2

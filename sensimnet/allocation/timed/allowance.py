@@ -72,6 +72,11 @@ class Allowance:
         used: FloatArray = np.sum([self.per[name] @ amounts[name] for name in amounts], axis=0)
         return used
 
+    def spent(self, sent: Sent) -> FloatArray:
+        """Return the share of each resource that a plan takes of what its installed nodes leave."""
+        fixed = self.per["installed"] @ self.problem.costs.installed(sent.replicas > 0)
+        return np.asarray((self.used(sent) - fixed) / (1 - fixed).clip(1e-9))
+
     def allows(self, sent: Sent) -> bool:
         """Return whether a plan keeps within every limit."""
         return bool((self.used(sent) <= 1).all())
@@ -109,7 +114,11 @@ class Allowance:
             words += f"{{capacity:.4g}} mJ if it is to last {days:.7g} days"
             allowed_mj = costs.node_allowance_mj(days)
             allowed_mj = np.where(costs.optional, allowed_mj.clip(0), allowed_mj)
-            limits.append(_Limit(allowed_mj, words, _with_reserve(costs, allowed_mj), idle_mj))
+            # If an optional node can afford its sleep, leaving it out frees nothing.
+            sleep_mj = costs.sleep_mj * costs.optional * (allowed_mj >= costs.sleep_mj)
+            per = _with_reserve(costs, allowed_mj)
+            per["installed"] = np.subtract(per["installed"], np.diag(sleep_mj))
+            limits.append(_Limit(allowed_mj, words, per, idle_mj + sleep_mj))
         words = f"needs {{used:.7g}} ms on the channel, and a period of {costs.period_s:g} s has "
         words += "room for {capacity:.7g} ms"
         room_ms = np.array([costs.available_us / 1000])
@@ -117,7 +126,7 @@ class Allowance:
         for each in costs.limits:
             waking = np.diag(each.per_node) if len(each.capacity) > 1 else each.per_node
             amount = "width" if each.every_round else "frames"
-            per: dict[str, ArrayLike] = {amount: each.per_replica + each.per_awake}
+            per = {amount: each.per_replica + each.per_awake}
             limits.append(_Limit(each.capacity, each.objection, per | {"waking": waking}))
         return limits
 

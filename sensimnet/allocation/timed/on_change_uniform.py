@@ -66,7 +66,7 @@ class UniformOnChangePlanner(TimedPlanner):
 
         # From one reading, as often as leaves half of the budget for frames.
         still = (
-            allowance.used(plan(at, 0, None, _THRESHOLDS[1])) for at in range(first, len(rates))
+            allowance.spent(plan(at, 0, None, _THRESHOLDS[1])) for at in range(first, len(rates))
         )
         priced = allowance.per["readings"].any(axis=1) | allowance.per["slots"].any(axis=1)
         light = (rate for rate, used in enumerate(still, first) if (used[priced] <= 0.5).all())

@@ -82,29 +82,34 @@ class TimedPlanner(ABC):
 
     def _least_energy(self, budget: Budget) -> Plan | None:
         """Return about the least energy that reaches a `target_mse`, by halving its logarithm."""
-        reach, idle_mj = (
-            tolerated(self._problem, budget.value),
-            self._problem.resources.idle_mj.sum(),
-        )
+        reach, costs = tolerated(self._problem, budget.value), self._problem.costs
+        idle_mj = self._problem.resources.idle_mj.sum()
 
-        def reaching(active_mj: float) -> Plan | None:
+        def reaching(energy_mj: float) -> Plan | None:
             try:
-                plan = self._spend(budget.instead("energy_mj", idle_mj + active_mj))
+                plan = self._spend(budget.instead("energy_mj", energy_mj))
             except Infeasible:
                 return None
             return plan if plan.predicted_mse <= reach else None
 
-        found = [reaching(_AMPLE_MJ)]
-        if found[0] is None or reach >= self._problem.moments.target_variance:
-            return found[0] and (reaching(0.0) or found[0])
-        low, high = 0.0, found[0].predicted_energy_mj - idle_mj
-        for _ in range(_SEARCH_STEPS):
-            if high <= low * _CLOSE:
-                break
-            middle = math.sqrt(low * high) if low else high / 16
-            found.append(reaching(middle))
-            low, high = (low, middle) if found[-1] else (middle, high)
-        return min(filter(None, found), key=lambda plan: plan.predicted_energy_mj)
+        def narrowed(plan: Plan, floor_mj: float) -> Plan:
+            low, high = 0.0, plan.predicted_energy_mj - floor_mj
+            for _ in range(_SEARCH_STEPS):
+                if high <= low * _CLOSE:
+                    break
+                middle = math.sqrt(low * high) if low else high / 16
+                found = reaching(floor_mj + middle)
+                low, high = (low, middle) if found else (middle, high)
+                plan = min(plan, found or plan, key=lambda each: each.predicted_energy_mj)
+            return plan
+
+        ample = reaching(_AMPLE_MJ)
+        if ample is None or reach >= self._problem.moments.target_variance:
+            return ample and (reaching(idle_mj) or ample)
+        plan = narrowed(ample, idle_mj)
+        # That settles how many optional nodes to install, whose sleep hides what frames cost.
+        sleep_mj = (costs.sleep_mj * costs.optional) @ costs.installed(plan.replicas > 0)
+        return narrowed(plan, idle_mj + sleep_mj) if sleep_mj else plan
 
     def _spend(self, budget: Budget) -> Plan:
         if budget not in self._plans:

@@ -125,7 +125,7 @@ def fitted(plan: Callable[[float], Sent], allowance: Allowance, least: float, mo
     found, last = None, None
     for _ in range(_SECANTS):
         sent = plan(math.exp(scale))
-        used = allowance.used(sent)
+        used = allowance.spent(sent)
         excess = math.log(used[moves].max(initial=1e-9)) + _CLOSE / 2
         if used[moves].max(initial=0) <= 1:
             found, high = sent, scale
