@@ -139,11 +139,10 @@ def _cut(cells: Any) -> tuple[FloatArray, Any, list[str]]:
     for shape, rows in zip(shapes.dictionary.to_pylist(), groups, strict=True):
         if not (match := _spelling(shape)):
             continue
-        own, parts = (
-            cells.take(rows),
-            {key: text for key, text in match.groupdict().items() if text},
-        )
-        cut = {key: pc.utf8_slice_codeunits(own, *match.span(key)) for key in parts}
+        own, letters = cells.take(rows).cast("binary"), shape.decode()
+        parts = {key: text for key, text in match.groupdict().items() if text}
+        spans = {key: [len(letters[:at].encode()) for at in match.span(key)] for key in parts}
+        cut = {key: pc.binary_slice(own, *span) for key, span in spans.items()}
         days, hour, minute, second, fraction, zone_h, zone_min = (
             cut[key].cast("int64").to_numpy() if key in cut else 0
             for key in ("days", "h", "m", "s", "fraction", "zh", "zm")
@@ -156,10 +155,10 @@ def _cut(cells: Any) -> tuple[FloatArray, Any, list[str]]:
         second = second + fraction / 10 ** len(parts.get("fraction", ""))
         clock_s[rows] = 3600 * (24 * days + hour) + 60 * minute + second
         if "date" in cut:
-            texts = pc.binary_join_element_wise(cut["date"], cut.get("year", ""), " ")
+            texts = pc.binary_join_element_wise(cut["date"], cut.get("year", b""), b" ")
             distinct = texts.dictionary_encode()
             places[rows] = distinct.indices.to_numpy() + len(dates)
-            dates += distinct.dictionary.to_pylist()
+            dates += distinct.dictionary.cast("string").to_pylist()
     return clock_s, places, dates
 
 

@@ -191,7 +191,9 @@ def _rows_only(text: Text, cells: Cells, usual: int) -> tuple[memoryview, IntArr
 
 
 def _line_starts(data: bytes) -> IntArray:
-    return np.append(0, np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1)
+    characters, blocks = np.frombuffer(data, np.uint8), range(0, len(data), 2**20)
+    ends = (np.flatnonzero(characters[at : at + 2**20] == ord("\n")) + at + 1 for at in blocks)
+    return np.concatenate([[0], *ends])
 
 
 def _read_csv(
