@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from sensimnet.allocation.problem import Problem
 from sensimnet.core.arrays import IntArray
 from sensimnet.core.plan import Plan
@@ -19,7 +17,6 @@ def predicted(problem: Problem, replicas: IntArray, refit: bool) -> Plan:
     """Return the plan of these replicas, for a problem that is already under their load."""
     model, mse = problem.fit(replicas, refit)
     node_energy_mj = problem.resources.costs.node_energy_mj(replicas)
-    lifetime_days = problem.costs.node_lifetime_days(node_energy_mj).min(initial=np.inf)
     return Plan(
         sensors=problem.names,
         replicas=replicas.copy(),
@@ -27,7 +24,7 @@ def predicted(problem: Problem, replicas: IntArray, refit: bool) -> Plan:
         intercept=model.intercept,
         predicted_mse=mse,
         predicted_energy_mj=float(node_energy_mj.sum()),
-        predicted_lifetime_days=float(lifetime_days),
+        predicted_lifetime_days=problem.costs.lifetime_days(node_energy_mj),
         prediction_exact=problem.network.exact and problem.moments.presence is None,
         predicted_frames_per_round=float(problem.resources.frames.use(replicas)[0]),
         predicted_node_energy_mj=node_energy_mj,

@@ -228,7 +228,7 @@ class Problem:
     def lifetime_days(self, replicas: PerSensor) -> float:
         """Return the time until the first battery is empty."""
         node_energy_mj = self.resources.costs.node_energy_mj(self._counts(replicas))
-        return float(self.costs.node_lifetime_days(node_energy_mj).min(initial=np.inf))
+        return self.costs.lifetime_days(node_energy_mj)
 
     def without(self, lost: BoolArray, network: Network) -> "Problem":
         """Return the problem on what is left of the network, with the `lost` sensors held at 0."""
@@ -269,7 +269,6 @@ def _on_star(
     names = moments.names
     star = PlainStar(
         names,
-        read_only(np.diag(moments.covariance)),
         read_only(arguments.per_sensor(noise_variance, "noise_variance", names)),
         read_only(arguments.per_sensor(offset_variance, "offset_variance", names, default=0)),
     )

@@ -27,7 +27,7 @@ def mse_on(problem: Problem, plan: Plan, moments: Moments, rows: Series | None =
     trained, model, replicas = problem.moments, plan.model, plan.replicas
     network = under_load(problem, replicas).network
     gain, variance, bias, _ = Delivered.at(network.curves(max(int(replicas.max()), 1)), replicas)
-    frames = np.where(network.costs.one_frame | network.costs.packed, replicas > 0, replicas)
+    frames = network.costs.frames(replicas)
     heard = network.noise.heard(frames)
     response = np.divide(gain, heard, out=np.zeros_like(gain), where=heard > 0)
     # What a silent round costs depends on how far the rows are from the training mean.

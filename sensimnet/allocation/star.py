@@ -8,7 +8,7 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.costs import Costs
-from sensimnet.core.curves import Curves, Noise, averaging_curves
+from sensimnet.core.curves import Curves, Noise
 from sensimnet.core.spells import Spells
 from sensimnet.core.streams import Streams
 from sensimnet.network import NetworkSpec, Node, Sensor, deploy
@@ -22,7 +22,6 @@ class PlainStar:
     """
 
     names: tuple[str, ...]
-    signal_variance: FloatArray
     noise_variance: FloatArray
     offset_variance: FloatArray
     exact: bool = True
@@ -48,11 +47,11 @@ class PlainStar:
         )
 
     def curves(self, most: int) -> Curves:
-        """Return what 0 to `most` replicas deliver."""
-        delivery = np.ones(len(self.names))
-        return averaging_curves(
-            self.signal_variance, self.noise_variance, self.offset_variance, delivery, most
-        )
+        """Return what 0 to `most` replicas deliver: k of them divide the fresh noise by k."""
+        replicas = np.arange(most + 1)
+        gain = np.tile(np.minimum(replicas, 1.0), (len(self.names), 1))
+        variance = self.offset_variance[:, None] + self.noise_variance[:, None] / replicas.clip(1)
+        return Curves(gain, np.where(gain > 0, variance, np.inf), 0 * gain)
 
     def received(self, replicas: IntArray) -> Curves:
         """Return what each number of frames tells: no frame is lost, so these are the curves."""

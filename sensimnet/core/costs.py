@@ -182,6 +182,10 @@ class Costs:
             ]
         )
 
+    def frames(self, replicas: IntArray) -> IntArray:
+        """Return the frames that hold each sensor's replicas of a round."""
+        return np.where(self.one_frame, replicas > 0, replicas)
+
     def channel_us(self, replicas: IntArray) -> float:
         """Return the time that a round's frames need; a plan must keep within `available_us`."""
         return float(self.awake_us @ (replicas > 0) + self.replica_us @ replicas)
@@ -199,6 +203,10 @@ class Costs:
             seconds = lifetime_s(harvest, self.battery_mj[node], self.period_s, drain_mw[node])
             days[node] = seconds / SECONDS_PER_DAY
         return np.where(installed, np.minimum(days, self.shelf_days), np.inf)
+
+    def lifetime_days(self, node_energy_mj: FloatArray) -> float:
+        """Return the time until the first battery is empty."""
+        return float(self.node_lifetime_days(node_energy_mj).min(initial=np.inf))
 
     def node_allowance_mj(self, lifetime_days: float) -> FloatArray:
         """Return the most that each node may use in a round and still last this long."""

@@ -128,14 +128,9 @@ class Deployment(Topology):
         spec, routed = replace(self.spec, nodes=nodes), self.routed & installed
         return Deployment(spec, self.channel, self.next_hop, routed, gone, self.mac, self.supply)
 
-    def node_slots(self, replicas: IntArray) -> list[int | None]:
-        """Return the first slot in which each node sends, if it does and the MAC has slots."""
-        return self.mac.node_slots(self, replicas)
-
     def request_mj(self) -> FloatArray:
         """Return what it costs all nodes when a learner asks for one sensor alone."""
-        radio, costs = self.spec.radio, self.costs
-        hearing_mj = radio.request_us * radio.mj_per_us(radio.rx_ma - radio.sleep_ma)
+        costs, hearing_mj = self.costs, self.spec.radio.request_mj
         frame_mj = (costs.awake_mj + costs.replica_mj).sum(axis=0)
         total_mj: FloatArray = (costs.wake_mj + hearing_mj) @ costs.serves + frame_mj
         return total_mj
@@ -190,3 +185,25 @@ def _responses(topology: Topology, most: int) -> list[Response]:
         topology.link.response(sensor, topology.distortions(place), most)
         for place, sensor in enumerate(topology.spec.sensors)
     ]
+
+
+@dataclass(frozen=True, eq=False)
+class Listening(Deployment):
+    """A node that wakes also pays to hear the request. Any may be asked, so all are installed."""
+
+    share: float = 1.0  # Of the rounds, those with a request.
+
+    @classmethod
+    def of(cls, deployment: Deployment, share: float = 1.0) -> "Listening":
+        parts = {each.name: getattr(deployment, each.name) for each in fields(Deployment)}
+        return cls(**parts, share=share)
+
+    @cached_property
+    def costs(self) -> Costs:
+        costs, radio = super().costs, self.spec.radio
+        return replace(
+            costs,
+            wake_mj=costs.wake_mj + self.share * radio.request_mj,
+            available_us=costs.available_us - radio.request_us,
+            optional=False,
+        )

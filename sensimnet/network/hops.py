@@ -1,8 +1,13 @@
-"""What becomes of a frame on one hop, on average."""
+"""What becomes of a frame on one hop, on average, and what that costs along its route."""
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from sensimnet.core.arrays import FloatArray
+from sensimnet.core.costs import Costs
+from sensimnet.network.supply import Battery
+from sensimnet.network.topology import Topology
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,3 +21,47 @@ class Hops:
     receiver_rx_us: FloatArray
     absent_rx_us: FloatArray  # The receiver's listening when the frame was lost further out.
     channel_us: float  # The time that a round must leave for it.
+
+
+def route_costs(topology: Topology, hops: Hops, supply: Battery) -> Costs:
+    """Return what each sensor's frames cost each node on their way."""
+    spec, paths = topology.spec, topology.paths
+    radio, sensors, nodes = spec.radio, spec.sensors, spec.nodes
+    tx_mj_per_us, rx_mj_per_us = radio.tx_mj_per_us, radio.rx_mj_per_us
+    send_mj = hops.sender_tx_us * tx_mj_per_us + hops.sender_rx_us * rx_mj_per_us
+    receive_mj = hops.receiver_tx_us * tx_mj_per_us + hops.receiver_rx_us * rx_mj_per_us
+    absent_mj = hops.absent_rx_us * rx_mj_per_us
+
+    shape = (len(nodes), len(sensors))
+    serves, carries = np.zeros((2, *shape), dtype=bool)
+    frame_mj, empty_slot_mj = np.zeros((2, *shape))
+    for sensor, path in enumerate(paths):
+        serves[path, sensor] = carries[path[0], sensor] = True
+        present = 1.0  # The chance that the frame gets this far.
+        for sender, relay in zip(path, (*path[1:], None), strict=True):
+            frame_mj[sender, sensor] += present * send_mj[sender]
+            if relay is not None:
+                empty_slot_mj[relay, sensor] = absent_mj[sender]
+                frame_mj[relay, sensor] += (
+                    present * receive_mj[sender] + (1 - present) * absent_mj[sender]
+                )
+            present *= hops.delivery[sender]
+
+    battery_mj, self_discharge_mj = supply.allowance()
+    return Costs(
+        nodes=tuple(node.name for node in nodes),
+        sleep_mj=np.full(len(nodes), spec.period_us * radio.mj_per_us(radio.sleep_ma)),
+        wake_mj=np.full(len(nodes), radio.wake_us * rx_mj_per_us),
+        serves=serves,
+        carries=carries,
+        reading_mj=carries * np.array([sensor.reading_mj for sensor in sensors], dtype=np.float64),
+        frame_mj=frame_mj,
+        empty_slot_mj=empty_slot_mj,
+        frame_us=np.array([len(path) * hops.channel_us for path in paths], dtype=np.float64),
+        one_frame=np.array([sensor.averaging == "node" for sensor in sensors]),
+        available_us=spec.period_us - radio.wake_us,
+        period_s=spec.period_us / 1e6,
+        battery_mj=battery_mj,
+        self_discharge_mj=self_discharge_mj,
+        optional=np.array([node.optional for node in nodes]),
+    )

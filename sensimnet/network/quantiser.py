@@ -38,6 +38,11 @@ class Quantiser:
     def step(self) -> float:
         return (self.high - self.low) / self.top
 
+    @property
+    def rounding_variance(self) -> float:
+        """That of an error which is spread evenly within a step."""
+        return self.step**2 / 12
+
     def encode(self, readings: FloatArray) -> IntArray:
         """Return the nearest level of each reading."""
         return np.clip(np.rint((readings - self.low) / self.step), 0, self.top).astype(np.int64)

@@ -6,7 +6,6 @@ from itertools import islice
 import numpy as np
 
 from sensimnet.core.errors import listed
-from sensimnet.network import MACS
 from sensimnet.scenario.setup import BACKTEST_BLOCKS, LEAST_BLOCK_ROWS
 from sensimnet.scenario.unused import is_set, unused_keys
 from sensimnet.study import lives
@@ -180,9 +179,9 @@ def _weak_links(experiments: Sequence[Experiment]) -> Iterator[str]:
     spec = experiment.site.spec
     one_network = len(experiments) == experiment.scenario.run.repeats == 1
     worked_out = spec.path_loss or spec.measured_delivery
-    if not (one_network and worked_out and not MACS[spec.mac].contends):
-        return
     deployment = experiment.deployment(0)
+    if not (one_network and worked_out) or deployment.mac.contends:
+        return
     delivery = np.where(deployment.cut_off, 1.0, deployment.delivery)
     if delivery.min() < _WEAK_DELIVERY:
         cure = "A relay" if spec.acks else "network.acks = true, a relay"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from sensimnet.allocation import Controller, RunningController
 from sensimnet.core.errors import Infeasible
 from sensimnet.network import Deployment
-from sensimnet.network.listening import Listening
+from sensimnet.network.deployment import Listening
 from sensimnet.simulation import Event, Outcome, simulate
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment
@@ -46,7 +46,9 @@ def control_cell(
             control.start(problem.without(healed.cut_off, Listening.of(healed, listening.share)))
 
     try:
-        control = RunningController(controller, problem, cell.budget, streams, listening.hearing_mj)
+        control = RunningController(
+            controller, problem, cell.budget, streams, network.spec.radio.request_mj
+        )
         replan = start_again if experiment.scenario.fusion.replan else None
         outcome = simulate(
             control, experiment.world, network, experiment.run, streams, replan=replan, trace=trace

@@ -1,5 +1,6 @@
 """Making the rows of the results, last of all, from plans and outcomes."""
 
+from collections.abc import Collection
 from statistics import fmean
 from typing import Any
 
@@ -7,12 +8,11 @@ import numpy as np
 
 from sensimnet.core.plan import RULE_KEYS, Plan
 from sensimnet.network import Deployment
-from sensimnet.network.listening import Listening
+from sensimnet.network.deployment import Listening
 from sensimnet.simulation import Outcome
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment
 from sensimnet.study.results import PlanRow, RunRow
-from sensimnet.study.supplies import supply_fields
 
 Fields = dict[str, Any]
 
@@ -69,22 +69,12 @@ def row_fields(experiment: Experiment, cell: PlannedCell, outcome: Outcome | Non
         "fusion_position_m": network.spec.positions.get(network.spec.fusion_node),
         **network.mac.row_fields(),
     }
-    for name, supply in supply_fields(network, plan).items():
-        fields["nodes"][name] |= supply
     if plan.timed:
         fields |= {name: [getattr(rule, name) for rule in plan.rules] for name in RULE_KEYS}
     if outcome is None:
         return fields
     for name, node in fields["nodes"].items():
-        node["lifetime_days"] = outcome.node_lifetime_days[name]
-        node["death_day"] = outcome.node_death_day.get(name)
-        if "duty_cycle" in node:
-            state_us = outcome.node_state_us[name]
-            live_us = sum(state_us.values()) - state_us["dead"]
-            node["duty_cycle"] = state_us["transmit"] / max(live_us, 1)
-        if network.costs.harvests:
-            state_us = outcome.node_state_us[name]
-            node["live_share"] = 1 - state_us["dead"] / sum(state_us.values())
+        node |= _simulated_node(outcome, name, node.keys())
     return fields | _by_name(outcome) | _over_asked_life(experiment, outcome, cell)
 
 
@@ -120,8 +110,8 @@ def node_fields(network: Deployment, plan: Plan) -> dict[str, Fields]:
     assert plan.predicted_node_energy_mj is not None
     installed = costs.installed(plan.replicas > 0)
     lifetime_days = costs.node_lifetime_days(plan.predicted_node_energy_mj)
-    slots, names = network.node_slots(plan.replicas), spec.radio_names
-    further = network.mac.node_fields(network, plan.replicas)
+    names, further = spec.radio_names, network.mac.node_fields(network, plan.replicas)
+    further |= network.supply.node_fields(costs, plan.predicted_node_energy_mj)
     if plan.predicted_duty_cycle is not None:
         further["duty_cycle"] = plan.predicted_duty_cycle.tolist()
     return {
@@ -129,12 +119,25 @@ def node_fields(network: Deployment, plan: Plan) -> dict[str, Fields]:
             "sensors": [plan.sensors[place] for place in np.flatnonzero(costs.carries[node])],
             "position_m": spec.positions.get(name),
             "next_hop": names[network.next_hop[node]] if network.routed[node] else None,
-            "slot": slots[node],
             "lifetime_days": lifetime_days[node],
             "installed": bool(installed[node]),
             **{field: values[node] for field, values in further.items()},
         }
         for node, name in enumerate(costs.nodes)
+    }
+
+
+def _simulated_node(outcome: Outcome, name: str, planned: Collection[str]) -> Fields:
+    """Return a node's life in a run, and those shares of its time that were `planned` fields."""
+    state_us = outcome.node_state_us[name]
+    total_us, dead_us = sum(state_us.values()), state_us["dead"]
+    shares = {
+        "duty_cycle": state_us["transmit"] / max(total_us - dead_us, 1),
+        "live_share": 1 - dead_us / total_us,
+    }
+    return {field: share for field, share in shares.items() if field in planned} | {
+        "lifetime_days": outcome.node_lifetime_days[name],
+        "death_day": outcome.node_death_day.get(name),
     }
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sensimnet.allocation import Problem
 from sensimnet.core.costs import Costs, Resource
-from sensimnet.core.curves import Curves, averaging_curves
+from sensimnet.core.curves import Curves
 from sensimnet.core.model import LinearModel
 from sensimnet.core.moments import Moments
 
@@ -253,4 +253,32 @@ def random_field(sensors, seed):
         noise_variance=np.exp(rng.uniform(np.log(0.1), np.log(5), sensors)),
         covariance=4 * np.exp(-np.linalg.norm(points[:, None] - points, axis=2) / 0.3),
         residual_variance=0.05,
+    )
+
+
+def averaging_curves(signal_variance, noise_variance, offset_variance, delivery, most):
+    """Return the curves of averaging the M of k replicas that arrive, each with chance `delivery`.
+
+    The gain is g = P(M > 0), and the variance is
+    (signal (1 - g) + offset) / g + noise E[1/M; M > 0] / g².
+    """
+    replicas = np.arange(1, most + 1)
+    with np.errstate(divide="ignore"):
+        gain = -np.expm1(np.log1p(-delivery)[:, None] * replicas)
+    inverse_count = np.empty_like(gain)
+    running = np.zeros_like(delivery)
+    for k in range(1, most + 1):  # E[1/M; M > 0] obeys h(k) = (1 - p) h(k - 1) + g(k) / k.
+        running = inverse_count[:, k - 1] = (1 - delivery) * running + gain[:, k - 1] / k
+    heard = gain > 1e-100
+    safe = np.where(heard, gain, 1.0)
+    variance = (
+        signal_variance[:, None] * (1 - gain)
+        + offset_variance[:, None]
+        + noise_variance[:, None] * inverse_count / safe
+    ) / safe
+    asleep = ((0, 0), (1, 0))
+    return Curves(
+        gain=np.pad(np.where(heard, gain, 0.0), asleep),
+        variance=np.pad(np.where(heard, variance, np.inf), asleep, constant_values=np.inf),
+        bias=np.zeros((len(delivery), most + 1)),
     )

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from sensimnet.core.curves import averaging_curves
+from tests.allocation.networks import averaging_curves
 from tests.builders import deployment, planned, write_table
 
 

@@ -74,7 +74,7 @@ class Spending:
             predicted_energy_mj=float(energy_mj),
             predicted_frames_per_round=float(frames),
             predicted_node_energy_mj=node_mj,
-            predicted_lifetime_days=float(costs.node_lifetime_days(node_mj).min(initial=np.inf)),
+            predicted_lifetime_days=costs.lifetime_days(node_mj),
             prediction_exact=plan.prediction_exact and self._stood[self._usual] == self.rounds,
         )
 

@@ -33,7 +33,7 @@ def timed_prediction(loaded: Problem, sent: Sent, estimator: Estimator) -> Plan:
         intercept=model.intercept,
         predicted_mse=moments.mse(model) if moments else sent.mse(sent.heard(noise), estimator),
         predicted_energy_mj=float(node_energy_mj.sum()),
-        predicted_lifetime_days=float(costs.node_lifetime_days(node_energy_mj).min(initial=np.inf)),
+        predicted_lifetime_days=costs.lifetime_days(node_energy_mj),
         prediction_exact=bool(moments and loaded.network.exact and undistorted),
         predicted_frames_per_round=float(frames.sum()),
         predicted_node_energy_mj=node_energy_mj,

@@ -84,7 +84,7 @@ def _heard(loaded: Problem, plan: Plan, rows: Series, streams: Streams) -> Heard
     """Draw how many frames arrive, and then a value with the mean and variance that they give."""
     network, replicas, mean = loaded.network, plan.replicas, loaded.moments.mean
     received, links = network.received(replicas), network.noise
-    made = np.where(network.costs.one_frame | network.costs.packed, replicas > 0, replicas)
+    made = network.costs.frames(replicas)
     values, frames = np.zeros(rows.x.T.shape), np.zeros(rows.x.T.shape, dtype=np.int64)
     for place in np.flatnonzero(replicas).tolist():
         rng, x = streams.get("noisy copy", plan.sensors[place]), rows.x[:, place]

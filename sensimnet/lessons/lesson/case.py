@@ -137,5 +137,4 @@ def _fitted(moments: Moments, weights: FloatArray) -> FloatArray:
 
 
 def _star(moments: Moments, noise_variance: FloatArray) -> PlainStar:
-    no_offsets = np.zeros_like(noise_variance)
-    return PlainStar(moments.names, np.diag(moments.covariance), noise_variance, no_offsets)
+    return PlainStar(moments.names, noise_variance, np.zeros_like(noise_variance))

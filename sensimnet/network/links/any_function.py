@@ -92,7 +92,7 @@ def _scaled_trial(
         if np.allclose(moved, stretch * of_rows(errors), rtol=0, atol=1e-6 * std):
             share = round(link_variance / fresh, 1) if NOISE_SHAPES[sensor.noise_shape] else 0.0
             bias, _, scatter = _trial(of_rows, _standard(sensor.noise_shape, share), share, count)
-            rounding = quantiser.step**2 / 12 if quantiser else 0.0
+            rounding = quantiser.rounding_variance if quantiser else 0.0
             return std * bias, 1.0, fresh * scatter + sensor.offset_variance + rounding
     return None
 

@@ -32,7 +32,7 @@ class Median:
         counts, fresh = np.arange(1, most + 1), fresh + link_variance
         table = median_variance(sensor.noise_shape, link_variance / fresh)
         known = np.minimum(counts, len(table))
-        rounding = sensor.quantiser.step**2 / 12 if sensor.quantiser else 0.0
+        rounding = sensor.quantiser.rounding_variance if sensor.quantiser else 0.0
         scatter = sensor.offset_variance + rounding + fresh * table[known - 1] * known / counts
         return Response(mean.bias, mean.slope, np.where(counts > 2, scatter, mean.scatter))
 

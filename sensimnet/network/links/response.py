@@ -54,7 +54,7 @@ def mean_response(sensor: Sensor, link_variance: float, most: int) -> Response:
     if quantiser is None or values is None:
         lasting, fresh = lasting + link_variance * on_node, fresh + link_variance * (not on_node)
     elif fresh + lasting > 0 and is_fine(sensor):
-        rounding = quantiser.step**2 / 12
+        rounding = quantiser.rounding_variance
         alike = rounding if on_node else _shared_rounding(quantiser.step, fresh)
         lasting, fresh = lasting + alike, fresh + rounding - alike
     else:

@@ -10,8 +10,7 @@ from sensimnet.core.arrays import BoolArray, IntArray
 from sensimnet.core.costs import Costs
 from sensimnet.core.draws import Draws
 from sensimnet.core.streams import Streams
-from sensimnet.network.energy import route_costs
-from sensimnet.network.hops import Hops
+from sensimnet.network.hops import Hops, route_costs
 from sensimnet.network.runtime.counts import FrameCounts
 from sensimnet.network.runtime.hop import LiveNetwork
 from sensimnet.network.runtime.log import Frame
@@ -152,11 +151,7 @@ class Mac(ABC):
         """Return what frames cost, and the room that a round has for them."""
         return route_costs(topology, hops, supply)
 
-    def node_slots(self, topology: Topology, replicas: IntArray) -> list[int | None]:
-        """Return the first slot in which each node sends."""
-        return [None] * topology.fusion
-
-    def node_fields(self, topology: Topology, replicas: IntArray) -> dict[str, list[float]]:
+    def node_fields(self, topology: Topology, replicas: IntArray) -> dict[str, list[float | None]]:
         """Return, by node, any further fields of its entry in the results."""
         return {}
 

@@ -64,6 +64,21 @@ class Radio(ABC):
         """Return the power at this current."""
         return self.voltage * current_ma * 1e-6
 
+    @property
+    def tx_mj_per_us(self) -> float:
+        """What sending adds to sleep: time awake is time not asleep."""
+        return self.mj_per_us(self.tx_ma - self.sleep_ma)
+
+    @property
+    def rx_mj_per_us(self) -> float:
+        """What listening adds to sleep."""
+        return self.mj_per_us(self.rx_ma - self.sleep_ma)
+
+    @property
+    def request_mj(self) -> float:
+        """What hearing a request adds."""
+        return self.request_us * self.rx_mj_per_us
+
 
 @dataclass(frozen=True)
 class Preset:

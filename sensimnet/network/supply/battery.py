@@ -35,6 +35,12 @@ class Battery:
         """Return the costs with whatever else decides how long a node lasts."""
         return replace(costs, shelf_days=self.shelf_days)
 
+    def node_fields(self, costs: Costs, energy_mj: FloatArray) -> dict[str, list[float | None]]:
+        """Return, by node, the fields of its entry in the results, at this energy a round."""
+        return {
+            "shelf_days": [days if days < math.inf else None for days in self.shelf_days.tolist()]
+        }
+
     # For simulating.
 
     def even_rounds(self, round_mj: FloatArray) -> float:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from sensimnet.network.spec import Node
+
 
 class Cell(NamedTuple):
     """Its fields are keys of `[nodes]`. Cells in series add volts, and none of these."""
@@ -11,7 +13,7 @@ class Cell(NamedTuple):
     shelf_years: float | None
 
 
-UNNAMED = Cell(2500.0, 0.02, None)
+UNNAMED = Cell(Node.battery_mah, Node.self_discharge_per_year, Node.shelf_years)
 CELLS = {
     "aa-alkaline": Cell(2500.0, 0.03, 5.0),
     "aa-lithium": Cell(3000.0, 0.01, 20.0),

@@ -32,6 +32,22 @@ class Store(Battery):
     def lasting(self, costs: Costs) -> Costs:
         return replace(super().lasting(costs), harvests=self._harvests)
 
+    def node_fields(self, costs: Costs, energy_mj: FloatArray) -> dict[str, list[float | None]]:
+        planned_mw = energy_mj / costs.period_s
+        drain_mw = planned_mw + costs.self_discharge_mj / costs.period_s
+        unknown: list[float | None] = [None] * len(energy_mj)
+        harvest_mw, needed_mah = unknown.copy(), unknown.copy()
+        for node, harvest in self._harvests.items():
+            stores = harvest.needed_mj(costs.period_s, drain_mw[node]) / costs.battery_mj[node]
+            needed_mah[node] = stores * self.spec.nodes[node].battery_mah
+            harvest_mw[node] = harvest.mean_mw
+        return super().node_fields(costs, energy_mj) | {
+            "planned_mw": planned_mw.tolist(),
+            "harvest_mw": harvest_mw,
+            "needed_mah": needed_mah,
+            "live_share": unknown,  # A run measures it.
+        }
+
     def even_rounds(self, round_mj: FloatArray) -> float:
         at_stake = (self._scale_mw > 0) & (round_mj > 0)
         rounds = _EVEN_SHARE * self.capacity_mj[at_stake] / round_mj[at_stake]

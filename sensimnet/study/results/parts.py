@@ -54,7 +54,7 @@ class NodeRecord(Record):
     """Its x and y."""
     next_hop: str | None
     """Where it sends; null if it is unreachable."""
-    slot: int | None
+    slot: int | None = None
     """The first TDMA slot in which it sends."""
     lifetime_days: Figure
     """Simulated in a run, predicted in a plan."""

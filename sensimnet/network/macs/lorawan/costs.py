@@ -29,7 +29,7 @@ def packed_costs(spec: NetworkSpec, uplinks: Uplinks, hops: PackedHops, costs: C
     beyond_us, slope_us = air_us - frame_us[:, None], value_us[:, None]
     priced_as = np.divide(beyond_us, slope_us, out=np.zeros_like(air_us), where=slope_us > 0)
 
-    value_mj = value_us * radio.mj_per_us(radio.tx_ma - radio.sleep_ma)
+    value_mj = value_us * radio.tx_mj_per_us
     whole_mj = costs.frame_mj.max(axis=1)
     return replace(
         costs,

@@ -56,7 +56,7 @@ class Lorawan(Mac):
         assert isinstance(hops, PackedHops)
         return packed_costs(self.spec, self._uplinks, hops, super().costs(topology, hops, supply))
 
-    def node_fields(self, topology: Topology, replicas: IntArray) -> dict[str, list[float]]:
+    def node_fields(self, topology: Topology, replicas: IntArray) -> dict[str, list[float | None]]:
         """A full frame has all the values that the plan takes from the node, or else could."""
         uplinks, homes = self._uplinks, [path[0] for path in topology.paths]
         awake = np.bincount(homes, replicas > 0, topology.fusion).astype(np.int64)

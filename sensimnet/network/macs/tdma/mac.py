@@ -68,7 +68,7 @@ class Tdma(Mac):
     def costs(self, topology: Topology, hops: Hops, supply: Battery) -> Costs:
         """Guard times grow with the silence before them, so they cost the same in every round."""
         costs, radio = super().costs(topology, hops, supply), self._radio
-        rx_mj, tx_mj = (radio.mj_per_us(ma - radio.sleep_ma) for ma in (radio.rx_ma, radio.tx_ma))
+        rx_mj, tx_mj = radio.rx_mj_per_us, radio.tx_mj_per_us
         beacon = beacon_time(topology, np.ones(topology.fusion, dtype=np.int64))
         return replace(
             costs,
@@ -77,7 +77,8 @@ class Tdma(Mac):
             available_us=costs.available_us - beacons_us(self.spec, topology.paths),
         )
 
-    def node_slots(self, topology: Topology, replicas: IntArray) -> list[int | None]:
+    def node_fields(self, topology: Topology, replicas: IntArray) -> dict[str, list[float | None]]:
+        """Each node has the first slot in which it sends."""
         slots: dict[int, int] = {}
         first, attempts = 0, self.spec.attempts
         for sensor in np.flatnonzero(replicas).tolist():
@@ -85,7 +86,7 @@ class Tdma(Mac):
             for hop, node in enumerate(path):
                 slots.setdefault(node, first + hop * attempts)
             first += self.spec.sensors[sensor].frames(int(replicas[sensor])) * len(path) * attempts
-        return [slots.get(node) for node in range(topology.fusion)]
+        return {"slot": [slots.get(node) for node in range(topology.fusion)]}
 
     def fit(self, turns: list[Turn], available_us: int) -> list[Turn]:
         """Too few slots go to every sensor's first frame, then every second; short routes first."""
