@@ -16,8 +16,13 @@ from sensimnet.core.moments import Moments
 from sensimnet.core.protocols import Learner
 from sensimnet.core.streams import Streams
 from sensimnet.learning import Row, Setting, learnt_moments, make_learner
-from sensimnet.lessons.learning_paper import LASSO, MNIST_FILES, RIDGE, compare_tuned
-from sensimnet.lessons.learning_problems import LearningProblem, held_out, mnist, synthetic
+from sensimnet.lessons.reproduction.learning_paper import LASSO, MNIST_FILES, RIDGE, compare_tuned
+from sensimnet.lessons.reproduction.learning_problems import (
+    LearningProblem,
+    held_out,
+    mnist,
+    synthetic,
+)
 
 SEEDS = range(20)
 

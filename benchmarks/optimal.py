@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sensimnet.allocation import Budget, Problem, allocate, cheapest_plans
-from sensimnet.core.moments import covariance_root
+from sensimnet.core.covariance import covariance_root
 from sensimnet.core.plan import Plan
 
 FIELDS = {8: 10, 12: 10, 20: 10, 30: 5, 50: 5, 100: 3, 200: 3, 1000: 1}  # sensors: fields

@@ -11,9 +11,9 @@ from pathlib import Path
 from PIL import Image
 
 import sensimnet as sn
-from sensimnet.lessons.learning_figures import figures
-from sensimnet.lessons.learning_paper import experiments
 from sensimnet.lessons.reproduction import replication_pngs
+from sensimnet.lessons.reproduction.learning_figures import figures
+from sensimnet.lessons.reproduction.learning_paper import experiments
 from sensimnet.report.style import figure_bytes
 
 HERE = Path(__file__).resolve().parent

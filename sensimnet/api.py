@@ -19,9 +19,8 @@ from sensimnet.learning import learn
 from sensimnet.scenario.loading import Source, load
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment, prepare
-from sensimnet.study.exporting import recommended_plan
+from sensimnet.study.exporting import installed, recommended_plan
 from sensimnet.study.folder import OutputFolder
-from sensimnet.study.installation import installed
 from sensimnet.study.ready_plan import ready_plan_study
 from sensimnet.study.results import FILE_NAME, StoredResults, read_results
 from sensimnet.study.studies import require_feasible, run_study

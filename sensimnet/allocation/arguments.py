@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sensimnet.core.arrays import FloatArray, IntArray, check_paired
+from sensimnet.core.covariance import check_covariance
 from sensimnet.core.errors import InputError, listed, suggestion
-from sensimnet.core.moments import check_covariance
 from sensimnet.core.text import brief
 
 PerSensor = ArrayLike | Mapping[str, float]

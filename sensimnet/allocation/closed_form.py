@@ -9,9 +9,10 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.costs import Costs
+from sensimnet.core.covariance import solve_covariance
 from sensimnet.core.curves import Curves
 from sensimnet.core.model import LinearModel
-from sensimnet.core.moments import Moments, solve_covariance
+from sensimnet.core.moments import Moments
 
 _CLEARLY_NOISY = 1e-5  # Of each sensor's variance: G + diag v is then far from singular.
 

@@ -9,7 +9,8 @@ from sensimnet.allocation import closed_form
 from sensimnet.allocation.closed_form import Delivered
 from sensimnet.allocation.problem import Problem
 from sensimnet.core.arrays import FloatArray, IntArray
-from sensimnet.core.moments import Moments, is_diagonal
+from sensimnet.core.covariance import is_diagonal
+from sensimnet.core.moments import Moments
 
 LEAST_VARIANCE = 1e-12  # Of a sensor's own variance: it keeps a noiseless precision finite.
 NOTHING = 1e-15  # A gain below this share of the target's variance is rounding.

@@ -4,18 +4,23 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from sensimnet.core.arrays import BoolArray, ByTarget, FloatArray
-from sensimnet.core.errors import InputError
+from sensimnet.core.covariance import (
+    RANK_TOLERANCE,
+    column_scale,
+    is_diagonal,
+    mean_and_covariance,
+    nearest_covariance,
+    pairwise_mean_and_covariance,
+    solve_covariance,
+)
 from sensimnet.core.missing_values import likeliest_moments
 from sensimnet.core.model import LinearModel
 
-_RANK_TOLERANCE = 1e-12  # Eigenvalues of a correlation matrix below this share are rounding.
 _SAME = 1e-3  # Moments that are estimated around missing values agree only this well.
-_BLOCK_ROWS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,11 +197,11 @@ class Moments:
         Too large a noise would leave a covariance that no data can have. Negative eigenvalues
         are then raised to 0, and the targets' covariances scaled back to what is possible.
         """
-        scale = _scale(self.covariance)
+        scale = column_scale(self.covariance)
         values, vectors = np.linalg.eigh(
             (self.covariance - np.diag(noise_variance)) / np.outer(scale, scale)
         )
-        kept = values > _RANK_TOLERANCE * len(values)
+        kept = values > RANK_TOLERANCE * len(values)
         values, vectors = values[kept, None], vectors[:, kept]
         along = vectors.T @ (self.cross_matrix / scale[:, None])
         # The weakest directions would explain more than a target's whole variance first.
@@ -215,116 +220,3 @@ class Moments:
             places[len(covariance) + target] = sensor
         joint = np.block([[covariance, cross], [cross.T, between]])
         return self.with_joint(joint[np.ix_(places, places)])
-
-
-def mean_and_covariance(x: FloatArray, y: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Return the mean and covariance of the columns of `x` and then `y`, in complete rows."""
-    # Measured from a typical row: nothing large cancels, and a constant has a variance of 0.
-    spaced = slice(None, None, max(len(y) // 255, 1))
-    origin = np.append(np.median(x[spaced], axis=0), np.median(y[spaced], axis=0))
-    total, squares = np.zeros(len(origin)), np.zeros((len(origin), len(origin)))
-    for start in range(0, len(y), _BLOCK_ROWS):
-        rows = slice(start, start + _BLOCK_ROWS)
-        block = np.column_stack([x[rows], y[rows]])
-        block -= origin
-        total += np.ones(len(block)) @ block
-        squares += block.T @ block
-    shift = total / len(y)
-    return origin + shift, squares / len(y) - np.outer(shift, shift)
-
-
-def pairwise_mean_and_covariance(rows: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """Return the mean and covariance of columns with gaps, from the rows that each pair shares.
-
-    Pairs give correlations, which suffer far less than covariances from being measured on
-    different rows. A column with no value at all is a constant 0.
-    """
-    seen = ~np.isnan(rows)
-    origin = np.nan_to_num(rows[seen.argmax(axis=0), np.arange(rows.shape[1])])
-    values, present = np.where(seen, rows - origin, 0.0), seen.astype(np.float64)
-    shared = np.maximum(present.T @ present, 1)
-    means = values.T @ present / shared  # of the row's column, where the other is present
-    variances = np.maximum((values**2).T @ present / shared - means**2, 0.0)
-    spread = np.sqrt(variances * variances.T)
-    covariance = values.T @ values / shared - means * means.T
-    correlation = np.divide(covariance, spread, out=np.zeros_like(spread), where=spread > 0)
-    std = np.sqrt(variances.diagonal())
-    return origin + means.diagonal(), nearest_covariance(correlation * np.outer(std, std))
-
-
-def nearest_covariance(matrix: FloatArray) -> FloatArray:
-    """Return a positive semidefinite matrix with these variances, and correlations near these."""
-    std, scale = np.sqrt(matrix.diagonal().clip(0)), _scale(matrix)
-    values, vectors = np.linalg.eigh((matrix / np.outer(scale, scale)).clip(-1, 1))
-    clipped = (vectors * values.clip(0)) @ vectors.T
-    rescale = std / _scale(clipped)
-    nearest: FloatArray = clipped * np.outer(rescale, rescale)
-    return nearest
-
-
-def is_diagonal(matrix: FloatArray) -> bool:
-    """Return whether all is 0 off the diagonal: independent sensors need no factorisation."""
-    return bool(np.count_nonzero(matrix) == np.count_nonzero(matrix.diagonal()))
-
-
-def solve_covariance(
-    covariance: FloatArray, right: FloatArray, definite: bool = False
-) -> FloatArray:
-    """Solve `covariance @ x = right`, also where it is singular, whatever the columns' units.
-
-    `right` is a vector, or a matrix with a column for each system. A covariance that is known
-    to be `definite`, by a wide margin, is solved several times as fast.
-
-    >>> solve_covariance(np.ones((2, 2)), np.array([4.0, 4.0]))
-    array([2., 2.])
-    """
-    scale = _scale(covariance)
-    solution: Any = right.T / scale
-    if not is_diagonal(covariance):
-        correlation = covariance / np.outer(scale, scale)
-        if definite:
-            solution = np.linalg.solve(correlation, solution.T).T
-        else:
-            values, vectors = np.linalg.eigh(correlation)
-            kept = values > _RANK_TOLERANCE * values.max(initial=0.0)
-            solution = solution @ vectors[:, kept] / values[kept] @ vectors[:, kept].T
-    return np.where(np.diag(covariance) > 0, solution / scale, 0.0).T
-
-
-def covariance_root(covariance: FloatArray) -> FloatArray:
-    """Return R with `R @ R.T == covariance`, also where it is singular.
-
-    It is the symmetric root of the correlations, which is unique, so a seed draws the same rows
-    whichever eigenvectors the linear algebra library returns.
-    """
-    scale = _scale(covariance)
-    values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
-    values = np.where(values > _RANK_TOLERANCE * values.max(initial=0.0), values, 0.0)
-    root: FloatArray = (vectors * np.sqrt(values)) @ vectors.T
-    return root * np.sqrt(np.maximum(np.diag(covariance), 0.0))[:, None]
-
-
-def check_covariance(covariance: FloatArray, key: str) -> None:
-    """Refuse a square matrix that no data can have as its covariance; `key` names it."""
-    if not np.isfinite(covariance).all():
-        raise InputError(f"{key} holds NaN or infinity. Give finite numbers.")
-    scale = _scale(covariance)
-    correlation = covariance / np.outer(scale, scale)
-    uneven = np.argwhere(np.abs(correlation - correlation.T) > 1e-6)
-    if len(uneven):
-        row, column = uneven[0] + 1
-        raise InputError(
-            f"{key} is not symmetric. Make row {row}, column {column} equal to "
-            f"row {column}, column {row}."
-        )
-    if np.linalg.eigvalsh(correlation)[0] < -1e-7 or (np.diag(covariance) < 0).any():
-        raise InputError(
-            f"{key} is not positive semidefinite, so no data can have it. Check that no variance "
-            "is negative and that the correlations are possible together."
-        )
-
-
-def _scale(covariance: FloatArray) -> FloatArray:
-    """Return standard deviations to divide by: 1 for a constant column."""
-    variance = np.diag(covariance)
-    return np.sqrt(np.where(variance > 0, variance, 1.0))

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray
-from sensimnet.core.moments import Moments, covariance_root
+from sensimnet.core.covariance import covariance_root
+from sensimnet.core.moments import Moments
 from sensimnet.core.series import Series
 from sensimnet.core.streams import Streams
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
-from sensimnet.core.moments import nearest_covariance
+from sensimnet.core.covariance import nearest_covariance
 from sensimnet.core.series import Series
 
 _LARGEST_CHANGE = 2.0  # In standard deviations. A logger's rare jumps would set all the gains.

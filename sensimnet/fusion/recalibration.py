@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray
+from sensimnet.core.covariance import mean_and_covariance, solve_covariance
 from sensimnet.core.estimator import Estimator, Fused, Heard, RunningEstimator
 from sensimnet.core.model import LinearModel
-from sensimnet.core.moments import mean_and_covariance, solve_covariance
 from sensimnet.core.plan import Plan
 from sensimnet.fusion.stored import Stored
 from sensimnet.fusion.training import Training, blocks, recent

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
+from sensimnet.core.covariance import pairwise_mean_and_covariance
 from sensimnet.core.estimator import Estimator, Fused, Heard, RunningEstimator
 from sensimnet.core.model import LinearModel
-from sensimnet.core.moments import pairwise_mean_and_covariance
 from sensimnet.core.plan import Plan
 from sensimnet.fusion.agreement import Agreement
 from sensimnet.fusion.linear import LinearEstimator, hold_last

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.covariance import check_covariance
 from sensimnet.core.errors import InputError, listed
 from sensimnet.core.model import LinearModel
-from sensimnet.core.moments import check_covariance
 
 _LARGEST = 1e150  # The square of anything more overflows.
 

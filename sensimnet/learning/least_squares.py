@@ -3,8 +3,7 @@
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray
-
-_RANK_TOLERANCE = 1e-12
+from sensimnet.core.covariance import RANK_TOLERANCE
 
 
 def ridge_minimiser(gram: FloatArray, cross: FloatArray, bound: float) -> FloatArray:
@@ -59,5 +58,5 @@ def lasso_minimiser(gram: FloatArray, cross: FloatArray, bound: float) -> FloatA
 def _spectrum(gram: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Return the eigenvalues that are more than rounding, and their vectors as columns."""
     values, vectors = np.linalg.eigh(gram)
-    kept = values > _RANK_TOLERANCE * values.max(initial=0.0)
+    kept = values > RANK_TOLERANCE * values.max(initial=0.0)
     return values[kept], vectors[:, kept]

@@ -1,13 +1,17 @@
 """Building the network of a scenario: its sensors, nodes, radio and links."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, fields, replace
+from numbers import Real
 from pathlib import Path
+from statistics import fmean
 from typing import Any, cast
 
 from sensimnet.core.errors import InputError, listed, suggestion
 from sensimnet.core.streams import Streams
-from sensimnet.data import Rows, read_positions
+from sensimnet.data import Rows, read_links, read_positions
+from sensimnet.data.network_files import MeasuredLinks
 from sensimnet.data.world import World
 from sensimnet.network import (
     LINKS,
@@ -25,8 +29,8 @@ from sensimnet.network import (
 from sensimnet.network.quantiser import RANGE_DEVIATIONS
 from sensimnet.network.radios.ieee802154 import MAX_PAYLOAD_BYTES, Ieee802154
 from sensimnet.scenario import limits
-from sensimnet.scenario.combining import combine_of, tail_warnings
-from sensimnet.scenario.graph import links_of
+from sensimnet.scenario.fusion import combine_of, tail_warnings
+from sensimnet.scenario.objects import ScenarioObject
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.network import LayoutKeys
 from sensimnet.scenario.supplies import supplied
@@ -57,7 +61,7 @@ def build_site(scenario: Scenario, built: BuiltWorld, rows: Rows | None) -> Site
     """Return the network that the scenario describes, for the sensors of this world."""
     network, radio = scenario.network, build_radio(scenario)
     sensors = _sensors(scenario, built.world)
-    links = links_of(network.links) if network.links else None
+    links = _measured_links(network.links) if network.links else None
     warnings = links.warnings if links else ()
     if isinstance(network.positions, str):
         placed = read_positions(Path(network.positions))
@@ -282,4 +286,26 @@ def _nodes(scenario: Scenario, names: list[str]) -> tuple[Node, ...]:
     return tuple(
         Node(name, **{key: values[place] for key, values in figures.items()})
         for place, name in enumerate(names)
+    )
+
+
+def _measured_links(source: str) -> MeasuredLinks:
+    """Return the links of `network.links`. An undirected edge is a link each way."""
+    if not isinstance(source, ScenarioObject):
+        return read_links(Path(source))
+    graph = source.value
+    if len({str(node) for node in graph}) < len(graph):
+        raise InputError('network.links has two nodes of one name, such as 1 and "1". Rename one.')
+    measured = defaultdict(list)
+    for sender, receiver, chance in graph.to_directed(as_view=True).edges(data="delivery"):
+        if not (isinstance(chance, Real) and 0 <= float(chance) <= 1):
+            found = "no delivery" if chance is None else f"a delivery of {chance!r}"
+            raise InputError(
+                f'network.links: the edge from "{sender}" to "{receiver}" has {found}. Give the '
+                "chance that a frame arrives, from 0 to 1: graph.add_edge(a, b, delivery=0.9)."
+            )
+        if sender != receiver:
+            measured[str(sender), str(receiver)].append(float(chance))
+    return MeasuredLinks(
+        {pair: fmean(chances) for pair, chances in measured.items()}, (), source.sha256
     )

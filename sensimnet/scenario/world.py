@@ -7,9 +7,10 @@ from typing import cast
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.covariance import check_covariance
 from sensimnet.core.errors import InputError, listed
 from sensimnet.core.model import LinearModel
-from sensimnet.core.moments import Moments, check_covariance
+from sensimnet.core.moments import Moments
 from sensimnet.core.streams import Streams
 from sensimnet.data import Layout, Rows, Targets, load_rows
 from sensimnet.data.alarm_world import DrawnAlarmWorld

@@ -1,17 +1,24 @@
 """One plan's answers in a run, and all that is recorded of them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
+import numpy as np
+
+from sensimnet.core.alarm import AlarmCounts
+from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.estimator import Fused
+from sensimnet.core.moments import Moments
 from sensimnet.data.world import World
 from sensimnet.fusion import unwrapped
 from sensimnet.simulation.engine import Arrivals
 from sensimnet.simulation.outcome import Outcome
-from sensimnet.simulation.records import FirstPass, SetAside
-from sensimnet.simulation.running import RunningPlan
+from sensimnet.simulation.running_plan import RunningPlan
 from sensimnet.simulation.score import Score
 from sensimnet.simulation.sensing import Block
-from sensimnet.simulation.trained import TrainedScore
+
+_POINTS, _TARGETS, _SENSORS = 400, 6, 60
 
 
 class Answers:
@@ -45,3 +52,100 @@ class Answers:
             replay=self._first_pass.record() if self._first_pass else None,
             **(self._trained.fields() if self._trained else {}),
         )
+
+
+class FirstPass:
+    """The truth, the answer and each sensor's frames, at evenly spaced rounds."""
+
+    def __init__(self, rounds: int, world: World) -> None:
+        self._moments, self._consecutive = world.moments, world.passes.consecutive
+        self._length = min(rounds, world.passes.rounds or _POINTS)
+        count = min(self._length, _POINTS)
+        self._rounds = np.arange(count) * self._length // count
+        weighted = np.flatnonzero(self._moments.target_weights)
+        shown = min(len(weighted), _TARGETS)
+        self._targets = weighted[np.arange(shown) * len(weighted) // shown]
+        self._truth, self._answers = np.zeros((2, shown, count))
+        self._frames = np.zeros((len(self._moments.names), count), dtype=np.int64)
+
+    def add(self, block: Block, answers: FloatArray, frames: IntArray) -> None:
+        first, stop = block.first_round, min(block.first_round + len(block), self._length)
+        if first >= stop:
+            return
+        points = slice(*self._rounds.searchsorted([first, stop]))
+        taken = np.ix_(self._targets, self._rounds[points] - first)
+        self._truth[:, points], self._answers[:, points] = block.truth[taken], answers[taken]
+        points = slice(self._rounds.searchsorted(first, "right") - 1, points.stop)
+        heard = np.broadcast_to(frames, block.x.shape)[:, : stop - first]
+        starts = np.maximum(self._rounds[points] - first, 0)
+        self._frames[:, points] += np.add.reduceat(heard, starts, axis=1)
+
+    def record(self) -> dict[str, Any]:
+        targets = [self._moments.target_names[place] for place in self._targets]
+        totals = self._frames.sum(axis=1)
+        busiest = np.sort(np.argsort(-totals, kind="stable")[:_SENSORS])
+        truth = [
+            [None if np.isnan(value) else value for value in row] for row in self._truth.tolist()
+        ]
+        return {
+            "round": self._rounds.tolist(),
+            "truth": dict(zip(targets, truth, strict=True)),
+            "answer": dict(zip(targets, self._answers.tolist(), strict=True)),
+            "frames": {
+                self._moments.names[place]: self._frames[place].tolist()
+                for place in busiest
+                if totals[place]
+            },
+            "rounds": self._length,
+            "consecutive": self._consecutive,
+        }
+
+
+class SetAside:
+    """The spells in which screening left a sensor out. One that has not ended has no `to_round`."""
+
+    def __init__(self, sensors: Sequence[str]) -> None:
+        self.screens = False
+        self.spells: list[dict[str, Any]] = []
+        self._sensors = sensors
+        self._open: dict[int, dict[str, Any]] = {}
+
+    def add(self, first_round: int, set_aside: BoolArray | None) -> None:
+        if set_aside is None:
+            return
+        self.screens = True
+        before = np.isin(np.arange(len(set_aside)), list(self._open))
+        changes = np.diff(set_aside, axis=1, prepend=before[:, None])
+        for offset, place in np.argwhere(changes.T).tolist():
+            now = first_round + offset
+            if place in self._open:
+                self._open.pop(place)["to_round"] = now
+            else:
+                spell = {"sensor": self._sensors[place], "from_round": now, "to_round": None}
+                self._open[place] = spell
+                self.spells.append(spell)
+
+
+class TrainedScore:
+    """The error of the linear answer to the same frames, and an alarm's two kinds of error."""
+
+    def __init__(self, rounds: int, moments: Moments) -> None:
+        self._linear, self._alarms = Score(rounds, moments), AlarmCounts()
+
+    def add(self, block: Block, running: RunningPlan, arrivals: Arrivals, fused: Fused) -> None:
+        """Score consecutive rounds, which the model has answered."""
+        linear = running.line.fuse(block, arrivals) if running.line else fused
+        self._linear.add(block, running.estimator.model, linear, live=0)
+        if (cut := running.plan.cut) is not None:
+            self._alarms.add(block.truth[0], fused.answers[0], cut)
+
+    def fields(self) -> dict[str, Any]:
+        """Return them as an outcome's, less the figures that only a line has."""
+        return {
+            "linear_mse": self._linear.mse,
+            "miss_rate": self._alarms.miss_rate,
+            "false_alarm_rate": self._alarms.false_alarm_rate,
+            "alarm_curve": self._alarms.curve,
+            "noise_mse": None,
+            "sensor_mse": None,
+        }

@@ -16,12 +16,11 @@ from sensimnet.core.streams import Streams
 from sensimnet.data.world import World
 from sensimnet.network import Deployment
 from sensimnet.sending import Replicas
-from sensimnet.simulation.engine import Poll
+from sensimnet.simulation.engine import Poll, RunState
 from sensimnet.simulation.network_state import NetworkState
 from sensimnet.simulation.run import Engines, Run, pick_engine
 from sensimnet.simulation.scheduling import draw_up, worst_node_mj, worst_round_mj
 from sensimnet.simulation.sensing import Block
-from sensimnet.simulation.state import RunState
 
 _FIRST_SHARE = 0.01
 _BLOCK_ROUNDS = 1024

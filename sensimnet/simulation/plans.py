@@ -13,12 +13,12 @@ from sensimnet.network import Deployment
 from sensimnet.network.bursts import LEAST_SPELLS, spell_counts
 from sensimnet.network.runtime.log import Event
 from sensimnet.simulation.answers import Answers
+from sensimnet.simulation.engine import RunState
 from sensimnet.simulation.outcome import Outcome, sum_up
 from sensimnet.simulation.run import Engines, Run, pick_engine
-from sensimnet.simulation.running import RunningPlan
+from sensimnet.simulation.running_plan import RunningPlan
 from sensimnet.simulation.scheduling import draw_up, worst_round_mj
 from sensimnet.simulation.sensing import Block
-from sensimnet.simulation.state import RunState
 from sensimnet.simulation.steering import Steering
 
 Replan = Callable[[Deployment], Plan | None]

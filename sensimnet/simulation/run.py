@@ -9,10 +9,9 @@ from sensimnet.fusion import FusionSettings
 from sensimnet.network import Deployment
 from sensimnet.network.runtime.schedule import Schedule
 from sensimnet.simulation.batch import BatchEngine
-from sensimnet.simulation.engine import Engine, Poll
+from sensimnet.simulation.engine import Engine, Poll, RunState
 from sensimnet.simulation.faults import Fault
 from sensimnet.simulation.sensing import Block
-from sensimnet.simulation.state import RunState
 
 if TYPE_CHECKING:
     from sensimnet.simulation.events import EventEngine

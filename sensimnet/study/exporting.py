@@ -1,14 +1,27 @@
-"""Choosing the one plan of a study that leaves it: for `--export`, or for Python."""
+"""The plan that leaves a study: choosing it, and giving it all that it needs in the field."""
 
 from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
 
+import numpy as np
+
+from sensimnet.allocation import Problem
 from sensimnet.core.errors import InputError
-from sensimnet.core.plan import Plan
+from sensimnet.core.installation import Installation
+from sensimnet.core.plan import Plan, installation_of
 from sensimnet.export.plan_file import read_plan
+from sensimnet.network import Deployment, Quantiser
+from sensimnet.scenario.schema.data import MeanTargetKeys
+from sensimnet.scenario.setup import Setup
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment
-from sensimnet.study.installation import installed
 from sensimnet.study.results import PlanResults, StoredResults
+from sensimnet.study.rows import backtest_fields, bit_copies, node_fields
+
+_DEFAULT_BITS = 16
+_SHARE_ROWS = 100_000
+_ALARM_KEYS = {"alarm_above", "alarm_below"}
 
 
 def recommended_plan(results: StoredResults) -> Plan | None:
@@ -34,3 +47,101 @@ def plan_to_export(results: PlanResults, planned: Mapping[PlannedCell, Experimen
         "--export writes one plan, and this study recommends none. Choose one, as with: "
         + " ".join(cures or [f"--policy {asked[-1].policy}"])
     )
+
+
+def installed(cell: PlannedCell, problem: Problem, setup: Setup | None) -> Plan:
+    """Return a cell's plan with its installation. A problem made by hand has no `setup`."""
+    plan, moments = cell.plan, problem.moments
+    assert plan is not None
+    fields = installation_of(plan).model_dump() | backtest_fields(cell)
+    fields |= {
+        "policy": cell.policy,
+        "budget_kind": cell.budget.kind,
+        "budget": cell.budget.value,
+        "targets": moments.target_names,
+        "target_weights": moments.target_weights.tolist(),
+        "training": _training_summary(plan, problem),
+    }
+    if isinstance(problem.network, Deployment):
+        fields |= _on_network(plan, problem.network)
+    if setup:
+        fields |= _of_rows(setup) | setup.scenario.data.model_dump(include=_ALARM_KEYS)
+
+    noise, units = problem.network.noise, setup.rows.units if setup and setup.rows else {}
+    variance = np.diag(moments.covariance) + noise.reading_variance + noise.offset_variance
+    bits = min(_DEFAULT_BITS, 8 * fields["payload_bytes"])
+    for place, sensor in enumerate(fields["sensors"]):
+        levels = Quantiser.around(bits, moments.mean[place], variance[place])
+        sensor["quantiser"] = sensor.get("quantiser") or asdict(levels)
+        sensor["unit"] = units.get(sensor["sensor"])
+        sensor["sending_share"] = _sending_share(plan, problem, place)
+    return replace(plan, installation=Installation.model_validate(fields))
+
+
+def _on_network(plan: Plan, network: Deployment) -> dict[str, Any]:
+    spec, nodes = network.spec, node_fields(network, plan)
+    for node in nodes.values():
+        if not np.isfinite(node["lifetime_days"]):
+            node["lifetime_days"] = None
+    copies = bit_copies(network, plan) or [[] for _ in plan.sensors]
+    return {
+        "combine": spec.combine if isinstance(spec.combine, str) else spec.combine.name,
+        "period_s": network.costs.period_s,
+        "packed": network.costs.packed,
+        "quantised": any(sensor.quantiser for sensor in spec.sensors),
+        "payload_bytes": spec.radio.payload_bytes,
+        "nodes": [{"node": name} | node for name, node in nodes.items()],
+        "sensors": [
+            {
+                "sensor": sensor.name,
+                "node": sensor.node,
+                "quantiser": sensor.quantiser and asdict(sensor.quantiser),
+                "averaged_on_node": sensor.averaging == "node",
+                "bit_copies": own or None,
+            }
+            for sensor, own in zip(spec.sensors, copies, strict=True)
+        ],
+    }
+
+
+def _of_rows(setup: Setup) -> dict[str, Any]:
+    data, rows = setup.scenario.data, setup.rows
+    if rows is None:
+        label = {"targets": [data.target]} if isinstance(data.target, str) else {}
+        return {"unit": data.unit} | label
+    return {
+        "unit": data.unit,
+        "target_mean_of": data.target.mean if isinstance(data.target, MeanTargetKeys) else None,
+        "data_sha256": rows.sha256,
+        "data_step_s": rows.step_s,
+        "data_keys": data.model_dump(include={"missing", "angles"}, exclude_defaults=True),
+        "wrap_deg": rows.wrap_deg,
+    }
+
+
+def _training_summary(plan: Plan, problem: Problem) -> dict[str, Any]:
+    """Describe the sensors that send, as noisy as they arrive, and a lone target beside them."""
+    moments, noise = problem.moments, problem.network.noise
+    names = [*moments.names, *moments.target_names]
+    alone = len(moments.target_names) == 1 and names[-1] not in moments.names
+    places = [*np.flatnonzero(plan.replicas).tolist(), *[len(moments.names)] * alone]
+    variance = np.zeros(len(names))
+    variance[: len(plan.rules)] = (
+        (noise.reading_variance + noise.frame_variance) / np.maximum(plan.replicas, 1)
+        + noise.offset_variance
+        + np.square([rule.threshold or 0.0 for rule in plan.rules])
+    ).clip(max=1e200)
+    covariance = moments.joint_covariance[np.ix_(places, places)] + np.diag(variance[places])
+    return {
+        "columns": [names[place] for place in places],
+        "mean": np.append(moments.mean, moments.target_mean)[places].tolist(),
+        "covariance": covariance.tolist(),
+    }
+
+
+def _sending_share(plan: Plan, problem: Problem, place: int) -> float:
+    rule = plan.rules[place]
+    if problem.rows is None or not rule.replicas:
+        return (rule.replicas > 0 and rule.threshold is None) / rule.every
+    sent = rule.start().block(0, problem.rows.x[-_SHARE_ROWS:, place])
+    return float(np.mean(~np.isnan(sent)))

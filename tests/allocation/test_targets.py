@@ -8,7 +8,8 @@ import pytest
 
 import sensimnet as sn
 from sensimnet.allocation import Budget, allocate, allocate_each, mse_on
-from sensimnet.core.moments import Moments, check_covariance, pairwise_mean_and_covariance
+from sensimnet.core.covariance import check_covariance, pairwise_mean_and_covariance
+from sensimnet.core.moments import Moments
 from sensimnet.core.series import Series
 from sensimnet.study.studies import learn_study
 from sensimnet.study.workers import Workers

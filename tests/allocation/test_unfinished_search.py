@@ -6,11 +6,11 @@ import pytest
 from sensimnet.allocation import Budget, Problem, allocate
 from sensimnet.allocation.gains import Standardised
 from sensimnet.allocation.limits import Limits
-from sensimnet.allocation.optimal.certified import OptimalPlanner
 from sensimnet.allocation.optimal.effort import Effort
 from sensimnet.allocation.optimal.goals import Goal, LeastPrice
 from sensimnet.allocation.optimal.local_search import LocalSearch
 from sensimnet.allocation.optimal.options import OptionTable
+from sensimnet.allocation.optimal.planner import OptimalPlanner
 from sensimnet.allocation.optimal.search import Search
 from tests.allocation.networks import Exhaustive, random_problem, wider_problem
 

@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sensimnet.core.covariance import check_covariance, covariance_root
 from sensimnet.core.errors import InputError
 from sensimnet.core.model import LinearModel
-from sensimnet.core.moments import Moments, check_covariance, covariance_root
+from sensimnet.core.moments import Moments
 
 
 def random_rows(seed, sensors=3, rows=60):

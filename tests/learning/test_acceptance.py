@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks import learning as benchmark
 from sensimnet.learning import improvement_ratios
-from sensimnet.lessons.learning_problems import mnist
+from sensimnet.lessons.reproduction.learning_problems import mnist
 
 
 def missed(measurements, spreads):

@@ -3,7 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from sensimnet.core.moments import Moments, check_covariance
+from sensimnet.core.covariance import check_covariance
+from sensimnet.core.moments import Moments
 from sensimnet.learning import is_warming_up, learnt_moments
 from sensimnet.learning.pair_fit import fit_pairs
 from sensimnet.learning.pair_sums import PairSums

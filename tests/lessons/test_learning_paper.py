@@ -6,10 +6,10 @@ import pytest
 
 from sensimnet.core.errors import InputError
 from sensimnet.core.model import LinearModel
-from sensimnet.lessons import learning_paper
-from sensimnet.lessons.learning_curves import STEP_CONSTANTS, Curve, budget_curve
-from sensimnet.lessons.learning_figures import figures
-from sensimnet.lessons.learning_problems import held_out, mnist, synthetic
+from sensimnet.lessons.reproduction import learning_paper
+from sensimnet.lessons.reproduction.learning_curves import STEP_CONSTANTS, Curve, budget_curve
+from sensimnet.lessons.reproduction.learning_figures import figures
+from sensimnet.lessons.reproduction.learning_problems import held_out, mnist, synthetic
 from sensimnet.report.style import figure_bytes
 
 

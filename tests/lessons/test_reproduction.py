@@ -5,17 +5,17 @@ import html
 import pytest
 
 from sensimnet import InputError
-from sensimnet.lessons import learning_paper
-from sensimnet.lessons.learning_problems import synthetic
 from sensimnet.lessons.reproduction import (
     FILE_NAMES,
     PAGE,
     files,
+    learning_paper,
     replication_pngs,
     reproduction_files,
 )
 from sensimnet.lessons.reproduction.claims import claims
 from sensimnet.lessons.reproduction.figures import NAMES, figures
+from sensimnet.lessons.reproduction.learning_problems import synthetic
 from sensimnet.lessons.reproduction.published import published_beside_measured
 from sensimnet.lessons.reproduction.replication import Study, plant_file, plant_study, replicate
 from tests.browser import PHONE, chromium, visit

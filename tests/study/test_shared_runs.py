@@ -2,7 +2,7 @@
 
 import pytest
 
-from sensimnet.simulation.state import RunState
+from sensimnet.simulation.engine import RunState
 from tests.builders import ran
 
 POLICIES = ["uniform", "uniform-refit"]

@@ -11,8 +11,9 @@ import numpy as np
 
 from sensimnet.allocation.timed.replay import Sent
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
+from sensimnet.core.covariance import solve_covariance
 from sensimnet.core.curves import Noise
-from sensimnet.core.moments import Moments, solve_covariance
+from sensimnet.core.moments import Moments
 
 _WORK = 3e7  # A reading costs the square of the sensors, and as much again as if there were 45.
 _SETTLED = 1e-8

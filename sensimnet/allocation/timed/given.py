@@ -13,9 +13,10 @@ from sensimnet.allocation.timed.allowance import Allowance
 from sensimnet.allocation.timed.memory import Memories, kalman_for
 from sensimnet.allocation.timed.prediction import timed_prediction
 from sensimnet.allocation.timed.replay import FixedReplay
+from sensimnet.core.covariance import covariance_root
 from sensimnet.core.errors import Infeasible
 from sensimnet.core.estimator import Estimator
-from sensimnet.core.moments import Moments, covariance_root
+from sensimnet.core.moments import Moments
 from sensimnet.core.plan import Plan
 from sensimnet.core.sending import SendingRule
 from sensimnet.core.series import Series

@@ -7,7 +7,7 @@ import numpy as np
 from sensimnet.allocation import Budget, Problem, allocate
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.plan import Plan
-from sensimnet.lessons.learning_paper import Claim
+from sensimnet.lessons.reproduction.learning_paper import Claim
 from sensimnet.lessons.reproduction.published import UNIFORM_PLANT_MSE, plan_text, values_text
 from sensimnet.lessons.reproduction.replication import Replication, Study
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sensimnet.core.version import VERSION
-from sensimnet.lessons import learning_figures
-from sensimnet.lessons.learning_paper import Experiments, experiments
 from sensimnet.lessons.pages import render
 from sensimnet.lessons.reproduction import figures as replication_figures
+from sensimnet.lessons.reproduction import learning_figures
 from sensimnet.lessons.reproduction.claims import claims
+from sensimnet.lessons.reproduction.learning_paper import Experiments, experiments
 from sensimnet.lessons.reproduction.published import agreement, published_beside_measured
 from sensimnet.lessons.reproduction.replication import ROUNDS, replicate
 from sensimnet.report.style import FileFormat, figure_bytes

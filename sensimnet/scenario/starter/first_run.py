@@ -1,20 +1,22 @@
 """The period, the budgets and the length of a first run."""
 
 import math
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from sensimnet.core.costs import DAYS_PER_YEAR, SECONDS_PER_DAY
 from sensimnet.data import Rows
 from sensimnet.network import PRESETS
-from sensimnet.network.radios.ieee802154 import TURNAROUND_US
+from sensimnet.network.radios.lora import WINDOW_DELAYS_US, Lora
+from sensimnet.scenario.network import build_radio
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.run import TIMED_POLICIES
 from sensimnet.scenario.starter.document import Draft
-from sensimnet.scenario.starter.uplinks import shortest_period_s
-from sensimnet.scenario.values import spread
+from sensimnet.scenario.values import as_list, spread
 
 _RADIO = PRESETS["cc2420"].radio  # A scenario's default.
-_SLOT_US = _RADIO.frame_us + TURNAROUND_US
+_SLOT_US = _RADIO.turnaround_us + _RADIO.frame_us
 _REPLICAS_EACH = (1, 2, 4, 8)  # From 1, which is the least that the fixed policies can plan.
 _SHARE_OF_FRAMES = 0.1  # One budget keeps the first run quick.
 _LEAST_TIMED_ROWS = 100  # Fewer cannot show how the readings move.
@@ -45,8 +47,8 @@ def choose_period(step_s: float | None, sensors: int, in_seconds: bool = True) -
     if _frames(step_s) < 2 * sensors:
         why = f"lengthened: the log's {step_s:g} s is too short for {2 * sensors} frames"
         return Period(math.ceil((_RADIO.wake_us + 4 * sensors * _SLOT_US) / 1e4) / 100, why)
-    doubt = ", assumed to count seconds: check it, since battery life depends on it"
-    return Period(step_s, "from the timestamps" + doubt * (not in_seconds))
+    assumed = ", assumed to count seconds: check it, since battery life depends on it"
+    return Period(step_s, "from the timestamps" + assumed * (not in_seconds))
 
 
 def put_run(draft: Draft, rows: Rows, period: Period, given: Scenario, *, in_order: bool) -> Period:
@@ -59,7 +61,7 @@ def put_run(draft: Draft, rows: Rows, period: Period, given: Scenario, *, in_ord
     shared = given.sensors.node or draft.tables["sensors"].get("node")
     homes = spread(shared, rows.names, "sensors.node", None)
     nodes = [home or name for home, name in zip(homes, rows.names, strict=True)]
-    least_s = shortest_period_s(given, nodes, skips=timed)
+    least_s = _least_lorawan_period_s(given, nodes, skips=timed)
     if least_s and least_s > period.seconds:
         period = Period(least_s, f"lengthened from {period.seconds:g} s, to fit LoRaWAN's limits")
     rounds = min(_ROUNDS, max(int(_LONGEST_RUN_S / period.seconds), 1))
@@ -87,3 +89,16 @@ def put_run(draft: Draft, rows: Rows, period: Period, given: Scenario, *, in_ord
 
 def _frames(period_s: float) -> int:
     return (round(period_s * 1e6) - _RADIO.wake_us) // _SLOT_US
+
+
+def _least_lorawan_period_s(given: Scenario, nodes: Collection[str], skips: bool) -> int | None:
+    """Return the least period on LoRaWAN. `nodes` has each sensor's. Plans may skip rounds."""
+    radio, network, factors = build_radio(given), given.network, given.radio.spreading_factor or 7
+    if not isinstance(radio, Lora):
+        return None
+    factor = max(factors.values() if isinstance(factors, dict) else as_list(factors), default=7)
+    air_us = radio.uplink_us(max(Counter(nodes).values()), factor)
+    busy_us = radio.wake_us + air_us + WINDOW_DELAYS_US[1] + radio.empty_windows_us(factor)[1]
+    limit = radio.rules.air_limit(network.duty_cycle, network.airtime_s_per_day)
+    share = limit.share if limit and not skips else 1
+    return math.ceil(max(busy_us, air_us / share) / 1e6)

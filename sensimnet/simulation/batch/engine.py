@@ -9,10 +9,9 @@ from sensimnet.core.sending import Sender
 from sensimnet.network.macs.base import BatchMac, BatchRequests, Offer, RadioTime
 from sensimnet.network.runtime.schedule import Schedule
 from sensimnet.simulation.batch.values import Values
-from sensimnet.simulation.engine import Arrivals
+from sensimnet.simulation.engine import Arrivals, RunState
 from sensimnet.simulation.ledger import Usage
 from sensimnet.simulation.sensing import Block
-from sensimnet.simulation.state import RunState
 
 
 class BatchEngine:

@@ -8,8 +8,8 @@ import numpy as np
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.network.runtime.schedule import Schedule, Turn
 from sensimnet.network.topology import Topology
+from sensimnet.simulation.engine import RunState
 from sensimnet.simulation.sensing import Block
-from sensimnet.simulation.state import RunState
 
 
 class Values:

@@ -12,7 +12,7 @@ from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.network.links.base import Code
 from sensimnet.network.macs.base import EventMac
 from sensimnet.network.runtime.log import Frame
-from sensimnet.simulation.state import RunState
+from sensimnet.simulation.engine import RunState
 
 
 class FusionCentre:

@@ -12,12 +12,11 @@ from sensimnet.network.links.base import Code
 from sensimnet.network.runtime.charge import Charge
 from sensimnet.network.runtime.hop import LiveNetwork
 from sensimnet.network.runtime.schedule import Schedule, Turn
-from sensimnet.simulation.engine import Arrivals
+from sensimnet.simulation.engine import Arrivals, RunState
 from sensimnet.simulation.events.centre import FusionCentre
 from sensimnet.simulation.events.node import Payloads, SensorNode
 from sensimnet.simulation.ledger import Usage
 from sensimnet.simulation.sensing import Block
-from sensimnet.simulation.state import RunState
 
 _FRAMES_AT_ONCE = 1 << 17  # Readings are drawn, and decoded, for about this many frames.
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.intervals import margin_95
-from sensimnet.lessons.learning_problems import LearningProblem
+from sensimnet.lessons.reproduction.learning_problems import LearningProblem
 
 STEP_CONSTANTS = (1, 2, 4, 8, 16, 32, 64)
 _POINTS = 5

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from sensimnet.lessons.learning_paper import Experiments, LearnerCurves
+from sensimnet.lessons.reproduction.learning_paper import Experiments, LearnerCurves
 from sensimnet.report.style import MUTED, WIDTH_IN, figure_style, look_of
 
 if TYPE_CHECKING:

@@ -9,14 +9,14 @@ from sensimnet.core.plan import why_no_file
 from sensimnet.core.user_code import CodeFailed
 from sensimnet.simulation import Outcome
 from sensimnet.study.cells import PlannedCell
-from sensimnet.study.choice import ChosenCell, Expectation, choose
 from sensimnet.study.experiment import Experiment
+from sensimnet.study.exporting import installed
 from sensimnet.study.fingerprints import policy_fingerprint
-from sensimnet.study.installation import installed
 from sensimnet.study.jobs import Job
+from sensimnet.study.recommendation.choice import ChosenCell, Expectation, choose
+from sensimnet.study.recommendation.saving import Baseline, find_baseline
 from sensimnet.study.results import PlanRecommendation, RunRecommendation
 from sensimnet.study.rows import plan_row, row_fields, run_row
-from sensimnet.study.saving import Baseline, find_baseline
 
 _Row = TypeVar("_Row", PlanRecommendation, RunRecommendation)
 

@@ -9,8 +9,14 @@ from sensimnet.allocation import Budget, Policy
 from sensimnet.core.plan import Plan
 from sensimnet.study.backtest import Backtest
 from sensimnet.study.cells import PlannedCell
-from sensimnet.study.cheapest import Candidate, CheapestSearch, SearchEffort, cheapest_of, spending
 from sensimnet.study.experiment import Experiment
+from sensimnet.study.recommendation.cheapest import (
+    Candidate,
+    CheapestSearch,
+    SearchEffort,
+    cheapest_of,
+    spending,
+)
 from sensimnet.study.results.recommended import Aim
 
 _EFFORT = SearchEffort(plans=12, gain=0.02)

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sensimnet.learning import improvement_ratios
-from sensimnet.lessons.learning_curves import Curve, budget_curve, learning_curve
-from sensimnet.lessons.learning_problems import LearningProblem, mnist, synthetic
+from sensimnet.lessons.reproduction.learning_curves import Curve, budget_curve, learning_curve
+from sensimnet.lessons.reproduction.learning_problems import LearningProblem, mnist, synthetic
 
 MNIST_FILES = ("mnist/mnist_3_5.npz", "mnist_3_5.npz")  # where to look, in the data folder
 

@@ -9,9 +9,14 @@ from sensimnet.allocation import Budget, Policy, find_policy
 from sensimnet.core.intervals import margin_95
 from sensimnet.study.backtest import Backtest
 from sensimnet.study.cells import PlannedCell
-from sensimnet.study.cheapest import Candidate, CheapestSearch, SearchEffort, cheapest_of
-from sensimnet.study.choice import Expectation, loosest, within_limits
 from sensimnet.study.experiment import Experiment, held_out_mse
+from sensimnet.study.recommendation.cheapest import (
+    Candidate,
+    CheapestSearch,
+    SearchEffort,
+    cheapest_of,
+)
+from sensimnet.study.recommendation.choice import Expectation, loosest, within_limits
 from sensimnet.study.results import BASELINES
 
 
