@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import sensimnet as sn
-from sensimnet.allocation.solve import finished
+from sensimnet.allocation.prediction import finished
 from sensimnet.core.arrays import BoolArray
 from sensimnet.core.streams import Streams
 from sensimnet.fusion import FusionSettings

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sensimnet.allocation.budget import Budget
-from sensimnet.allocation.prediction import accuracy, cost, tolerated
+from sensimnet.allocation.prediction import accuracy, spending, tolerated
 from sensimnet.allocation.problem import DEFAULT_MAX_REPLICAS, Problem
 from sensimnet.core.errors import Infeasible
 from sensimnet.core.plan import Plan
@@ -170,7 +170,7 @@ class BudgetSearch:
         return max(self._step / _JUST_UNDER, _COARSE * (budget - self._least))
 
     def _cost(self, plan: Plan) -> float:
-        return cost(plan, self._by)
+        return spending(plan, self._by)
 
 
 def _reaches(plan: Plan | Infeasible, reach: float) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sensimnet.allocation import closed_form
 from sensimnet.allocation.closed_form import Delivered
-from sensimnet.allocation.problem import Problem
+from sensimnet.allocation.problem import Problem, once
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.covariance import is_diagonal
 from sensimnet.core.moments import Moments
@@ -164,9 +164,8 @@ class RefittedGains:
     """Follows the error of the best coefficients, as a plan grows."""
 
     def __init__(self, problem: Problem, replicas: IntArray) -> None:
-        if Standardised not in problem.shared:
-            problem.shared[Standardised] = Standardised.of(problem.moments)
-        self._problem, self._moments = problem, problem.shared[Standardised]
+        self._problem = problem
+        self._moments = once(problem, Standardised, lambda: Standardised.of(problem.moments))
         self._table = np.zeros((len(replicas), 0))
         precision = self._precision(int(replicas.max()))[np.arange(len(replicas)), replicas]
         self._posterior = Posterior(self._moments, precision)

@@ -61,13 +61,8 @@ class Limits:
     def objection(self, replicas: IntArray) -> str | None:
         """Return the first limit that this plan breaks, in words that follow "the plan"."""
         problem, days = self.problem, self.budget.least_days
-        for j in np.flatnonzero(
-            replicas != replicas.clip(problem.min_replicas, problem.max_replicas)
-        ):
-            return (
-                f'gives "{problem.names[j]}" {replicas[j]} replicas, outside its min_replicas and '
-                f"max_replicas of {problem.min_replicas[j]} and {problem.max_replicas[j]}"
-            )
+        if objection := range_objection(problem, replicas, problem.max_replicas):
+            return objection
         over = {name: not part.fit(replicas) for name, part in self._parts.items()}
         if over.get("nodes"):
             needed = problem.costs.installed(replicas > 0).sum()
@@ -175,6 +170,17 @@ def _silenced(problem: Problem) -> str | None:
         return None
     alone = (np.arange(len(share)) == share.argmin()).astype(np.int64)
     return network_objection(under_load(problem, alone), alone)
+
+
+def range_objection(problem: Problem, replicas: IntArray, most: IntArray) -> str | None:
+    """Say that a plan gives a sensor fewer than its `min_replicas`, or more than `most`."""
+    least = problem.min_replicas
+    for j in np.flatnonzero(replicas != replicas.clip(least, most)):
+        return (
+            f'gives "{problem.names[j]}" {replicas[j]} replicas, outside its min_replicas and '
+            f"max_replicas of {least[j]} and {most[j]}"
+        )
+    return None
 
 
 def network_objection(problem: Problem, replicas: IntArray) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from sensimnet.allocation.problem import Problem
 from sensimnet.core.arrays import IntArray
 from sensimnet.core.plan import Plan
+from sensimnet.fusion import Training, complete
 
 
 def under_load(problem: Problem, replicas: IntArray) -> Problem:
@@ -42,6 +43,14 @@ def accuracy(plan: Plan) -> tuple[float, float]:
     return plan.predicted_mse, plan.predicted_energy_mj
 
 
-def cost(plan: Plan, by: str) -> float:
-    """Return a plan's "replicas" or its "energy_mj"."""
-    return float(plan.replicas.sum()) if by == "replicas" else plan.predicted_energy_mj
+def spending(plan: Plan, kind: str) -> float:
+    """Return what a plan takes of a budget of "replicas", "frames" or "energy_mj"."""
+    if kind == "energy_mj":
+        return plan.predicted_energy_mj
+    return float(plan.replicas.sum()) if kind == "replicas" else plan.predicted_frames_per_round
+
+
+def finished(problem: Problem, plan: Plan) -> Plan:
+    """Return the plan as it leaves planning: with its rules and its estimator."""
+    training = Training(problem.moments, problem.network, problem.rows, problem.sample)
+    return complete(plan, training, problem.fusion)

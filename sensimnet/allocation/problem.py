@@ -1,6 +1,6 @@
 """All that a policy knows: the moments, the network's curves and costs, and a model."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -26,6 +26,7 @@ from sensimnet.fusion import FusionSettings
 DEFAULT_MAX_REPLICAS = 255
 _SHORTEST_TABLE = 8
 _Record = TypeVar("_Record", Moments, Costs, Curves, LinearModel)
+_Kept = TypeVar("_Kept")
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 
 
@@ -241,6 +242,14 @@ class Problem:
 
     def _counts(self, replicas: PerSensor) -> IntArray:
         return arguments.counts(replicas, "replicas", self.names)
+
+
+def once(problem: Problem, key: object, make: Callable[[], _Kept]) -> _Kept:
+    """Return what `make` gives, which all the planners of a problem share under this key."""
+    if key not in problem.shared:
+        problem.shared[key] = make()
+    kept: _Kept = problem.shared[key]
+    return kept
 
 
 def read_only(array: NDArray[_Scalar]) -> NDArray[_Scalar]:

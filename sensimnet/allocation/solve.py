@@ -12,7 +12,7 @@ from sensimnet.allocation.base import Planner, Policy
 from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.control import Controller
 from sensimnet.allocation.limits import cure, network_objection
-from sensimnet.allocation.prediction import predicted, under_load
+from sensimnet.allocation.prediction import finished, predicted, under_load
 from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.registry import find_policy
 from sensimnet.allocation.replica_planner import ReplicaPlanner
@@ -22,7 +22,6 @@ from sensimnet.core.errors import Infeasible, InputError
 from sensimnet.core.plan import Plan
 from sensimnet.core.sending import SendingRule
 from sensimnet.core.streams import Streams
-from sensimnet.fusion import Training, complete
 from sensimnet.sending import Replicas
 
 _SEED_0 = Streams()
@@ -37,7 +36,7 @@ def allocate(
     >>> allocate(problem, Budget("replicas", 40), "greedy").replicas.tolist()
     [4, 13, 15, 8]
     """
-    return _leaving(problem, policy, _planners(problem, policy, streams)(budget).plan(budget))
+    return _finished_for(problem, policy, _planners(problem, policy, streams)(budget).plan(budget))
 
 
 def allocate_each(
@@ -54,9 +53,9 @@ def allocate_each(
     """
     planner = _planners(problem, policy, streams, brief)
     plans: dict[Budget, Plan | Infeasible] = {}
-    for budget in sorted(set(budgets), key=_generosity):
+    for budget in sorted(set(budgets), key=_tightest_first):
         try:
-            plans[budget] = _leaving(problem, policy, planner(budget).plan(budget))
+            plans[budget] = _finished_for(problem, policy, planner(budget).plan(budget))
         except Infeasible as error:
             plans[budget] = error
     return [plans[budget] for budget in budgets]
@@ -80,9 +79,11 @@ def cheapest_plans(
     planner = _planners(problem, policy, streams)
     budgets = [Budget("target_mse", target, lifetime_days, nodes) for target in target_mses]
     plans = {
-        each: planner(each).cheapest(each, by) for each in sorted(set(budgets), key=_generosity)
+        each: planner(each).cheapest(each, by) for each in sorted(set(budgets), key=_tightest_first)
     }
-    plans = {budget: plan and _leaving(problem, policy, plan) for budget, plan in plans.items()}
+    plans = {
+        budget: plan and _finished_for(problem, policy, plan) for budget, plan in plans.items()
+    }
     return [plans[budget] for budget in budgets]
 
 
@@ -109,13 +110,7 @@ def _remembering(problem: Problem, rules: Sequence[SendingRule], refit: bool) ->
     return finished(problem, with_model(problem, plan_of_rules(problem, rules, refit), refit))
 
 
-def finished(problem: Problem, plan: Plan) -> Plan:
-    """Return the plan as it leaves planning: with its rules and its estimator."""
-    training = Training(problem.moments, problem.network, problem.rows, problem.sample)
-    return complete(plan, training, problem.fusion)
-
-
-def _leaving(problem: Problem, policy: str | Policy, plan: Plan) -> Plan:
+def _finished_for(problem: Problem, policy: str | Policy, plan: Plan) -> Plan:
     """Finish a policy's plan. A filter changes the error of an untimed one, and voids its bound."""
     if problem.fusion.fill == "kalman" and plan.estimator is None:
         refit = (policy if isinstance(policy, Policy) else find_policy(policy)).refit
@@ -157,7 +152,7 @@ def _planners(
     return lambda budget: planner(budget.most_nodes is not None)
 
 
-def _generosity(budget: Budget) -> tuple[str, float, int, float]:
+def _tightest_first(budget: Budget) -> tuple[str, float, int, float]:
     """Order budgets so that a plan for one is also within the next, where that can be."""
     sign = -1 if budget.kind == "lifetime_days" else 1
     return budget.kind, -(budget.lifetime_days or 0.0), budget.nodes or 0, sign * budget.value

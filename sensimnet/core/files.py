@@ -1,4 +1,4 @@
-"""Writing a file whole, or not at all."""
+"""Writing a file whole or not at all, and refusing one that is not this version's."""
 
 import codecs
 import contextlib
@@ -49,4 +49,13 @@ def refuse_foreign(path: Path, beginning: str) -> None:
     if not ours:
         raise InputError(
             f"{path} exists, and sensimnet did not write it. Move it away, or choose another name."
+        )
+
+
+def refuse_newer(source: object, found: object, newest: int) -> None:
+    """Refuse a file whose format, as `found` in it, is a later version's."""
+    if isinstance(found, int) and found > newest:
+        raise InputError(
+            f"{source} has format {found}, and this version reads up to format {newest}. "
+            "Upgrade sensimnet."
         )

@@ -1,5 +1,7 @@
 """Student's interval for a mean."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -27,3 +29,18 @@ def margin_95(samples: ArrayLike) -> FloatArray:
     standard_error = values.std(axis=0, ddof=1) / np.sqrt(len(values))
     margin: FloatArray = student_95(len(values) - 1) * standard_error
     return margin
+
+
+def interval_95(
+    samples: Sequence[float], middle: float | None = None
+) -> tuple[float, float] | None:
+    """Return the interval about the mean, or another `middle`, of values that are never negative.
+
+    >>> [round(end, 2) for end in interval_95([9.0, 10.0, 11.0])]
+    [7.52, 12.48]
+    """
+    if len(samples) < 2:
+        return None
+    middle = float(np.mean(samples)) if middle is None else middle
+    reach = float(margin_95(samples))
+    return max(middle - reach, 0.0), middle + reach

@@ -44,10 +44,15 @@ class UserCode:
     @property
     def _source(self) -> tuple[str, int]:
         """The file and line where the function is defined, as far as Python knows."""
-        function = inspect.unwrap(getattr(self.function, "func", self.function))
+        function = innermost(self.function)
         code = getattr(function, "__code__", None)
         code = code or getattr(type(function).__call__, "__code__", None)
         return (code.co_filename, code.co_firstlineno) if code else ("", 0)
+
+
+def innermost(function: Callable[..., Any]) -> object:
+    """Return the user's own function, from within any `partial` and decorators."""
+    return inspect.unwrap(getattr(function, "func", function))
 
 
 def blamed(reason: str) -> str | None:

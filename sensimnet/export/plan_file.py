@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, ValidationError
 
 from sensimnet.core.errors import InputError
+from sensimnet.core.files import refuse_newer
 from sensimnet.core.installation import Amount, Installation, InstalledSensor
 from sensimnet.core.plan import FILE_FORMAT, PREDICTIONS, RULE_KEYS, Plan
 from sensimnet.fusion import read_estimator
@@ -76,11 +77,7 @@ def read_plan(stored: object, source: str = "The stored plan") -> Plan:
             f"{source} is not a plan file. `sensimnet run` writes one as plan.json, and "
             "`sensimnet plan` with --export FILE.json."
         )
-    if isinstance(found := stored.get("format"), int) and found > FILE_FORMAT:
-        raise InputError(
-            f"{source} has format {found}, and this version reads up to format {FILE_FORMAT}. "
-            "Upgrade sensimnet."
-        )
+    refuse_newer(source, stored.get("format"), FILE_FORMAT)
     try:
         return _plan(PlanFile.model_validate(stored))
     except ValidationError as error:

@@ -7,6 +7,7 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
 
+DEFAULT_BITS = 16
 RANGE_DEVIATIONS = 6
 
 

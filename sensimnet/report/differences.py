@@ -7,7 +7,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from sensimnet.core.intervals import margin_95
-from sensimnet.report.entries import RULE_FIELDS, Entry, Error
+from sensimnet.core.plan import RULE_KEYS
+from sensimnet.report.entries import Entry, Error
 
 Verdict = Literal["same plan", "equal", "within the noise", "better", "worse"]
 
@@ -58,7 +59,7 @@ def _same_plan(entry: Entry, other: Entry) -> bool:
         return np.shape(one) == np.shape(two) and np.allclose(one, two, rtol=1e-7, atol=1e-12)
 
     return len(entry.rows) == len(other.rows) > 0 and all(
-        all(getattr(ours, field) == getattr(theirs, field) for field in ("replicas", *RULE_FIELDS))
+        all(getattr(ours, field) == getattr(theirs, field) for field in ("replicas", *RULE_KEYS))
         and close(ours.coefficients, theirs.coefficients)
         and close(ours.intercept, theirs.intercept)
         for ours, theirs in zip(entry.rows, other.rows, strict=True)

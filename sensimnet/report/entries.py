@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sensimnet.core.intervals import margin_95
+from sensimnet.core.intervals import interval_95
+from sensimnet.core.plan import RULE_KEYS
 from sensimnet.study.results import Interval, LearnRow, PlanRow, RunRow, StoredResults
 
-RULE_FIELDS = ("every", "phase", "smoothing", "threshold", "heartbeat")
 _ERROR_FIELDS = (
     *("mse", "mse_ci95", "mse_batches"),
     *("predicted_mse", "expected_mse", "expected_mse_range"),
@@ -70,7 +70,7 @@ class Entry:
 
     @property
     def timed(self) -> bool:
-        return any(any(getattr(row, field) or ()) for row in self.rows for field in RULE_FIELDS)
+        return any(any(getattr(row, field) or ()) for row in self.rows for field in RULE_KEYS)
 
     @property
     def exact(self) -> bool:
@@ -96,7 +96,7 @@ class Entry:
     @cached_property
     def mse_ci95(self) -> Interval | None:
         errors = list(self.errors.values())
-        return errors[0].interval if len(errors) == 1 else _interval([one.mse for one in errors])
+        return errors[0].interval if len(errors) == 1 else interval_95([one.mse for one in errors])
 
     @property
     def expected_mse(self) -> float | None:
@@ -151,7 +151,7 @@ class Entry:
 
     @property
     def score_ci95(self) -> Interval | None:
-        return _interval(list(self.energies_mj.values())) if self.seeks_energy else self.mse_ci95
+        return interval_95(list(self.energies_mj.values())) if self.seeks_energy else self.mse_ci95
 
     @property
     def forecast_score(self) -> float:
@@ -201,7 +201,7 @@ def _error(row: PlanRow | LearnRow) -> Error:
     if row.history and (days := asked_days(row)):
         blocks = row.history.mse[: np.searchsorted(row.history.day, days, "right")]
         mse = _known(row.asked_life_mse, fmean(blocks))
-        return Error(mse, _interval(blocks, mse), blocks)
+        return Error(mse, interval_95(blocks, mse), blocks)
     return Error(row.mse, row.mse_ci95, row.mse_batches or ())
 
 
@@ -231,10 +231,3 @@ def _has_figures(row: PlanRow | LearnRow) -> bool:
 
 def _known(*values: float | None) -> float:
     return next((value for value in values if value is not None), 0.0)
-
-
-def _interval(samples: Sequence[float], middle: float | None = None) -> Interval | None:
-    if len(samples) < 2:
-        return None
-    middle, reach = _known(middle, fmean(samples)), float(margin_95(samples))
-    return max(middle - reach, 0.0), middle + reach

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from sensimnet.core.costs import DAYS_PER_YEAR
+from sensimnet.core.costs import DAYS_PER_YEAR, SECONDS_PER_DAY
 from sensimnet.study.results import Interval
 
 NO_VALUE = "–"
@@ -92,7 +92,9 @@ def percent(share: float) -> str:
 
 def time_unit(days: float) -> tuple[str, float]:
     """Return the unit in which a time reads best, and its length in days."""
-    return next((unit for unit in _TIME_UNITS if days >= 2 * unit[1]), ("seconds", 1 / 86400))
+    return next(
+        (unit for unit in _TIME_UNITS if days >= 2 * unit[1]), ("seconds", 1 / SECONDS_PER_DAY)
+    )
 
 
 def duration(days: float, beside: float | None = None) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from sensimnet.core.errors import InputError, listed
+from sensimnet.core.files import refuse_newer
 from sensimnet.network import PRESETS
 from sensimnet.scenario import limits
 from sensimnet.scenario.messages import Key, dotted, explain
@@ -67,7 +68,7 @@ def load(scenario: Source, overrides: Mapping[str, Any] | None = None) -> Loaded
     changes = {parse_key(key): value for key, value in (overrides or {}).items()}
     with blaming(origin):
         tables = plain(scenario) if isinstance(scenario, Mapping) else read_toml(path)
-        _check_format(tables)
+        refuse_newer("it", tables.get("format"), FORMAT)
         # The files of a shipped scenario are not shipped, so they are looked for in the shell's.
         _anchor_paths(_flatten_sweep(tables), Path() if is_shipped else path.parent)
         tables = _flatten_sweep(_override(tables, changes))
@@ -90,15 +91,6 @@ def _check_files(scenario: Scenario, name: str, changed: Collection[Key]) -> Non
         raise InputError(
             f"this folder lacks {listed(lacking)}. `sensimnet init --from {name}` prints the "
             "scenario, which says where its files come from."
-        )
-
-
-def _check_format(tables: dict[str, Any]) -> None:
-    found = tables.get("format")
-    if isinstance(found, int) and found > FORMAT:
-        raise InputError(
-            f"it has format {found}, and this version reads up to format {FORMAT}. "
-            "Upgrade sensimnet."
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from numbers import Real
 from pathlib import Path
 from statistics import fmean
-from typing import Any, cast
+from typing import Any
 
 from sensimnet.core.errors import InputError, listed, suggestion
 from sensimnet.core.streams import Streams
@@ -34,7 +34,7 @@ from sensimnet.scenario.objects import ScenarioObject
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.network import LayoutKeys
 from sensimnet.scenario.supplies import supplied
-from sensimnet.scenario.values import spread
+from sensimnet.scenario.values import spread_key
 from sensimnet.scenario.world import BuiltWorld, noise_variances
 
 
@@ -167,13 +167,13 @@ def _path_loss(scenario: Scenario, radio: Radio) -> PathLoss | None:
 def _sensors(scenario: Scenario, world: World) -> tuple[Sensor, ...]:
     given, moments = scenario.sensors, world.moments
     names = moments.names
-    nodes = spread(given.node, names, "sensors.node", None)
+    nodes = spread_key(given, "sensors.node", names)
     noise = noise_variances(given, names)
-    offsets = spread(given.offset_variance, names, "sensors.offset_variance", 0.0)
-    reading_mj = spread(given.reading_mj, names, "sensors.reading_mj", 0.0)
-    averaging = spread(cast(Any, given.averaging), names, "sensors.averaging", None)
-    shapes = spread(cast(Any, given.noise_shape), names, "sensors.noise_shape", "gaussian")
-    link_noise = spread(scenario.link.noise_variance, names, "link.noise_variance", 0.0)
+    offsets = spread_key(given, "sensors.offset_variance", names)
+    reading_mj = spread_key(given, "sensors.reading_mj", names)
+    averaging = spread_key(given, "sensors.averaging", names)
+    shapes = spread_key(given, "sensors.noise_shape", names)
+    link_noise = spread_key(scenario.link, "link.noise_variance", names)
     sensors = tuple(
         Sensor(
             name=name,
@@ -184,16 +184,16 @@ def _sensors(scenario: Scenario, world: World) -> tuple[Sensor, ...]:
             noise_shape=shapes[place],
             offset_variance=offsets[place],
             reading_mj=reading_mj[place],
-            averaging="node" if averaging[place] == "node" else "fusion",
+            averaging=averaging[place],
             link_noise_variance=0.0 if uses_path_loss(scenario) else link_noise[place],
         )
         for place, name in enumerate(names)
     )
     if not LINKS[scenario.link.kind].quantises:
         return sensors
-    bits = spread(given.bits, names, "sensors.bits", 16)
-    lows = spread(given.range_low, names, "sensors.range_low", None)
-    highs = spread(given.range_high, names, "sensors.range_high", None)
+    bits = spread_key(given, "sensors.bits", names)
+    lows = spread_key(given, "sensors.range_low", names)
+    highs = spread_key(given, "sensors.range_high", names)
     if max(bits) > 8 * scenario.radio.payload_bytes:
         raise InputError(
             f"sensors.bits = {max(bits)} does not fit in a payload of "
@@ -266,23 +266,15 @@ def _check_placed(names: list[str], placed: set[str], fusion_node: str) -> None:
 
 
 def _nodes(scenario: Scenario, names: list[str]) -> tuple[Node, ...]:
-    given, link = scenario.nodes, scenario.link
-    loss = spread(link.loss, names, "link.loss", 0.0, "node")
-    burst_s = spread(link.burst_s, names, "link.burst_s", None, "node")
-    snr_db = spread(link.snr_db, names, "link.snr_db", None, "node")
-    given_rate = None if uses_path_loss(scenario) else link.bit_error_rate
-    error_rate = spread(given_rate, names, "link.bit_error_rate", None, "node")
-    optional = spread(given.optional, names, "nodes.optional", False, "node")
+    def by_node(key: str) -> tuple[str, list[Any]]:
+        table, name = key.split(".")
+        return name, spread_key(getattr(scenario, table), key, names, "node")
+
+    keys = ["link.loss", "link.burst_s", "link.snr_db", "nodes.optional", "radio.spreading_factor"]
+    keys += [] if uses_path_loss(scenario) else ["link.bit_error_rate"]
+    figures = dict(map(by_node, keys))
     if scenario.budget.nodes is not None:
-        optional = [True] * len(names)
-    factor = spread(scenario.radio.spreading_factor, names, "radio.spreading_factor", None, "node")
-    figures: dict[str, list[Any]] = {
-        "loss": loss,
-        "burst_s": burst_s,
-        "snr_db": snr_db,
-        "bit_error_rate": error_rate,
-    }
-    figures |= {"optional": optional, "spreading_factor": factor}
+        figures["optional"] = [True] * len(names)
     return tuple(
         Node(name, **{key: values[place] for key, values in figures.items()})
         for place, name in enumerate(names)

@@ -7,7 +7,7 @@ from sensimnet.core.plan import RULE_KEYS
 from sensimnet.core.sending import SendingRule
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.plans import PlanKeys
-from sensimnet.scenario.values import spread
+from sensimnet.scenario.values import spread, spread_key
 from sensimnet.sending import sending_rule
 
 
@@ -32,11 +32,7 @@ def plan_rules(scenario: Scenario, name: str, sensors: Sequence[str]) -> tuple[S
         return tuple(sending_rule(count) for count in spread(plan, sensors, key, 0))
     settings = zip(
         spread(plan.replicas, sensors, key, 0),
-        spread(plan.every, sensors, f"{key}.every", 1),
-        spread(plan.phase, sensors, f"{key}.phase", 0),
-        spread(plan.smoothing, sensors, f"{key}.smoothing", 1.0),
-        spread(plan.threshold, sensors, f"{key}.threshold", None),
-        spread(plan.heartbeat, sensors, f"{key}.heartbeat", None),
+        *(spread_key(plan, f"{key}.{setting}", sensors) for setting in RULE_KEYS),
         strict=True,
     )
     rules = []

@@ -22,8 +22,8 @@ from sensimnet.scenario.model import check_model
 from sensimnet.scenario.network import Site, build_site
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.timing import row_clock, runs_in_order, time_warnings
-from sensimnet.scenario.unused import fault_keys
-from sensimnet.scenario.values import find_name, spread, spread_all
+from sensimnet.scenario.unused import FAULT_KEYS
+from sensimnet.scenario.values import find_name, spread_all, spread_key
 from sensimnet.scenario.world import BuiltWorld, build_world, read_rows, world_of
 from sensimnet.simulation import Fault, Run
 
@@ -152,8 +152,8 @@ def _model(scenario: Scenario, moments: Moments) -> LinearModel | None:
 def _replica_range(
     scenario: Scenario, names: tuple[str, ...], one_reading: bool
 ) -> tuple[IntArray, IntArray]:
-    fewest = np.array(spread(scenario.sensors.min_replicas, names, "sensors.min_replicas", 0))
-    most = np.array(spread(scenario.sensors.max_replicas, names, "sensors.max_replicas", 255))
+    fewest = np.array(spread_key(scenario.sensors, "sensors.min_replicas", names))
+    most = np.array(spread_key(scenario.sensors, "sensors.max_replicas", names))
     if crossed := [name for name, wrong in zip(names, fewest > most, strict=True) if wrong]:
         raise InputError(
             f"sensors.min_replicas is above sensors.max_replicas for {listed(crossed)}. "
@@ -167,7 +167,7 @@ def _faults(scenario: Scenario, site: Site) -> Iterator[Fault]:
     sensors = [sensor.name for sensor in site.spec.sensors]
     for number, typed in enumerate(scenario.faults, start=1):
         key = f"faults[{number}]"
-        for name in fault_keys(typed.kind):
+        for name in FAULT_KEYS[typed.kind]:
             if getattr(typed, name) is None:
                 raise InputError(f'{key}.{name} is missing. A "{typed.kind}" fault needs it.')
         if typed.end_s is not None and typed.end_s <= typed.start_s:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, cast
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from sensimnet.scenario.objects import ScenarioObject
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.nodes import HarvestKeys
 from sensimnet.scenario.timing import LONG_GAP_STEPS
-from sensimnet.scenario.values import spread
+from sensimnet.scenario.values import spread_key
 from sensimnet.scenario.world import BuiltWorld, file_layout, log_paths
 
 _KEY = "nodes.harvest_mw"
@@ -29,8 +28,8 @@ def supplied(
 ) -> NetworkSpec:
     """Return the network with what `[nodes]` says of its supplies."""
     names = [node.name for node in spec.nodes]
-    given: dict[str, list[Any]] = {
-        key: spread(getattr(scenario.nodes, key), names, f"nodes.{key}", None, "node")
+    given = {
+        key: spread_key(scenario.nodes, f"nodes.{key}", names, "node")
         for key in ("battery", *Cell._fields)
     }
     nodes = []
@@ -46,13 +45,13 @@ def _harvests(
     scenario: Scenario, names: list[str], rows: Rows | None, built: BuiltWorld
 ) -> list[Harvest | None]:
     """Return each node's harvest. Where later rows are held out, plans know only the earlier."""
-    given = spread(cast(Any, scenario.nodes.harvest_mw), names, _KEY, 0.0, "node")
+    given = spread_key(scenario.nodes, _KEY, names, "node")
     columns = dict.fromkeys(each.column for each in given if isinstance(each, HarvestKeys))
     cycles = _cycles(scenario, list(columns), rows, built) if columns else {}
     made = [
         Harvest(each.scale, *cycles[each.column])
         if isinstance(each, HarvestKeys)
-        else Harvest(each)
+        else Harvest(each or 0.0)
         for each in given
     ]
     return [each if each.scale_mw else None for each in made]

@@ -1,9 +1,11 @@
 """Warnings for keys that are set but cannot apply."""
 
 from collections.abc import Iterator
+from dataclasses import fields
 
 from pydantic import BaseModel
 
+from sensimnet.data.layout import Layout
 from sensimnet.network import LINKS, MACS
 from sensimnet.scenario.amounts import DEFAULT_READINGS
 from sensimnet.scenario.network import radio_keys, uses_path_loss
@@ -11,13 +13,11 @@ from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.run import LearningKeys
 from sensimnet.scenario.values import as_list
 
-_LAYOUT_KEYS = (
-    "columns sheet table parts angles delimiter decimal encoding header_line day_first long"
-)
+_LAYOUT_KEYS = " ".join(key.name for key in fields(Layout))
 _FILE_KEYS = f"gaps missing split noise_included {_LAYOUT_KEYS}"
 _PATH_LOSS_KEYS = "path_loss_exponent reference_loss_db shadowing_db noise_floor_dbm"
 _STANDARD_KEYS = ("bit_rate", "coding_rate", "region", "rx2_spreading_factor")
-_FAULT_KEYS = {
+FAULT_KEYS = {  # Those that each kind needs.
     "dead": ("node",),
     "stuck": ("sensor", "value"),
     "drift": ("sensor", "drift_per_day"),
@@ -28,7 +28,10 @@ def unused_keys(scenario: Scenario, learning: bool = False, swept: bool = False)
     """Return why each key has no effect, for those that differ from their defaults."""
     reasons = {
         f"{table}.{name}": reason
-        for table, names, reason in (*_idle(scenario), *_idle_in_command(scenario, learning, swept))
+        for table, names, reason in (
+            *_unused(scenario),
+            *_unused_in_command(scenario, learning, swept),
+        )
         for name in names.split()
         if is_set(getattr(scenario, table), name)
     }
@@ -39,14 +42,9 @@ def unused_keys(scenario: Scenario, learning: bool = False, swept: bool = False)
         reasons["[learning]"] = "only `sensimnet learn` reads it"
     for number, fault in enumerate(scenario.faults, start=1):
         for name in ("node", "sensor", "value", "drift_per_day"):
-            if is_set(fault, name) and name not in fault_keys(fault.kind):
+            if is_set(fault, name) and name not in FAULT_KEYS[fault.kind]:
                 reasons[f"faults[{number}].{name}"] = f'a "{fault.kind}" fault has none'
     return reasons
-
-
-def fault_keys(kind: str) -> tuple[str, ...]:
-    """Return the keys that a kind of fault needs."""
-    return _FAULT_KEYS[kind]
 
 
 def is_set(table: BaseModel, name: str) -> bool:
@@ -54,7 +52,7 @@ def is_set(table: BaseModel, name: str) -> bool:
     return bool(getattr(table, name) != type(table).model_fields[name].default)
 
 
-def _idle(scenario: Scenario) -> Iterator[tuple[str, str, str]]:
+def _unused(scenario: Scenario) -> Iterator[tuple[str, str, str]]:
     """Yield the table, keys and reason of each group that this scenario does not use."""
     data, link, network = scenario.data, scenario.link, scenario.network
     if data.file is None:
@@ -96,7 +94,7 @@ def _idle(scenario: Scenario) -> Iterator[tuple[str, str, str]]:
         yield "radio", "tx_power_dbm", "radio.tx_ma sets the current, and no path loss is in use"
 
 
-def _idle_in_command(
+def _unused_in_command(
     scenario: Scenario, learning: bool, swept: bool
 ) -> Iterator[tuple[str, str, str]]:
     no_budget = not scenario.budget.model_dump(exclude_none=True)

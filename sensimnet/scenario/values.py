@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag
+from pydantic import BaseModel, BeforeValidator, Discriminator, Field, Tag
 
 from sensimnet.core.errors import InputError, listed, suggestion
 
@@ -99,6 +99,12 @@ def spread(
         if name != "default"
     }
     return [given.get(name, value.get("default", default)) for name in names]
+
+
+def spread_key(table: BaseModel, key: str, names: Sequence[str], what: str = "sensor") -> list[Any]:
+    """Like `spread`, for a dotted key of this table, with the default that the schema gives it."""
+    name = key.rpartition(".")[2]
+    return spread(getattr(table, name), names, key, type(table).model_fields[name].default, what)
 
 
 def spread_all(value: T | list[T] | dict[str, T], names: Sequence[str], key: str) -> list[T]:

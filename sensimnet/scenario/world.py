@@ -22,7 +22,7 @@ from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.data import DataKeys, MeanTargetKeys, SyntheticKeys
 from sensimnet.scenario.schema.sensors import SensorKeys
 from sensimnet.scenario.timing import row_clock, series_of
-from sensimnet.scenario.values import as_list, find_name, spread, spread_all
+from sensimnet.scenario.values import as_list, find_name, spread, spread_all, spread_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ def targets_all_sensors(data: DataKeys) -> bool:
 
 def target_weights(data: DataKeys, targets: tuple[str, ...]) -> FloatArray:
     """Return each target's share in the mean of their errors."""
-    weights = np.array(spread(data.target_weights, targets, "data.target_weights", 1.0, "target"))
+    weights = np.array(spread_key(data, "data.target_weights", targets, "target"))
     if not weights.any():
         raise InputError("data.target_weights are all 0. Give some target a weight.")
     shares: FloatArray = weights / weights.sum()
@@ -175,7 +175,7 @@ def _synthetic(scenario: Scenario, given: SyntheticKeys) -> BuiltWorld:
         raise InputError("data.synthetic.coefficients is empty. Give one for each sensor.")
     _check_names(names)
     coefficients = np.array(spread_all(weights, names, "data.synthetic.coefficients"))
-    mean = np.array(spread(given.mean, names, "data.synthetic.mean", 0.0))
+    mean = np.array(spread_key(given, "data.synthetic.mean", names))
     model = LinearModel(coefficients, given.intercept)
     moments = Moments.from_model(
         names, model, mean, _covariance(given, names), given.residual_variance
@@ -270,7 +270,7 @@ def _split(data: DataKeys, rows: Rows, by_time: bool, seed: int) -> tuple[IntArr
 
 
 def _own_noise(sensors: SensorKeys, names: tuple[str, ...]) -> FloatArray:
-    offsets = spread(sensors.offset_variance, names, "sensors.offset_variance", 0.0)
+    offsets = spread_key(sensors, "sensors.offset_variance", names)
     return np.add(noise_variances(sensors, names), offsets, dtype=np.float64)
 
 

@@ -12,6 +12,7 @@ from sensimnet.core.installation import Installation
 from sensimnet.core.plan import Plan, installation_of
 from sensimnet.export.plan_file import read_plan
 from sensimnet.network import Deployment, Quantiser
+from sensimnet.network.quantiser import DEFAULT_BITS
 from sensimnet.scenario.schema.data import MeanTargetKeys
 from sensimnet.scenario.setup import Setup
 from sensimnet.study.cells import PlannedCell
@@ -19,7 +20,6 @@ from sensimnet.study.experiment import Experiment
 from sensimnet.study.results import PlanResults, StoredResults
 from sensimnet.study.rows import backtest_fields, bit_copies, node_fields
 
-_DEFAULT_BITS = 16
 _SHARE_ROWS = 100_000
 _ALARM_KEYS = {"alarm_above", "alarm_below"}
 
@@ -69,7 +69,7 @@ def installed(cell: PlannedCell, problem: Problem, setup: Setup | None) -> Plan:
 
     noise, units = problem.network.noise, setup.rows.units if setup and setup.rows else {}
     variance = np.diag(moments.covariance) + noise.reading_variance + noise.offset_variance
-    bits = min(_DEFAULT_BITS, 8 * fields["payload_bytes"])
+    bits = min(DEFAULT_BITS, 8 * fields["payload_bytes"])
     for place, sensor in enumerate(fields["sensors"]):
         levels = Quantiser.around(bits, moments.mean[place], variance[place])
         sensor["quantiser"] = sensor.get("quantiser") or asdict(levels)

@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import importlib.metadata
-import inspect
 import platform
 import sys
 import sysconfig
@@ -12,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from sensimnet.allocation import Policy
+from sensimnet.core.user_code import innermost
 from sensimnet.core.version import VERSION
 from sensimnet.study.experiment import Experiment
 
@@ -56,7 +56,7 @@ def policy_fingerprint(policy: Policy) -> str:
     if is_built_in(policy):
         return policy.name
     files = {getattr(module, "__file__", None) for module in users_modules(policy)}
-    code = getattr(_innermost(policy), "__code__", None)
+    code = getattr(innermost(policy.function), "__code__", None)
     files.add(code and code.co_filename)
     return digest(policy.name, policy.refit, _contents(Path(file) for file in files if file))
 
@@ -65,7 +65,7 @@ def users_modules(policy: Policy | None = None) -> list[ModuleType]:
     """Return any policy's module, and the loaded ones that are neither Python's nor installed."""
     paths = sysconfig.get_paths()
     elsewhere = (paths["stdlib"], paths["platstdlib"])
-    home = getattr(policy and _innermost(policy), "__module__", "").partition(".")[0]
+    home = getattr(policy and innermost(policy.function), "__module__", "").partition(".")[0]
     modules = []
     for name, module in list(sys.modules.items()):
         named = isinstance(module, ModuleType) and vars(module).get("__name__") == name
@@ -76,10 +76,6 @@ def users_modules(policy: Policy | None = None) -> list[ModuleType]:
         if not installed or name.partition(".")[0] == home:
             modules.append(module)
     return modules
-
-
-def _innermost(policy: Policy) -> object:
-    return inspect.unwrap(getattr(policy.function, "func", policy.function))
 
 
 @functools.cache

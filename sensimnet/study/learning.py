@@ -10,6 +10,7 @@ from sensimnet.allocation import Problem, allocate_each
 from sensimnet.allocation.limits import network_objection
 from sensimnet.allocation.trained import without_model
 from sensimnet.core.errors import InputError, listed
+from sensimnet.core.intervals import interval_95
 from sensimnet.core.moments import Moments
 from sensimnet.core.plan import Plan
 from sensimnet.core.protocols import Learner
@@ -27,7 +28,6 @@ from sensimnet.simulation import simulate_learning
 from sensimnet.study.experiment import Experiment
 from sensimnet.study.jobs import Job
 from sensimnet.study.results import CurvePoint, LearnRow
-from sensimnet.study.statistics import interval
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ def _curve_point(attempts: list[Attempt], point: int) -> CurvePoint:
         readings=float(np.mean([attempt.readings[point] for attempt in attempts])),
         total_energy_mj=float(np.mean([attempt.total_energy_mj[point] for attempt in attempts])),
         mse=float(np.mean(errors)),
-        mse_ci95=interval(errors),
+        mse_ci95=interval_95(errors),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sensimnet.allocation import Budget, Problem, given_rules, mse_on
-from sensimnet.allocation.solve import finished
+from sensimnet.allocation.prediction import finished
 from sensimnet.allocation.trained import measured_mse, without_model
 from sensimnet.core.errors import Infeasible, InputError, listed
 from sensimnet.core.estimator import trained_part

@@ -34,7 +34,7 @@ from sensimnet.study.results import (
 )
 from sensimnet.study.rows import plan_row, run_row
 from sensimnet.study.simulating import first_round, simulate_cell, simulate_cells
-from sensimnet.study.statistics import summarise
+from sensimnet.study.summary import summarise
 from sensimnet.study.trace import Tracer
 from sensimnet.study.workers import Workers
 

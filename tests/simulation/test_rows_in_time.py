@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sensimnet.allocation.solve import finished, given_plan
+from sensimnet.allocation.prediction import finished
+from sensimnet.allocation.solve import given_plan
 from sensimnet.core.streams import Streams
 from sensimnet.scenario.setup import set_up
 from sensimnet.sending import sending_rule

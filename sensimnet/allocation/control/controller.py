@@ -12,8 +12,8 @@ from sensimnet.allocation import arguments
 from sensimnet.allocation.base import Policy
 from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.control.spending import Request, Spending
-from sensimnet.allocation.limits import ROUNDING, Limits, network_objection
-from sensimnet.allocation.prediction import predicted, under_load
+from sensimnet.allocation.limits import ROUNDING, Limits, network_objection, range_objection
+from sensimnet.allocation.prediction import finished, predicted, under_load
 from sensimnet.allocation.problem import Problem
 from sensimnet.core.control import Seen
 from sensimnet.core.errors import Infeasible, InputError
@@ -21,7 +21,6 @@ from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
 from sensimnet.core.text import brief
 from sensimnet.core.user_code import UserCode
-from sensimnet.fusion import Training, complete
 
 _KEPT_REQUESTS = 1024
 
@@ -132,19 +131,13 @@ class RunningController:
 
     def _request(self, counts: tuple[int, ...]) -> tuple[Request, Request]:
         problem, replicas = self._problem, np.array(counts)
-        least, most = problem.min_replicas, self._first.problem.max_replicas
-        for j in np.flatnonzero(replicas != replicas.clip(least, most)):
-            raise InputError(
-                f'it gives "{problem.names[j]}" {replicas[j]} replicas, outside its min_replicas '
-                f"and max_replicas of {least[j]} and {most[j]}."
-            )
+        if objection := range_objection(problem, replicas, self._first.problem.max_replicas):
+            raise InputError(f"it {objection}.")
         replicas = replicas.clip(max=problem.max_replicas)  # A sensor that is cut off has none.
         loaded = under_load(problem, replicas)
         if loaded.costs.channel_us(replicas) > loaded.costs.available_us * (1 + ROUNDING):
             raise InputError(f"it {network_objection(loaded, replicas)}.")
-        training = Training(problem.moments, problem.network, problem.rows, problem.sample)
-        plan = predicted(loaded, replicas, self._controller.refit)
-        plan = complete(plan, training, problem.fusion)
+        plan = finished(problem, predicted(loaded, replicas, self._controller.refit))
         return self._priced(plan, loaded, heard=False), self._priced(plan, loaded, heard=True)
 
     def _priced(self, plan: Plan, loaded: Problem, heard: bool) -> Request:

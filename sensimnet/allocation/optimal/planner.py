@@ -15,8 +15,8 @@ from sensimnet.allocation.heuristics import HEURISTICS
 from sensimnet.allocation.limits import Limits
 from sensimnet.allocation.optimal.effort import Effort
 from sensimnet.allocation.optimal.search import Search
-from sensimnet.allocation.prediction import accuracy, cost, predicted, tolerated, under_load
-from sensimnet.allocation.problem import Problem
+from sensimnet.allocation.prediction import accuracy, predicted, spending, tolerated, under_load
+from sensimnet.allocation.problem import Problem, once
 from sensimnet.allocation.replica_planner import ReplicaPlanner
 from sensimnet.core.arrays import IntArray
 from sensimnet.core.errors import Infeasible
@@ -163,7 +163,7 @@ class OptimalPlanner(ReplicaPlanner):
         return [rival.cheapest(budget, by) for rival in self._rivals]
 
     def _cheapest_of(self, plans: Iterable[Plan | None], by: str) -> Plan | None:
-        cheapest = min(filter(None, plans), key=lambda plan: cost(plan, by), default=None)
+        cheapest = min(filter(None, plans), key=lambda plan: spending(plan, by), default=None)
         return cheapest and self._kept(cheapest)
 
     def _kept(self, plan: Plan) -> Plan:
@@ -178,10 +178,7 @@ class OptimalPlanner(ReplicaPlanner):
 
     @property
     def _search(self) -> Search:
-        if Search not in self._problem.shared:
-            self._problem.shared[Search] = Search(self._problem.moments)
-        search: Search = self._problem.shared[Search]
-        return search
+        return once(self._problem, Search, lambda: Search(self._problem.moments))
 
 
 def optimal(problem: Problem, budget: Limits) -> IntArray:

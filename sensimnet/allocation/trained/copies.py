@@ -7,7 +7,7 @@ their luck.
 import numpy as np
 
 from sensimnet.allocation.prediction import under_load
-from sensimnet.allocation.problem import Problem
+from sensimnet.allocation.problem import Problem, once
 from sensimnet.allocation.timed.given import independent_rows
 from sensimnet.allocation.timed.replay import FixedReplay
 from sensimnet.core.arrays import FloatArray
@@ -24,14 +24,8 @@ _FIRST_SCORED_COPY = _MOST_COPIES  # No model was fitted to its noise.
 
 def training_rows(problem: Problem, in_order: bool) -> Series:
     """Return the last training rows where their order counts, and else rows from all over."""
-    if (training_rows, "drawn") not in problem.shared and not (problem.rows or problem.sample):
-        problem.shared[training_rows, "drawn"] = independent_rows(problem.moments)
-    rows: Series = (
-        (problem.rows if in_order else problem.sample)
-        or problem.rows
-        or problem.sample
-        or problem.shared[training_rows, "drawn"]
-    )
+    logged = (problem.rows or problem.sample) if in_order else (problem.sample or problem.rows)
+    rows = logged or once(problem, independent_rows, lambda: independent_rows(problem.moments))
     return rows[-_FITTED_ROWS:] if in_order else rows[:: -(-len(rows) // _FITTED_ROWS)]
 
 

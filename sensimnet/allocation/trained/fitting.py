@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sensimnet.allocation.problem import Problem
+from sensimnet.allocation.problem import Problem, once
 from sensimnet.allocation.trained import copies
 from sensimnet.core.alarm import balanced_cut
 from sensimnet.core.arrays import FloatArray
@@ -51,11 +51,9 @@ def noiseless_rows(problem: Problem) -> tuple[FloatArray, FloatArray]:
 
 def fixed_predictor(problem: Problem) -> Predictor:
     """Return the model of every sensor's noiseless values, which the fixed policies run."""
-    assert problem.fusion.model is not None
-    if fixed_predictor not in problem.shared:
-        problem.shared[fixed_predictor] = problem.fusion.model.fit(*noiseless_rows(problem))
-    predictor: Predictor = problem.shared[fixed_predictor]
-    return predictor
+    model = problem.fusion.model
+    assert model is not None
+    return once(problem, fixed_predictor, lambda: model.fit(*noiseless_rows(problem)))
 
 
 def _trained(problem: Problem, line: Plan, refit: bool) -> tuple[TrainedEstimator, float]:

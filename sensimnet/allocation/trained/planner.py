@@ -10,7 +10,7 @@ from sensimnet.allocation.base import Planner, Policy
 from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.heuristics import HEURISTICS
 from sensimnet.allocation.optimal import OPTIMAL
-from sensimnet.allocation.prediction import accuracy, cost, predicted, tolerated, under_load
+from sensimnet.allocation.prediction import accuracy, predicted, spending, tolerated, under_load
 from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.replica_planner import ReplicaPlanner
 from sensimnet.allocation.timed.given import plan_of_rules
@@ -100,7 +100,7 @@ class ModelPlanner:
                 _STRIDE * low if high == math.inf else math.sqrt(low * high) or high / _STRIDE
             )
         if reaching := [plan for plan in plans if plan.predicted_mse <= reach]:
-            return min(reaching, key=lambda plan: cost(plan, "energy_mj"))
+            return min(reaching, key=lambda plan: spending(plan, "energy_mj"))
         if refusal and not plans:
             raise refusal
         raise Infeasible(

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sensimnet.allocation.problem import Problem
+from sensimnet.allocation.problem import Problem, once
 from sensimnet.allocation.trained.fitting import fixed_predictor, noiseless_rows
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.moments import Moments
@@ -27,22 +27,20 @@ def linearised(problem: Problem, one_target: bool) -> Problem:
     With `one_target`, its coefficients are the slopes' root mean squares: all that a fixed model
     feels of independent noise.
     """
-    key = linearised, one_target
-    if key not in problem.shared:
-        if linearised not in problem.shared:
-            problem.shared[linearised] = _slopes(problem)
-        slopes, std = problem.shared[linearised], _std(problem)
-        power = slopes.T @ slopes
-        if one_target:
-            root = np.copysign(np.sqrt(power.diagonal()), slopes.sum(axis=0))[None]
-        else:
-            sizes, directions = np.linalg.eigh(power)
-            kept = slice(-max(int(np.sum(sizes > _NEGLIGIBLE * sizes[-1])), 1), None)
-            root = (directions * np.sqrt(sizes.clip(0)))[:, kept].T
-        weights = np.divide(root, std, out=np.zeros_like(root), where=std > 0)
-        problem.shared[key] = _with_targets(problem, weights * len(weights) ** 0.5)
-    found: Problem = problem.shared[key]
-    return found
+    return once(problem, (linearised, one_target), lambda: _linearised(problem, one_target))
+
+
+def _linearised(problem: Problem, one_target: bool) -> Problem:
+    slopes, std = once(problem, _slopes, lambda: _slopes(problem)), _std(problem)
+    power = slopes.T @ slopes
+    if one_target:
+        root = np.copysign(np.sqrt(power.diagonal()), slopes.sum(axis=0))[None]
+    else:
+        sizes, directions = np.linalg.eigh(power)
+        kept = slice(-max(int(np.sum(sizes > _NEGLIGIBLE * sizes[-1])), 1), None)
+        root = (directions * np.sqrt(sizes.clip(0)))[:, kept].T
+    weights = np.divide(root, std, out=np.zeros_like(root), where=std > 0)
+    return _with_targets(problem, weights * len(weights) ** 0.5)
 
 
 def _std(problem: Problem) -> FloatArray:

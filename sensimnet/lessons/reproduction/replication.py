@@ -10,10 +10,10 @@ import numpy as np
 from sensimnet.allocation import Problem
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.errors import InputError
+from sensimnet.core.intervals import interval_95
 from sensimnet.scenario.loading import load
 from sensimnet.study.experiment import prepare
 from sensimnet.study.results import DataRecord, Interval, RunRow
-from sensimnet.study.statistics import interval
 from sensimnet.study.studies import run_study
 from sensimnet.study.workers import Progress, Workers
 
@@ -72,7 +72,7 @@ class Study:
         top, bottom = self.mse(policy, budget), self.mse(other, budget)
         ratio = top.simulated / bottom.simulated
         tops, bottoms = (np.array(self.row(name, budget).mse_batches) for name in (policy, other))
-        ci95 = interval((ratio + (tops - ratio * bottoms) / bottom.simulated).tolist())
+        ci95 = interval_95((ratio + (tops - ratio * bottoms) / bottom.simulated).tolist())
         assert ci95 is not None
         return Measured(ratio, ci95, top.closed_form / bottom.closed_form)
 

@@ -6,11 +6,11 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from sensimnet.core.plan import RULE_KEYS
 from sensimnet.core.text import inert
 from sensimnet.study.results import LearnRow, PlanRow, StoredResults
 
-_PER_SENSOR = {"replicas", "coefficients", "sensor_mse"}
-_PER_SENSOR |= {"every", "phase", "smoothing", "threshold", "heartbeat"}
+_PER_SENSOR = {"replicas", "coefficients", "sensor_mse", *RULE_KEYS}
 _ONLY_IN_JSON = {"sensors", "mse_batches", "history", "nodes", "fusion_position_m", "curve"}
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray
+from sensimnet.core.costs import SECONDS_PER_DAY
 from sensimnet.report.blocks import Block, Chart, Column, Finding, Rank, Row, Topic, listing
 from sensimnet.report.charts.axes import finished, new_figure, set_axis, with_unit, wrapped
 from sensimnet.report.comparison import Comparison
@@ -52,7 +53,7 @@ def _spells(entry: Entry) -> list[Screened]:
 def _row(study: Comparison, spell: Screened) -> Row:
     last = (study.plan.runs[0].rounds or 0) if spell.to_round is None else spell.to_round
     back = "never" if spell.to_round is None else f"{spell.to_round:,}"
-    days = (last - spell.from_round) * study.period_s(study.plan) / 86400
+    days = (last - spell.from_round) * study.period_s(study.plan) / SECONDS_PER_DAY
     return Row([spell.sensor, f"{spell.from_round:,}", back, duration(days)])
 
 
@@ -96,7 +97,7 @@ def _against_truth(study: Comparison, replay: ReplayRecord, targets: list[str]) 
 
 
 def _over_time(study: Comparison, entry: Entry, replay: ReplayRecord, targets: list[str]) -> Figure:
-    days_a_round = study.period_s(entry) / 86400
+    days_a_round = study.period_s(entry) / SECONDS_PER_DAY
     unit, length = time_unit(replay.rounds * days_a_round)
     scale = days_a_round / length
     senders = [n for n, frames in replay.frames.items() if any(frames) and _varies(study, entry)]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sensimnet.core.plan import RULE_KEYS
 from sensimnet.report.blocks import (
     Block,
     Column,
@@ -19,7 +20,6 @@ from sensimnet.report.blocks import (
     listing,
 )
 from sensimnet.report.comparison import Comparison
-from sensimnet.report.entries import RULE_FIELDS
 from sensimnet.report.sentences import Sentences
 from sensimnet.report.topics import model
 from sensimnet.report.words import joined
@@ -69,7 +69,7 @@ def sensor_table(study: Comparison) -> Table:
     alike = defaultdict(list)
     for place in sorted(np.flatnonzero(replicas).tolist(), key=lambda place: -replicas[place]):
         sensor = row.sensors[place]
-        rule = {one: (values := getattr(row, one)) and values[place] for one in RULE_FIELDS}
+        rule = {one: (values := getattr(row, one)) and values[place] for one in RULE_KEYS}
         rule |= {"readings": replicas[place], "share": shares.get(sensor)}
         does = say("rule", study, plan=study.plan, **rule)
         alike[*[node_of.get(sensor, "")] * shared, does].append(sensor)

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from sensimnet.network.quantiser import DEFAULT_BITS
 from sensimnet.scenario.schema.keys import Keys, Replicas
 from sensimnet.scenario.values import (
     Each,
@@ -37,7 +38,7 @@ class SensorKeys(Keys):
     """The most readings a round that a policy may choose."""
     averaging: Each[Word[Literal["fusion", "node"]]] = "fusion"
     """`fusion` sends every reading; `node` sends their mean in one frame."""
-    bits: Each[Whole[Annotated[int, Field(ge=1, le=32)]]] = 16
+    bits: Each[Whole[Annotated[int, Field(ge=1, le=32)]]] = DEFAULT_BITS
     """The size of a reading on `packet` and `bits` links."""
     range_low: Each[Number] | None = None
     """The quantiser's lowest level. By default the mean less 6 standard deviations of a reading."""

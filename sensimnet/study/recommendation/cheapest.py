@@ -8,6 +8,7 @@ from decimal import ROUND_UP, Context
 import numpy as np
 
 from sensimnet.allocation import Budget, Policy, Problem, allocate_each
+from sensimnet.allocation.prediction import spending
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
 from sensimnet.study.cells import PlannedCell
@@ -43,13 +44,6 @@ def cheapest_of(candidates: Iterable[Candidate], aim_mse: float) -> Candidate | 
         key=lambda each: (_rounded(each.energy_mj), _rounded(each.mse), not each.plan.proved),
         default=None,
     )
-
-
-def spending(plan: Plan, kind: str) -> float:
-    """Return what a plan takes of a budget of "replicas", "frames" or "energy_mj"."""
-    if kind == "energy_mj":
-        return plan.predicted_energy_mj
-    return float(plan.replicas.sum()) if kind == "replicas" else plan.predicted_frames_per_round
 
 
 @dataclass(frozen=True)

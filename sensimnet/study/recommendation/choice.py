@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sensimnet.allocation import Budget, Policy
+from sensimnet.allocation.prediction import spending
 from sensimnet.core.plan import Plan
 from sensimnet.study.backtest import Backtest
 from sensimnet.study.cells import PlannedCell
@@ -15,7 +16,6 @@ from sensimnet.study.recommendation.cheapest import (
     CheapestSearch,
     SearchEffort,
     cheapest_of,
-    spending,
 )
 from sensimnet.study.results.recommended import Aim
 
@@ -143,10 +143,10 @@ def _noise_in_targets(experiment: Experiment) -> float:
 
 def loosest(budgets: Sequence[Budget]) -> Budget | None:
     """Return the budget that allows the most."""
-    return max(budgets, key=_generosity, default=None)
+    return max(budgets, key=_room, default=None)
 
 
-def _generosity(budget: Budget) -> float:
+def _room(budget: Budget) -> float:
     return -budget.value if budget.kind == "lifetime_days" else budget.value
 
 

@@ -8,6 +8,8 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter, ValidationError
 
 from sensimnet.core.errors import InputError
+from sensimnet.core.files import refuse_newer
+from sensimnet.core.plan import RULE_KEYS
 from sensimnet.study.results.documents import (
     FILE_NAME,
     FORMAT,
@@ -19,7 +21,7 @@ from sensimnet.study.results.learners import LearnRow
 from sensimnet.study.results.rows import Cell, PlanRow, RunRow
 
 Damage = Iterator[tuple[str, str]]  # Where, and what.
-_BY_SENSOR = ("replicas", "every", "phase", "smoothing", "threshold", "heartbeat", "sensor_mse")
+_BY_SENSOR = ("replicas", *RULE_KEYS, "sensor_mse")
 _PLANNED = ("replicas", "predicted_mse", "predicted_energy_mj", "nodes")
 _SIMULATED = ("mse", "energy_mj", "node_energy_mj", "state_energy_mj", "frames", "lost_frames")
 
@@ -38,11 +40,7 @@ def read_results(place: Path) -> StoredResults:
     found = stored.get("format") if isinstance(stored, dict) else None
     if not isinstance(found, int):
         raise InputError(f"{path} has no format number, so sensimnet did not write it.")
-    if found > FORMAT:
-        raise InputError(
-            f"{path} has format {found}, and this version reads up to format {FORMAT}. "
-            "Upgrade sensimnet."
-        )
+    refuse_newer(path, found, FORMAT)
     reader: TypeAdapter[StoredResults] = TypeAdapter(
         Annotated[StoredResults, Field(discriminator="kind")]
     )

@@ -1,4 +1,4 @@
-"""Means and intervals over repeats."""
+"""The summary: each cell's rows, pooled over the repeats."""
 
 import json
 from collections.abc import Sequence
@@ -6,26 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from sensimnet.core.intervals import margin_95
-from sensimnet.study.results import Cell, Interval, PlanRow, RunRow, Summary
+from sensimnet.core.intervals import interval_95
+from sensimnet.study.results import Cell, PlanRow, RunRow, Summary
 
 _MEANS = [
     name
     for name, field in Summary.model_fields.items()
     if field.annotation == float | None and name in RunRow.model_fields
 ]
-
-
-def interval(values: Sequence[float]) -> Interval | None:
-    """Return Student's 95% interval for the mean of values that are never negative.
-
-    >>> [round(end, 2) for end in interval([9.0, 10.0, 11.0])]
-    [7.52, 12.48]
-    """
-    if len(values) < 2:
-        return None
-    mean, reach = float(np.mean(values)), float(margin_95(values))
-    return max(mean - reach, 0.0), mean + reach
 
 
 def summarise(rows: Sequence[PlanRow]) -> list[Summary]:
@@ -58,7 +46,7 @@ def _pooled(repeats: list[PlanRow]) -> Summary:
         expected_mse_range=np.mean(np.array(ranges), axis=0).tolist()
         if ranges and all(ranges)
         else None,
-        mse_ci95=alone.mse_ci95 if isinstance(alone, RunRow) else interval(column("mse")),
-        energy_ci95_mj=interval(column("energy_mj")),
-        lifetime_ci95_days=interval(column("lifetime_days")),
+        mse_ci95=alone.mse_ci95 if isinstance(alone, RunRow) else interval_95(column("mse")),
+        energy_ci95_mj=interval_95(column("energy_mj")),
+        lifetime_ci95_days=interval_95(column("lifetime_days")),
     )
