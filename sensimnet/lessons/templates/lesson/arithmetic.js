@@ -44,7 +44,7 @@ function number(value) {
   if (value === 0) return "0";
   const digits = { minimumSignificantDigits: 4, maximumSignificantDigits: 4 };
   const [mantissa, power] = rounded(value, { notation: "scientific", ...digits }).split("E");
-  if (value < 1e-4 || value >= 1e7) {
+  if (value < 1e-5 || value >= 1e7) {
     return `${mantissa}e${power < 0 ? "-" : "+"}${String(Math.abs(power)).padStart(2, "0")}`;
   }
   const places = Math.max(0, 3 - power);
