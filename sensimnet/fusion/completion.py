@@ -11,7 +11,7 @@ from sensimnet.core.plan import Plan
 from sensimnet.core.sending import SendingRule
 from sensimnet.fusion.kalman import KalmanEstimator
 from sensimnet.fusion.linear import LinearEstimator
-from sensimnet.fusion.models import Model
+from sensimnet.fusion.models import ModelSpec
 from sensimnet.fusion.recalibration import RecalibratingEstimator
 from sensimnet.fusion.refit import Refit
 from sensimnet.fusion.screening import ScreeningEstimator
@@ -56,7 +56,7 @@ class FusionSettings:
     fill: str | None = None
     recalibrate_rounds: int | None = None
     screen: bool = False
-    model: Model | None = None
+    model: ModelSpec | None = None
 
     def __post_init__(self) -> None:
         if self.fill is not None and self.fill not in FILLS:

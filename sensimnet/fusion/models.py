@@ -114,7 +114,7 @@ class Fitted:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class ModelSpec:
     """What a scenario asks to have fitted: "logistic", "boosting", or a user's `estimator`."""
 
     name: str

@@ -11,7 +11,6 @@ from sensimnet.core.costs import Costs
 from sensimnet.core.curves import Curves, Noise
 from sensimnet.core.spells import Spells
 from sensimnet.core.streams import Streams
-from sensimnet.network.bursts import route_spells, spells_are_exact
 from sensimnet.network.channel import survey
 from sensimnet.network.hops import Hops
 from sensimnet.network.links import link_of
@@ -20,6 +19,7 @@ from sensimnet.network.links.response import Response
 from sensimnet.network.macs import MACS, Mac
 from sensimnet.network.routes import explain_unreachable, find_routes
 from sensimnet.network.spec import NetworkSpec
+from sensimnet.network.spells import route_spells, spells_are_exact
 from sensimnet.network.supply import SUPPLIES, Battery
 from sensimnet.network.topology import Topology
 

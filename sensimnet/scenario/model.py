@@ -5,7 +5,7 @@ import numpy as np
 from sensimnet.core.alarm import Alarm
 from sensimnet.core.errors import InputError
 from sensimnet.data.world import World
-from sensimnet.fusion.models import Logistic, Model
+from sensimnet.fusion.models import Logistic, ModelSpec
 from sensimnet.scenario.objects import ScenarioObject
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.data import DataKeys
@@ -25,14 +25,14 @@ def alarm_of(data: DataKeys) -> Alarm | None:
     return Alarm.of(above, below)
 
 
-def model_of(scenario: Scenario) -> Model | None:
+def model_of(scenario: Scenario) -> ModelSpec | None:
     """Return the model to fit, or `None` for the line."""
     keys, alarm = scenario.model or ModelKeys(), alarm_of(scenario.data) is not None
     seed = scenario.run.seed
     if keys.estimator is None:
         if keys.kind == "linear":
-            return Model(Logistic.name, alarm, seed=seed) if alarm else None
-        return Model(keys.kind, alarm, seed=seed)
+            return ModelSpec(Logistic.name, alarm, seed=seed) if alarm else None
+        return ModelSpec(keys.kind, alarm, seed=seed)
     if not isinstance(keys.estimator, ScenarioObject):
         raise InputError(
             "model.estimator takes a scikit-learn estimator, which only a scenario built in Python "
@@ -42,7 +42,7 @@ def model_of(scenario: Scenario) -> Model | None:
         raise InputError(
             f'model.estimator and model.kind = "{keys.kind}" are two models. Give one.'
         )
-    return Model(type(keys.estimator.value).__name__, alarm, keys.estimator.value, seed)
+    return ModelSpec(type(keys.estimator.value).__name__, alarm, keys.estimator.value, seed)
 
 
 def check_model(scenario: Scenario, world: World) -> None:
@@ -83,7 +83,7 @@ def check_model(scenario: Scenario, world: World) -> None:
             )
 
 
-def _check_alarm(scenario: Scenario, alarm: Alarm, model: Model, world: World) -> None:
+def _check_alarm(scenario: Scenario, alarm: Alarm, model: ModelSpec, world: World) -> None:
     asked, rows = _alarm_keys(alarm), world.sample or world.series
     assert rows is not None
     if len(np.unique(rows.y)) < 2:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from sensimnet.network import PRESETS
-from sensimnet.network.supply.cells import CELLS, UNNAMED
+from sensimnet.network.supply.cells import BATTERY_CELLS, DEFAULT_CELL
 from sensimnet.scenario.amounts import learning_readings, run_rounds
 from sensimnet.scenario.network import build_radio, radio_keys
 from sensimnet.scenario.objects import as_text
@@ -26,7 +26,7 @@ def resolved(scenario: Scenario, names: tuple[str, ...]) -> dict[str, Any]:
     named = scenario.nodes.battery
     is_swept = any(f"{key}.".startswith("nodes.battery.") for key in scenario.sweep)
     if not is_swept and not isinstance(named, list | dict):
-        cell = CELLS.get(named or "", UNNAMED)._asdict()
+        cell = BATTERY_CELLS.get(named or "", DEFAULT_CELL)._asdict()
         tables["nodes"] = {key: value for key, value in cell.items() if value} | tables["nodes"]
     for preset in scenario.sweep.get("radio.preset", ()):
         for key in PRESETS[preset].radio.defaults:

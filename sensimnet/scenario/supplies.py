@@ -11,7 +11,7 @@ from sensimnet.core.errors import InputError
 from sensimnet.core.harvest import Cycle, Harvest
 from sensimnet.data import Rows, read_readings
 from sensimnet.network import NetworkSpec
-from sensimnet.network.supply.cells import CELLS, UNNAMED, Cell
+from sensimnet.network.supply.cells import BATTERY_CELLS, DEFAULT_CELL, BatteryCell
 from sensimnet.scenario.objects import ScenarioObject
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.nodes import HarvestKeys
@@ -30,12 +30,12 @@ def supplied(
     names = [node.name for node in spec.nodes]
     given = {
         key: spread_key(scenario.nodes, f"nodes.{key}", names, "node")
-        for key in ("battery", *Cell._fields)
+        for key in ("battery", *BatteryCell._fields)
     }
     nodes = []
     for place, harvest in enumerate(_harvests(scenario, names, rows, built)):
         own = {key: values[place] for key, values in given.items() if values[place] is not None}
-        cell = CELLS.get(own.pop("battery", ""), UNNAMED)
+        cell = BATTERY_CELLS.get(own.pop("battery", ""), DEFAULT_CELL)
         nodes.append(replace(spec.nodes[place], **cell._asdict() | own, harvest=harvest))
     kind = "harvest" if any(node.harvest for node in nodes) else "battery"
     return replace(spec, nodes=tuple(nodes), supply=kind)

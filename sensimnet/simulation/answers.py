@@ -16,7 +16,7 @@ from sensimnet.simulation.engine import Arrivals
 from sensimnet.simulation.outcome import Outcome
 from sensimnet.simulation.running_plan import RunningPlan
 from sensimnet.simulation.score import Score
-from sensimnet.simulation.sensing import Block
+from sensimnet.simulation.sensing import RoundBlock
 
 _POINTS, _TARGETS, _SENSORS = 400, 6, 60
 
@@ -30,7 +30,7 @@ class Answers:
         self._first_pass = FirstPass(rounds, world) if replay else None
         self._trained = TrainedScore(rounds, world.moments) if running.line else None
 
-    def add(self, block: Block, arrivals: Arrivals, live_nodes: int) -> Fused:
+    def add(self, block: RoundBlock, arrivals: Arrivals, live_nodes: int) -> Fused:
         """Answer consecutive rounds."""
         running = self.running
         fused = running.fuse(block, arrivals)
@@ -68,7 +68,7 @@ class FirstPass:
         self._truth, self._answers = np.zeros((2, shown, count))
         self._frames = np.zeros((len(self._moments.names), count), dtype=np.int64)
 
-    def add(self, block: Block, answers: FloatArray, frames: IntArray) -> None:
+    def add(self, block: RoundBlock, answers: FloatArray, frames: IntArray) -> None:
         first, stop = block.first_round, min(block.first_round + len(block), self._length)
         if first >= stop:
             return
@@ -132,7 +132,9 @@ class TrainedScore:
     def __init__(self, rounds: int, moments: Moments) -> None:
         self._linear, self._alarms = Score(rounds, moments), AlarmCounts()
 
-    def add(self, block: Block, running: RunningPlan, arrivals: Arrivals, fused: Fused) -> None:
+    def add(
+        self, block: RoundBlock, running: RunningPlan, arrivals: Arrivals, fused: Fused
+    ) -> None:
         """Score consecutive rounds, which the model has answered."""
         linear = running.line.fuse(block, arrivals) if running.line else fused
         self._linear.add(block, running.estimator.model, linear, live=0)

@@ -17,7 +17,7 @@ from sensimnet.network.runtime.schedule import Schedule
 from sensimnet.simulation.faults import Fault
 from sensimnet.simulation.ledger import Usage
 from sensimnet.simulation.network_state import NetworkState
-from sensimnet.simulation.sensing import Block, Sensing
+from sensimnet.simulation.sensing import RoundBlock, Sensing
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +42,11 @@ class Engine(Protocol):
     """Carries frames to the fusion centre. Unless `calm`, a node may die, and it is one round."""
 
     def play(
-        self, block: Block, schedule: Schedule, senders: Sequence[Sender], calm: bool
+        self, block: RoundBlock, schedule: Schedule, senders: Sequence[Sender], calm: bool
     ) -> tuple[Arrivals, Usage]:
         """Follow the schedule in every round of the block, as far as each sensor's sender says."""
 
-    def poll(self, block: Block, schedule: Schedule, calm: bool) -> Poll | None:
+    def poll(self, block: RoundBlock, schedule: Schedule, calm: bool) -> Poll | None:
         """Stand by to play, in each round, a part of a schedule of one replica each, if it can."""
 
 

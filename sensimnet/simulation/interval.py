@@ -14,7 +14,7 @@ _MOST_CORRELATION = 0.55  # Of neighbouring batches. Independent ones pass it 1 
 _LONG_SILENCE = 0.1  # As a share of the run.
 
 
-class Interval(NamedTuple):
+class MseInterval(NamedTuple):
     mse_ci95: tuple[float, float]
     mse_ci_reliable: bool
 

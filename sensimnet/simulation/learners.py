@@ -19,8 +19,8 @@ from sensimnet.sending import Replicas
 from sensimnet.simulation.engine import Poll, RunState
 from sensimnet.simulation.network_state import NetworkState
 from sensimnet.simulation.run import Engines, Run, pick_engine
-from sensimnet.simulation.scheduling import draw_up, worst_node_mj, worst_round_mj
-from sensimnet.simulation.sensing import Block
+from sensimnet.simulation.scheduling import make_schedule, worst_node_mj, worst_round_mj
+from sensimnet.simulation.sensing import RoundBlock
 
 _FIRST_SHARE = 0.01
 _BLOCK_ROUNDS = 1024
@@ -97,7 +97,7 @@ class _Learning:
         self._sensor_nodes = [path[0] for path in network.deployment.paths]
         self._survey()
 
-    def play(self, block: Block) -> bool:
+    def play(self, block: RoundBlock) -> bool:
         """Play a block, and tell whether there is more to do."""
         network = self._network
         while len(block):
@@ -131,7 +131,7 @@ class _Learning:
         """Work out the most that a round can cost on the network as it now is."""
         deployment = self._network.deployment
         everyone = [Replicas(1)] * len(deployment.paths)
-        self._schedule = schedule = draw_up(deployment, everyone, on_request=True)
+        self._schedule = schedule = make_schedule(deployment, everyone, on_request=True)
         self._worst_node_mj = worst_round_mj(deployment, schedule)
         self._worst_sensor_mj = np.zeros(len(deployment.paths))
         for turn in schedule.turns:

@@ -9,7 +9,7 @@ from sensimnet.core.arrays import FloatArray
 from sensimnet.core.costs import SECONDS_PER_DAY
 from sensimnet.network.runtime.counts import FrameCounts
 from sensimnet.network.spec import NEVER_US
-from sensimnet.simulation.interval import Interval
+from sensimnet.simulation.interval import MseInterval
 from sensimnet.simulation.network_state import NetworkState
 from sensimnet.simulation.score import Score
 
@@ -57,7 +57,7 @@ class Outcome:
 def sum_up(
     engine: str,
     score: Score,
-    interval: Interval,
+    interval: MseInterval,
     counts: FrameCounts,
     network: NetworkState,
     replans: int,

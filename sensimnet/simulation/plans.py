@@ -10,16 +10,16 @@ from sensimnet.core.streams import Streams
 from sensimnet.data.world import World
 from sensimnet.fusion import FusionSettings, Training, complete
 from sensimnet.network import Deployment
-from sensimnet.network.bursts import LEAST_SPELLS, spell_counts
 from sensimnet.network.runtime.log import Event
+from sensimnet.network.spells import LEAST_SPELLS, spell_counts
 from sensimnet.simulation.answers import Answers
+from sensimnet.simulation.control_loop import ControlLoop
 from sensimnet.simulation.engine import RunState
 from sensimnet.simulation.outcome import Outcome, sum_up
 from sensimnet.simulation.run import Engines, Run, pick_engine
 from sensimnet.simulation.running_plan import RunningPlan
-from sensimnet.simulation.scheduling import draw_up, worst_round_mj
-from sensimnet.simulation.sensing import Block
-from sensimnet.simulation.steering import Steering
+from sensimnet.simulation.scheduling import make_schedule, worst_round_mj
+from sensimnet.simulation.sensing import RoundBlock
 
 Replan = Callable[[Deployment], Plan | None]
 
@@ -100,10 +100,10 @@ class _Simulation:
         self._answers: list[Answers] = []  # The first's plan says who sends.
         self._replans, self._changed = 0, False  # The second: a controller changed its request.
         self._senders: set[int] = set()  # The nodes that have had a frame to send.
-        self._steering = None
+        self._control = None
         if not isinstance(plan, Plan):
-            self._steering = Steering(plan, world.moments, self._state.network)
-            plan = self._steering.plan()
+            self._control = ControlLoop(plan, world.moments, self._state.network)
+            plan = self._control.plan()
         self._asked = plan
         self.answer_with(plan, replay)
         self._follow()
@@ -138,20 +138,20 @@ class _Simulation:
             sum_up(self._engine, score, interval, state.counts, state.network, self._replans)
         )
 
-    def _play(self, block: Block) -> int:
+    def _play(self, block: RoundBlock) -> int:
         """Play as many of the block's rounds as can be played together, and return how many."""
         network = self._state.network
         if network.heal():
             self._plan_again()
             self._follow()
-        if steering := self._steering:
-            if (plan := steering.plan()) is not self._asked:
+        if control := self._control:
+            if (plan := control.plan()) is not self._asked:
                 self._asked, self._changed = plan, True
                 self._change_to(plan)
                 self._follow()
-            elif steering.asking != bool(self._schedule.request_us):
+            elif control.asking != bool(self._schedule.request_us):
                 self._follow()
-            block = block[: steering.rounds_alike]
+            block = block[: control.rounds_alike]
         running = self._running
         block = running.stretch(block)
         calm_rounds = network.calm_rounds(self._worst_mj, min(len(block), self._longest_stretch))
@@ -162,8 +162,8 @@ class _Simulation:
         network.pass_rounds(len(block), usage)
         live_nodes = int(network.alive.sum())
         fused, *_ = (answers.add(block, arrivals, live_nodes) for answers in self._answers)
-        if steering:
-            steering.played(len(block), arrivals, fused)
+        if control:
+            control.played(len(block), arrivals, fused)
         return len(block)
 
     def _start(self, plan: Plan) -> RunningPlan:
@@ -178,8 +178,8 @@ class _Simulation:
 
     def _follow(self) -> None:
         deployment = self._state.network.deployment
-        asking = bool(self._steering and self._steering.asking)
-        self._schedule = draw_up(deployment, self._running.plan.rules, on_request=asking)
+        asking = bool(self._control and self._control.asking)
+        self._schedule = make_schedule(deployment, self._running.plan.rules, on_request=asking)
         self._senders.update(node for turn in self._schedule.turns for node in turn.path)
         self._worst_mj = worst_round_mj(deployment, self._schedule)
         frames = max((turn.frames for turn in self._schedule.turns), default=1)

@@ -11,7 +11,7 @@ from sensimnet.network.runtime.schedule import Schedule
 from sensimnet.simulation.batch import BatchEngine
 from sensimnet.simulation.engine import Engine, Poll, RunState
 from sensimnet.simulation.faults import Fault
-from sensimnet.simulation.sensing import Block
+from sensimnet.simulation.sensing import RoundBlock
 
 if TYPE_CHECKING:
     from sensimnet.simulation.events import EventEngine
@@ -56,7 +56,7 @@ class Engines:
     def pick(self, calm: bool) -> Engine:
         return self._batch if calm and self._batch else self._events
 
-    def poll(self, block: Block, schedule: Schedule, calm: bool) -> Poll:
+    def poll(self, block: RoundBlock, schedule: Schedule, calm: bool) -> Poll:
         """Stand by for a learner's rounds, as events if the batch engine cannot take them."""
         poll = self.pick(calm).poll(block, schedule, calm)
         return poll or self._events.poll(block, schedule, calm)

@@ -15,7 +15,7 @@ from sensimnet.data.world import Passes
 from sensimnet.fusion import linear_plan
 from sensimnet.fusion.replay import Replay
 from sensimnet.simulation.engine import Arrivals
-from sensimnet.simulation.sensing import Block
+from sensimnet.simulation.sensing import RoundBlock
 
 _LEAD_IN_ROWS = 20_000  # The most training rows that are replayed for a warm start.
 
@@ -47,7 +47,7 @@ class RunningPlan:
         if self.line and before.line:
             self.line.take_over(before.line)
 
-    def stretch(self, block: Block) -> Block:
+    def stretch(self, block: RoundBlock) -> RoundBlock:
         """Get ready for the block's first round, and return the block up to the next break."""
         series = self._passes.series
         if series is None or not self.remembers:
@@ -64,7 +64,7 @@ class RunningPlan:
         rounds = 1 + int(ahead.astype(bool).argmax() if ahead.any() else len(ahead))
         return replace(block[:rounds], rule_round=row)
 
-    def fuse(self, block: Block, arrivals: Arrivals) -> Fused:
+    def fuse(self, block: RoundBlock, arrivals: Arrivals) -> Fused:
         truth = measured(self.estimator, block.rule_round, block.truth)
         return self._running.block(Heard(arrivals.values, arrivals.frames, truth))
 

@@ -11,7 +11,7 @@ from sensimnet.network import Deployment
 from sensimnet.network.runtime.schedule import Schedule, Turn
 
 
-def draw_up(
+def make_schedule(
     deployment: Deployment, rules: Sequence[SendingRule], *, on_request: bool = False
 ) -> Schedule:
     """Return the schedule for these rules, by sensor. Sensors on dead nodes get no turn.

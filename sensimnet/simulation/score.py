@@ -10,8 +10,8 @@ from sensimnet.core.model import LinearModel
 from sensimnet.core.moments import Moments
 from sensimnet.data.world import Passes
 from sensimnet.simulation import interval
-from sensimnet.simulation.interval import Interval, Silences
-from sensimnet.simulation.sensing import Block
+from sensimnet.simulation.interval import MseInterval, Silences
+from sensimnet.simulation.sensing import RoundBlock
 
 BATCHES = 40
 HISTORY_POINTS = 200
@@ -66,7 +66,7 @@ class Score:
         weights = self._weights * (self._known > 0)
         return float(weights @ (self._squares / self._known.clip(1)) / (weights.sum() or 1.0))
 
-    def add(self, block: Block, model: LinearModel, fused: Fused, live: int) -> None:
+    def add(self, block: RoundBlock, model: LinearModel, fused: Fused, live: int) -> None:
         """Score consecutive rounds, after which `live` nodes are left."""
         unknown, misses = np.isnan(block.truth), fused.answers - block.truth
         distances = block.truth - self._moments.target_means[:, None]
@@ -92,7 +92,7 @@ class Score:
         stakes = self._weights @ model.matrix**2
         self.sensor_mse += stakes * np.vecdot(errors, errors) / self.rounds
 
-    def interval(self, carried: bool, passes: Passes) -> Interval:
+    def interval(self, carried: bool, passes: Passes) -> MseInterval:
         """Return a 95% interval for the MSE: Student's, on the log scale since squares are skewed.
 
         Where a round's error is `carried` into the next, the spread of the batches counts if it is
@@ -102,7 +102,7 @@ class Score:
         mse, batches = self.mse, self.batches.means()
         level = float(batches @ np.diff(self.batches.edges)) / self.rounds
         if level**2 == 0:
-            return Interval((mse, mse), True)
+            return MseInterval((mse, mse), True)
         margin = interval.independent_margin(self.rounds, self._mean_fourth_power / level**2 - 1)
         reliable = True
         if carried:
@@ -113,7 +113,7 @@ class Score:
                 slow = self._level_error() / level
                 reliable &= not interval.outlasts_batches(batches / level)
                 reliable &= not interval.too_short(self.rounds, passes.persistence, slow, margin)
-        return Interval((mse * math.exp(-margin), mse * math.exp(margin)), reliable)
+        return MseInterval((mse * math.exp(-margin), mse * math.exp(margin)), reliable)
 
     def _level_error(self) -> float:
         """Return the part of the long-run MSE that follows the targets' level."""

@@ -19,7 +19,7 @@ _NOTHING = np.empty((0, 0))
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class RoundBlock:
     """Consecutive rounds, as no plan can change them. Tables are (sensors, rounds)."""
 
     first_round: int  # On the run's clock.
@@ -35,9 +35,9 @@ class Block:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rounds: slice) -> "Block":
+    def __getitem__(self, rounds: slice) -> "RoundBlock":
         steady = self.noise_variance.shape[1] == 1
-        return Block(
+        return RoundBlock(
             self.first_round + (rounds.start or 0),
             self.rule_round + (rounds.start or 0),
             self.x[:, rounds],
@@ -107,7 +107,7 @@ class Sensing:
         """Take the rows as readings, whose noise and offsets are in them already."""
         self._noise_variance, self._offsets = np.zeros_like(self._noise_variance), []
 
-    def next_block(self, rounds: int) -> Block:
+    def next_block(self, rounds: int) -> RoundBlock:
         """Return the next `rounds` rounds. Sleeping sensors draw too, so plans are paired."""
         rows, y = self._rows(rounds)
         x = np.ascontiguousarray(rows.T, dtype=np.float64)
@@ -119,11 +119,11 @@ class Sensing:
             shown[sensor] += offset_std * rng.standard_normal(rounds)
         first, noise_variance = self._next_round, self._apply_faults(shown)
         self._next_round += rounds
-        self._block = Block(first, first, x, y, shown, noise, noise_variance, self._tails)
+        self._block = RoundBlock(first, first, x, y, shown, noise, noise_variance, self._tails)
         self._ahead.clear()
         return self._block
 
-    def payloads(self, block: Block, place: int, replicas: int) -> FloatArray:
+    def payloads(self, block: RoundBlock, place: int, replicas: int) -> FloatArray:
         """Return what one sensor puts in its frames, as (frames, rounds): readings, or levels.
 
         Between deaths a run goes a few rounds at a time, so some more are drawn ahead, unless the
@@ -142,7 +142,7 @@ class Sensing:
         self._ahead[place] = replicas, block.first_round, payloads
         return payloads[:, : len(block)]
 
-    def _draw(self, block: Block, place: int, replicas: int) -> FloatArray:
+    def _draw(self, block: RoundBlock, place: int, replicas: int) -> FloatArray:
         """Draw a sensor's readings.
 
         The mean of k independent normals is independent of their spread about it. Drawing the two

@@ -23,7 +23,7 @@ import cloudpickle
 from sensimnet.core.errors import InputError
 from sensimnet.scenario.objects import ScenarioObject
 from sensimnet.study.experiment import Experiment
-from sensimnet.study.fingerprints import installation, is_built_in, users_modules
+from sensimnet.study.fingerprints import is_built_in, software, users_modules
 from sensimnet.study.jobs import Job, Result, perform
 
 CONNECT_S = 5
@@ -42,8 +42,8 @@ try:
     import sensimnet
     theirs["sensimnet"] = sensimnet.__version__
     theirs["sensimnet source"] = "from an older release"
-    from sensimnet.study.fingerprints import installation
-    theirs.update(installation())
+    from sensimnet.study.fingerprints import software
+    theirs.update(software())
 except ImportError as error:
     if not (error.name or "sensimnet").startswith("sensimnet"):
         theirs["lacks"] = error.name
@@ -64,7 +64,7 @@ def on_cluster(address: str, jobs: Mapping[str, Job[Result]]) -> Iterator[tuple[
         packed = {experiment: cloudpickle.dumps(experiment) for experiment in experiments}
         calls = {key: cloudpickle.dumps((job.function, job.arguments)) for key, job in jobs.items()}
     python = ".".join(platform.python_version_tuple()[:2])
-    ours = {"Python": python, "dask": dask.__version__} | installation()
+    ours = {"Python": python, "dask": dask.__version__} | software()
 
     def asking(*task: object) -> tuple[object, ...]:
         return eval, _ANSWER, {"source": _ON_WORKER, "names": {"ours": ours, "task": list(task)}}

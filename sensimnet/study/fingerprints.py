@@ -27,7 +27,7 @@ def versions() -> dict[str, str]:
     }
 
 
-def installation() -> dict[str, str]:
+def software() -> dict[str, str]:
     """Return what a worker must have in common with this process, besides Python's version."""
     libraries = {name: version for name, version in versions().items() if name != "python"}
     return {"sensimnet": VERSION, "sensimnet source": _own_source()[:12]} | libraries

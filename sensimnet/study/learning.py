@@ -40,7 +40,7 @@ class ColdStart:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class LearnerRun:
     """One repeat of one learner. The three lists hold a value for each checkpoint."""
 
     learner: str
@@ -59,7 +59,7 @@ def learner_names(experiment: Experiment) -> list[str]:
     return list(dict.fromkeys(experiment.scenario.learning.learners))
 
 
-def learning_jobs(experiment: Experiment, name: str, engine: str) -> list[Job[Attempt | str]]:
+def learning_jobs(experiment: Experiment, name: str, engine: str) -> list[Job[LearnerRun | str]]:
     """Return a job for each repeat of a learner, having checked that it can start."""
     if (targets := len(experiment.world.moments.target_names)) > 1:
         raise InputError(
@@ -78,13 +78,13 @@ def learning_jobs(experiment: Experiment, name: str, engine: str) -> list[Job[At
     learning = experiment.scenario.learning
     guess_s = (learning_readings(learning) or 20_000) * (5e-5 if engine == "events" else 2e-5)
     return [
-        Job(_attempt, experiment, (name, repeat), (name, repeat), guess_s, f'with "{name}"')
+        Job(_run_learner, experiment, (name, repeat), (name, repeat), guess_s, f'with "{name}"')
         for repeat in range(learning.repeats)
     ]
 
 
 def learner_rows(
-    experiment: Experiment, name: str, engine: str, repeats: Sequence[Attempt | str]
+    experiment: Experiment, name: str, engine: str, repeats: Sequence[LearnerRun | str]
 ) -> Iterator[LearnRow]:
     """Pool a learner's repeats: into one row, or into one for each budget of a cold start."""
     world = experiment.world
@@ -101,49 +101,49 @@ def learner_rows(
         "rho_ridge": rho_ridge,
         "rho_lasso": rho_lasso,
     }
-    attempts = [attempt for attempt in repeats if isinstance(attempt, Attempt)]
-    if len(attempts) < len(repeats):
-        reason = next(attempt for attempt in repeats if isinstance(attempt, str))
+    runs = [run for run in repeats if isinstance(run, LearnerRun)]
+    if len(runs) < len(repeats):
+        reason = next(run for run in repeats if isinstance(run, str))
         yield LearnRow(**fields, feasible=False, reason=reason)
         return
-    curve = [_curve_point(attempts, point) for point in range(len(attempts[0].mse))]
+    curve = [_curve_point(runs, point) for point in range(len(runs[0].mse))]
     fields |= dict(curve[-1]) | {
         "readings": round(curve[-1].readings),
         "curve": curve,
-        "coefficients": attempts[0].coefficients,
-        "intercept": attempts[0].intercept,
-        "warming_up": any(attempt.warming_up for attempt in attempts),
+        "coefficients": runs[0].coefficients,
+        "intercept": runs[0].intercept,
+        "warming_up": any(run.warming_up for run in runs),
     }
-    if not attempts[0].cold_starts:
+    if not runs[0].cold_starts:
         yield LearnRow(**fields)
         return
     for place, budget in enumerate(experiment.budgets):
-        plans = _pooled_plans([attempt.cold_starts[place] for attempt in attempts])
+        plans = _pooled_plans([run.cold_starts[place] for run in runs])
         plans |= {"budget_kind": budget.kind, "budget": budget.value}
         yield LearnRow(**fields, **plans)
 
 
-def setbacks(attempts: Sequence[Attempt]) -> Iterator[str]:
+def network_warnings(runs: Sequence[LearnerRun]) -> Iterator[str]:
     """Warn where the network, and not the learner, may be why little was learnt."""
-    if bereft := dict.fromkeys(attempt.learner for attempt in attempts if attempt.dead_nodes):
+    if with_deaths := dict.fromkeys(run.learner for run in runs if run.dead_nodes):
         yield (
-            f"Nodes died under {listed(bereft)}: up to "
-            f"{max(attempt.dead_nodes for attempt in attempts)} by the end. Learning stops once "
+            f"Nodes died under {listed(with_deaths)}: up to "
+            f"{max(run.dead_nodes for run in runs)} by the end. Learning stops once "
             "every sensor is dead. If that was not meant, check nodes.battery_mah and [[faults]]."
         )
-    if starved := dict.fromkeys(each.learner for each in attempts if each.heard_share < 0.5):
+    if seldom_heard := dict.fromkeys(each.learner for each in runs if each.heard_share < 0.5):
         yield (
-            f"Most answers never reached {listed(starved)}: as few as "
-            f"{min(attempt.heard_share for attempt in attempts):.0%} did. Check that the nodes "
+            f"Most answers never reached {listed(seldom_heard)}: as few as "
+            f"{min(run.heard_share for run in runs):.0%} did. Check that the nodes "
             "live, that the links deliver, and that run.period_s has room for a round's frames."
         )
 
 
-def _curve_point(attempts: list[Attempt], point: int) -> CurvePoint:
-    errors = [attempt.mse[point] for attempt in attempts]
+def _curve_point(runs: list[LearnerRun], point: int) -> CurvePoint:
+    errors = [run.mse[point] for run in runs]
     return CurvePoint(
-        readings=float(np.mean([attempt.readings[point] for attempt in attempts])),
-        total_energy_mj=float(np.mean([attempt.total_energy_mj[point] for attempt in attempts])),
+        readings=float(np.mean([run.readings[point] for run in runs])),
+        total_energy_mj=float(np.mean([run.total_energy_mj[point] for run in runs])),
         mse=float(np.mean(errors)),
         mse_ci95=interval_95(errors),
     )
@@ -179,7 +179,7 @@ def _learner(experiment: Experiment, deployment: Deployment, name: str, repeat: 
     return make_learner(name, setting, experiment.streams(repeat).get("learner"))
 
 
-def _attempt(experiment: Experiment, name: str, repeat: int) -> Attempt | str:
+def _run_learner(experiment: Experiment, name: str, repeat: int) -> LearnerRun | str:
     """Run a learner once. If it fails, as by diverging, return the reason."""
     learning, world = experiment.scenario.learning, experiment.world
     deployment = experiment.deployment(repeat)
@@ -205,7 +205,7 @@ def _attempt(experiment: Experiment, name: str, repeat: int) -> Attempt | str:
     except InputError as error:
         return str(error)
     learnt = learnt_moments(learner, deployment.reading_variance)
-    return Attempt(
+    return LearnerRun(
         learner=name,
         readings=[checkpoint.readings for checkpoint in checkpoints],
         total_energy_mj=[checkpoint.total_energy_mj for checkpoint in checkpoints],

@@ -124,13 +124,18 @@ def simulated_study(
         recommended=simulated_row(experiments[0], found, outcomes) if found else None,
         results=rows,
         summary=summarise(rows),
-        timeline=timeline or _telling_round(planned, rows),
+        timeline=timeline or _typical_round(planned, rows),
     )
 
 
 def learn_study(loaded: Loaded, workers: Workers) -> LearnResults:
     """Run every learner in the network."""
-    from sensimnet.study.learning import learner_names, learner_rows, learning_jobs, setbacks
+    from sensimnet.study.learning import (
+        learner_names,
+        learner_rows,
+        learning_jobs,
+        network_warnings,
+    )
 
     with blaming(loaded.origin):
         settings = [point.scenario.learning for point in loaded.points]
@@ -141,16 +146,16 @@ def learn_study(loaded: Loaded, workers: Workers) -> LearnResults:
     with blaming(loaded.origin):
         jobs = [learning_jobs(experiment, name, engines[experiment]) for experiment, name in cells]
     outcomes = workers.run("Learning", list(itertools.chain(*jobs)))
-    attempts = iter(outcomes)
+    runs = iter(outcomes)
     rows = [
         row
         for (experiment, name), repeats in zip(cells, jobs, strict=True)
         for row in learner_rows(
-            experiment, name, engines[experiment], [next(attempts) for _ in repeats]
+            experiment, name, engines[experiment], [next(runs) for _ in repeats]
         )
     ]
     warnings = cautions.about_scenario(experiments, learning=True)
-    warnings += setbacks([each for each in outcomes if not isinstance(each, str)])
+    warnings += network_warnings([each for each in outcomes if not isinstance(each, str)])
     warnings += dict.fromkeys(
         f"{row.learner}: {row.reason}" for row in rows if row.feasible and row.reason
     )
@@ -235,7 +240,7 @@ def _replayed(found: Recommendation | None, planned: Planned) -> list[PlannedCel
     return [min(errors, key=errors.__getitem__)] if errors and chosen and not chosen.timed else []
 
 
-def _telling_round(planned: Planned, rows: Sequence[RunRow]) -> Timeline | None:
+def _typical_round(planned: Planned, rows: Sequence[RunRow]) -> Timeline | None:
     """Return the first round of the best plan of the middle budget, in the first repeat.
 
     It is of the point of the sweep that loses the most frames, where there is the most to see.

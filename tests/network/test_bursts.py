@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sensimnet.network.links.outages import Outages
+from sensimnet.network.links.spells import LinkSpells
 from tests.builders import deployment, planned, ran
 from tests.simulation.networks import both_ways, build
 
@@ -12,7 +12,7 @@ SLOT_S = 0.0008
 
 
 def test_spells_have_their_share_their_length_and_their_memory():
-    bad = Outages(0.3, mean_us=1000, seed=1).at(np.arange(2_000_000) * 10)  # 6,000 spells.
+    bad = LinkSpells(0.3, mean_us=1000, seed=1).at(np.arange(2_000_000) * 10)  # 6,000 spells.
     assert bad.mean() == pytest.approx(0.3, abs=0.016)
     assert 10 * bad.sum() / (np.diff(1 * bad) == 1).sum() == pytest.approx(1000, rel=0.06)
     for lag in 20, 70, 140:
@@ -21,9 +21,9 @@ def test_spells_have_their_share_their_length_and_their_memory():
 
 
 def test_any_moment_may_be_asked_for_in_any_order():
-    outages, times = Outages(0.5, mean_us=3, seed=2), np.arange(10_000) * 10**11  # 30 years.
-    assert (outages.at(times[::-1].copy())[::-1] == outages.at(times)).all()
-    assert outages.at(times).mean() == pytest.approx(0.5, abs=0.02)
+    spells, times = LinkSpells(0.5, mean_us=3, seed=2), np.arange(10_000) * 10**11  # 30 years.
+    assert (spells.at(times[::-1].copy())[::-1] == spells.at(times)).all()
+    assert spells.at(times).mean() == pytest.approx(0.5, abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_sensors_that_share_a_link_are_not_claimed_exact():
     assert not build([1, 1], on="aa", node=LONG).deployment.exact
 
 
-def test_a_timed_plan_is_predicted_with_outages_that_span_rounds():
+def test_a_timed_plan_is_predicted_with_spells_that_span_rounds():
     changes = {"data.synthetic.persistence": 0.99, "sensors.noise_variance": 0.01}
     changes |= {"plans.held": {"replicas": 1, "every": 2}, "run.policies": ["held"]}
     changes |= {"link.loss": 0.3, "run.rounds": 60_000, "run.period_s": 1}

@@ -7,10 +7,10 @@ from sensimnet.data.cells import Kind
 from sensimnet.data.names import is_list_entry, node_words
 from sensimnet.data.tables.columns import ParsedColumn
 from sensimnet.data.tables.table import ParsedTable
-from sensimnet.data.tables.timeline import Timeline
+from sensimnet.data.tables.timeline import TimeColumns
 
 
-def label_columns(table: ParsedTable, timeline: Timeline) -> list[int]:
+def label_columns(table: ParsedTable, timeline: TimeColumns) -> list[int]:
     """Return the columns that may name a sensor or a node in each row, the likeliest first."""
     ranks = {}
     for at, column in enumerate(table.columns):
@@ -22,7 +22,7 @@ def label_columns(table: ParsedTable, timeline: Timeline) -> list[int]:
     return sorted(ranks, key=ranks.__getitem__)
 
 
-def node_column(table: ParsedTable, timeline: Timeline, labels: list[int]) -> int | None:
+def node_column(table: ParsedTable, timeline: TimeColumns, labels: list[int]) -> int | None:
     """Find labels that take turns or share moments, or that change where the times start again."""
     moments, turns = timeline.seconds[:100_000], timeline.turns
     for at in labels:

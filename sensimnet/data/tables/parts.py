@@ -17,7 +17,7 @@ from sensimnet.data.layout import Layout
 from sensimnet.data.names import distinct, node_words
 from sensimnet.data.tables.sensor_log import SensorLog
 from sensimnet.data.tables.table import ParsedTable, stack
-from sensimnet.data.tables.timeline import Timeline, find_timeline
+from sensimnet.data.tables.timeline import TimeColumns, find_timeline
 from sensimnet.data.tables.wide_or_long import table_log
 
 # What the parts of one series may share: nothing, their name but for dates, their folder, their
@@ -141,7 +141,7 @@ def _contents(table: ParsedTable) -> int:
     return hash((*cells, *map(frozenset, labels)))
 
 
-def _row_keys(table: ParsedTable, timeline: Timeline) -> FloatArray:
+def _row_keys(table: ParsedTable, timeline: TimeColumns) -> FloatArray:
     """Return a number for each row that is the same for rows with the same time and cells."""
     import pandas as pd
 

@@ -20,7 +20,7 @@ _HOUR_S = 3600
 
 
 @dataclass(frozen=True, eq=False)
-class Timeline:
+class TimeColumns:
     """The rows' times, and the columns that are a time or a part of one."""
 
     columns: tuple[int, ...]
@@ -52,7 +52,9 @@ class Timeline:
         return np.cumsum(np.append(self.seconds[0], np.where(steps < 0, np.median(steps), steps)))
 
 
-def find_timeline(table: ParsedTable, day_first: bool | None, first: int | None = None) -> Timeline:
+def find_timeline(
+    table: ParsedTable, day_first: bool | None, first: int | None = None
+) -> TimeColumns:
     """Find the table's times. `first` is the place of a column that is known to hold them."""
     parts = date_parts(table.columns, named=table.has_header)
     rest = [at for at in range(len(table.columns)) if at not in parts.values()]
@@ -61,9 +63,11 @@ def find_timeline(table: ParsedTable, day_first: bool | None, first: int | None 
     dated = {"month", "day"} <= parts.keys() or "day of year" in parts
     if dated or ("hour" in parts and ("minute" in parts or clocks)):
         seconds = parts_seconds(table.columns, parts)
-        clocks.append(Timeline(tuple(parts.values()), seconds, "dates" if dated else "time of day"))
+        clocks.append(
+            TimeColumns(tuple(parts.values()), seconds, "dates" if dated else "time of day")
+        )
     if not (clocks := [clock for clock in clocks if np.isfinite(clock.seconds).any()]):
-        return Timeline(columns, np.broadcast_to(0.0, len(table.lines)))
+        return TimeColumns(columns, np.broadcast_to(0.0, len(table.lines)))
     clocks.sort(key=lambda one: (first not in one.columns, _BASES.index(one.basis), -one.variety))
     best = _with_time_of_day(clocks[0], clocks[1:])
     if best.variety == 1:  # The day of the export, say, beside the time elapsed.
@@ -85,7 +89,7 @@ def find_timeline(table: ParsedTable, day_first: bool | None, first: int | None 
     return replace(best, columns=columns, seconds=seconds, found=found, dated=dates)
 
 
-def order_warnings(table: ParsedTable, timeline: Timeline) -> list[str]:
+def order_warnings(table: ParsedTable, timeline: TimeColumns) -> list[str]:
     """Warn of a clock that goes back, and of readings between two clocks that do not keep step."""
     seconds, turns = timeline.seconds, timeline.turns
     turns = turns[np.abs(seconds[turns] - seconds[turns - 1]) > _HOUR_S]
@@ -111,7 +115,7 @@ def order_warnings(table: ParsedTable, timeline: Timeline) -> list[str]:
     return []
 
 
-def _clock(table: ParsedTable, at: int, day_first: bool | None, known: bool) -> Timeline | None:
+def _clock(table: ParsedTable, at: int, day_first: bool | None, known: bool) -> TimeColumns | None:
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -121,7 +125,7 @@ def _clock(table: ParsedTable, at: int, day_first: bool | None, known: bool) -> 
     if cells is None:
         names = dict.fromkeys([column.name, column.name.rpartition(".")[2], *["time"] * known])
         times = (named_time(name, column, at == 0 or known) for name in names)
-        return next((Timeline((at,), *time) for time in times if time), None)
+        return next((TimeColumns((at,), *time) for time in times if time), None)
     halves = table.columns[at + 1].words if at + 1 < len(table.columns) else None
     apart = halves is not None and {str(cell).upper() for cell in halves[:50]} <= {"AM", "PM"}
     if apart:
@@ -140,10 +144,10 @@ def _clock(table: ParsedTable, at: int, day_first: bool | None, known: bool) -> 
             f'{unread:,} times in "{column.name}" of {table.source} cannot be read, so each got '
             "that of the row before. Write them all as 2024-03-05 14:30:00."
         )
-    return Timeline((at, at + 1)[: 1 + apart], seconds, basis, stamps.order, warnings)
+    return TimeColumns((at, at + 1)[: 1 + apart], seconds, basis, stamps.order, warnings)
 
 
-def _with_time_of_day(best: Timeline, others: list[Timeline]) -> Timeline:
+def _with_time_of_day(best: TimeColumns, others: list[TimeColumns]) -> TimeColumns:
     """Complete a column of bare dates from a column with the time of day."""
     if not others or best.basis != "dates" or (best.seconds % SECONDS_PER_DAY > 0).any():
         return best
@@ -159,7 +163,7 @@ def _with_time_of_day(best: Timeline, others: list[Timeline]) -> Timeline:
     return best
 
 
-def _past_clock_changes(timeline: Timeline) -> FloatArray:
+def _past_clock_changes(timeline: TimeColumns) -> FloatArray:
     """Add an hour from where summer time ends: at night, the rows go back within one hour."""
     seconds = moved = timeline.seconds
     steps, turns = np.diff(seconds), timeline.turns

@@ -21,7 +21,7 @@ from sensimnet.data.tables.sensor_log import (
     to_signal,
 )
 from sensimnet.data.tables.table import ParsedTable
-from sensimnet.data.tables.timeline import Timeline, find_timeline, order_warnings
+from sensimnet.data.tables.timeline import TimeColumns, find_timeline, order_warnings
 
 _MOST_TAGS = 12  # A column with more values, one after another, is a date or a payload.
 _VALUE_WORDS = {"value", "val", "state", "reading", "wert", "messwert", "valeur", "valor", "result"}
@@ -78,7 +78,9 @@ def table_log(table: ParsedTable, layout: Layout, wanted: Collection[str]) -> Se
     return next((other for other in logs if all(map(other.has, wanted))), log)
 
 
-def _wide(table: ParsedTable, timeline: Timeline, labels: list[int], node: int | None) -> SensorLog:
+def _wide(
+    table: ParsedTable, timeline: TimeColumns, labels: list[int], node: int | None
+) -> SensorLog:
     others = dict[int, str]()
     warnings, one_node = order_warnings(table, timeline) if timeline.basis else [], None
     codes = np.zeros(len(table.lines), dtype=int) if node is None else table.columns[node].labels[0]
@@ -112,7 +114,7 @@ def _wide(table: ParsedTable, timeline: Timeline, labels: list[int], node: int |
 
 
 def _long(
-    table: ParsedTable, timeline: Timeline, keys: list[int], values: list[int], labels: list[int]
+    table: ParsedTable, timeline: TimeColumns, keys: list[int], values: list[int], labels: list[int]
 ) -> SensorLog:
     """Make a signal of each value column's rows for each label that the `keys` give together."""
     moments, rows = np.unique(timeline.seconds, return_inverse=True)
@@ -153,7 +155,7 @@ def _long(
 
 
 def _tag_warnings(
-    table: ParsedTable, timeline: Timeline, labels: list[int], codes: IntArray
+    table: ParsedTable, timeline: TimeColumns, labels: list[int], codes: IntArray
 ) -> list[str]:
     return [
         f'In {table.source}, "{column.name}" changes part-way ({listed(column.labels[1], 3)}), and '

@@ -14,7 +14,7 @@ from sensimnet.core.errors import InputError
 from sensimnet.core.model import LinearModel
 from sensimnet.core.moments import Moments
 from sensimnet.core.streams import Streams
-from sensimnet.learning import Row, Setting, drawn_rows, make_learner, replay
+from sensimnet.learning import Example, Setting, drawn_rows, make_learner, replay
 
 _BLOCK_ROUNDS = 256
 
@@ -26,7 +26,7 @@ class LearningProblem:
     title: str
     setting: Setting
     moments: Moments  # of the rows that it learns from
-    rows: Callable[[np.random.Generator], Iterator[Row]]
+    rows: Callable[[np.random.Generator], Iterator[Example]]
     error: Callable[[LinearModel], float]
 
     def changed(self, **options: Any) -> "LearningProblem":
@@ -82,7 +82,9 @@ def synthetic(norm: str, decay: int, signal: str, sensors: int = 100) -> Learnin
     )
 
 
-def sign_rows(sizes: FloatArray, weights: FloatArray, rng: np.random.Generator) -> Iterator[Row]:
+def sign_rows(
+    sizes: FloatArray, weights: FloatArray, rng: np.random.Generator
+) -> Iterator[Example]:
     """Yield fresh rows for ever: each value is its size with a fair sign, and y = weights · x."""
     while True:
         signs = 2 * rng.integers(2, size=(_BLOCK_ROUNDS, len(sizes)), dtype=np.int8) - 1

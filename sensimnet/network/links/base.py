@@ -14,8 +14,8 @@ from sensimnet.core.user_code import UserCode
 from sensimnet.network.links.any_function import AnyFunction
 from sensimnet.network.links.loss import curves_with_loss
 from sensimnet.network.links.median import Median
-from sensimnet.network.links.outages import Outages
 from sensimnet.network.links.response import Response, is_exact, mean_response
+from sensimnet.network.links.spells import LinkSpells
 from sensimnet.network.spec import NetworkSpec, Node, Sensor
 
 Carrier = Callable[[Sensor, float], float]  # From what a frame held to what arrives.
@@ -33,7 +33,7 @@ class Routes(Protocol):
     def distortions(self, sensor: int) -> FloatArray: ...
 
 
-class Code(Protocol):
+class FrameCode(Protocol):
     """Spreads one word, the mean of a sensor's readings, over all of its frames."""
 
     @property
@@ -90,13 +90,13 @@ class LinkKind:
 
     # For simulating.
 
-    def outages(self, node: Node, draws: Draws) -> Outages | None:
+    def spells(self, node: Node, draws: Draws) -> LinkSpells | None:
         """Return a node's bad spells, if it has any. Every call with these draws gives the same."""
         if not (node.burst_s and node.has_spells):
             return None
-        return Outages(node.loss, node.burst_s * 1e6, draws.seed("spells", node.name))
+        return LinkSpells(node.loss, node.burst_s * 1e6, draws.seed("spells", node.name))
 
-    def code(self, routes: Routes, sensor: int, frames: int) -> Code | None:
+    def code(self, routes: Routes, sensor: int, frames: int) -> FrameCode | None:
         """Return the code of a sensor's frames, unless each simply holds a reading."""
         return None
 

@@ -15,7 +15,7 @@ from sensimnet.core.curves import Curves
 from sensimnet.core.draws import Draws
 from sensimnet.core.spells import Spells
 from sensimnet.core.streams import Streams
-from sensimnet.network.links.base import Code, Routes
+from sensimnet.network.links.base import FrameCode, Routes
 from sensimnet.network.links.bits import BitsLink, quantiser_of, route_flip
 from sensimnet.network.links.loss import curves_of_moments
 from sensimnet.network.links.response import Response
@@ -56,7 +56,7 @@ class InformedBitsLink(BitsLink):
         moments = np.pad(np.stack(rows, axis=1), ((0, 0), (0, 0), (1, 0)))
         return curves_of_moments(self.spec.sensors, moments)
 
-    def code(self, routes: Routes, sensor: int, frames: int) -> Code:
+    def code(self, routes: Routes, sensor: int, frames: int) -> FrameCode:
         quantiser = quantiser_of(self.spec.sensors[sensor])
         heard = 1 - routes.spells.silence(routes.delivery, frames)[sensor]
         delivery = _frame_delivery(routes.delivery[sensor], heard)[-1]

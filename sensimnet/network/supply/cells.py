@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sensimnet.network.spec import Node
 
 
-class Cell(NamedTuple):
+class BatteryCell(NamedTuple):
     """Its fields are keys of `[nodes]`. Cells in series add volts, and none of these."""
 
     battery_mah: float  # What can be used, which is less than the rating.
@@ -13,10 +13,10 @@ class Cell(NamedTuple):
     shelf_years: float | None
 
 
-UNNAMED = Cell(Node.battery_mah, Node.self_discharge_per_year, Node.shelf_years)
-CELLS = {
-    "aa-alkaline": Cell(2500.0, 0.03, 5.0),
-    "aa-lithium": Cell(3000.0, 0.01, 20.0),
-    "cr2032": Cell(170.0, 0.01, 10.0),
-    "aa-lisocl2": Cell(2100.0, 0.01, 10.0),
+DEFAULT_CELL = BatteryCell(Node.battery_mah, Node.self_discharge_per_year, Node.shelf_years)
+BATTERY_CELLS = {
+    "aa-alkaline": BatteryCell(2500.0, 0.03, 5.0),
+    "aa-lithium": BatteryCell(3000.0, 0.01, 20.0),
+    "cr2032": BatteryCell(170.0, 0.01, 10.0),
+    "aa-lisocl2": BatteryCell(2100.0, 0.01, 10.0),
 }

@@ -20,8 +20,8 @@ from sensimnet.scenario.values import (
     as_list,
 )
 
-Code = Annotated[float | str, Field(union_mode="left_to_right")]
-Codes = Annotated[list[Code], BeforeValidator(as_list)]
+MissingCode = Annotated[float | str, Field(union_mode="left_to_right")]
+MissingCodes = Annotated[list[MissingCode], BeforeValidator(as_list)]
 OneOrMore = Annotated[
     Annotated[T, Tag(ONE)] | Annotated[list[T], Field(min_length=1), Tag(LIST)],
     Discriminator(lambda value: LIST if isinstance(value, list) else ONE),
@@ -90,7 +90,7 @@ class DataKeys(Keys):
     gaps: Word[Literal["drop", "keep"]] = "drop"
     """`drop` uses complete rows; with `keep`, a missing reading is a frame that never came."""
     missing: Annotated[
-        Annotated[Codes, Tag(ONE)] | Annotated[dict[str, Codes], Tag(TABLE)],
+        Annotated[MissingCodes, Tag(ONE)] | Annotated[dict[str, MissingCodes], Tag(TABLE)],
         Discriminator(table_or_not),
     ] = []
     """Codes that mean "no value": a list, or lists by column."""

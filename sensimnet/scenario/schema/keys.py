@@ -15,7 +15,7 @@ from sensimnet.scenario.values import (
     shape,
 )
 
-Replicas = Whole[Annotated[int, Field(ge=0, le=limits.REPLICAS)]]
+ReplicaCount = Whole[Annotated[int, Field(ge=0, le=limits.REPLICAS)]]
 
 
 def table_or_not(value: Any) -> str:

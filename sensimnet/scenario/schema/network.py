@@ -20,7 +20,7 @@ from sensimnet.scenario.values import (
     Word,
 )
 
-Point = Annotated[list[Number], Field(min_length=2, max_length=2)]
+Coordinates = Annotated[list[Number], Field(min_length=2, max_length=2)]
 
 
 class LinkKeys(Keys):
@@ -80,7 +80,7 @@ class NetworkKeys(Keys):
     """The fusion centre's name in `positions` and `links`."""
     positions: (
         Annotated[
-            Annotated[Name, Tag(ONE)] | Annotated[dict[str, Point], Tag(TABLE)],
+            Annotated[Name, Tag(ONE)] | Annotated[dict[str, Coordinates], Tag(TABLE)],
             Discriminator(table_or_not),
         ]
         | None

@@ -6,7 +6,7 @@ from pydantic import Discriminator, Field, Tag
 
 from sensimnet.network.radios import PRESETS
 from sensimnet.network.radios.lora import MOST_PAYLOAD_BYTES, REGIONS
-from sensimnet.network.supply import CELLS
+from sensimnet.network.supply import BATTERY_CELLS
 from sensimnet.scenario.schema.keys import Keys, NameIn, table_or_not
 from sensimnet.scenario.values import (
     LIST,
@@ -52,7 +52,7 @@ EachPower = Annotated[
 
 
 class NodeKeys(Keys):
-    battery: Each[Word[Annotated[str, NameIn(CELLS)]]] | None = None
+    battery: Each[Word[Annotated[str, NameIn(BATTERY_CELLS)]]] | None = None
     """`aa-alkaline`, `aa-lithium`, `cr2032` or `aa-lisocl2`. It sets the next three keys."""
     battery_mah: Each[Positive] | None = None
     """The usable charge of a node's battery or store. With no cell named, 2,500."""

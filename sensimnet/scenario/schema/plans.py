@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Discriminator, Field, Tag
 
-from sensimnet.scenario.schema.keys import Keys, Replicas
+from sensimnet.scenario.schema.keys import Keys, ReplicaCount
 from sensimnet.scenario.values import (
     LIST,
     ONE,
@@ -16,7 +16,7 @@ from sensimnet.scenario.values import (
     shape,
 )
 
-Rounds = Whole[Annotated[int, Field(ge=1, lt=2**31)]]
+RoundCount = Whole[Annotated[int, Field(ge=1, lt=2**31)]]
 
 
 class StepKeys(Keys):
@@ -52,11 +52,11 @@ class BudgetKeys(Keys):
 
 
 class PlanKeys(Keys):
-    replicas: Each[Replicas]
+    replicas: Each[ReplicaCount]
     """Readings a round for each sensor."""
     refit: bool = False
     """Refit the coefficients to these replicas."""
-    every: Each[Rounds] = 1
+    every: Each[RoundCount] = 1
     """A sensor reads once in this many rounds."""
     phase: Each[Whole[Annotated[int, Field(ge=0, lt=2**31)]]] = 0
     """The first round in which it reads."""
@@ -64,7 +64,7 @@ class PlanKeys(Keys):
     """The share of the way that its level moves towards each round's readings."""
     threshold: Each[NotNegative] | None = None
     """It sends only when its level is more than this from the level last sent."""
-    heartbeat: Each[Rounds] | None = None
+    heartbeat: Each[RoundCount] | None = None
     """With a `threshold`, it sends anyway after this many rounds with no frame."""
 
 
@@ -74,6 +74,6 @@ def _plan_shape(value: Any) -> str:
 
 
 TypedPlan = Annotated[
-    Annotated[Each[Replicas], Tag(ONE)] | Annotated[PlanKeys, Tag(TABLE)],
+    Annotated[Each[ReplicaCount], Tag(ONE)] | Annotated[PlanKeys, Tag(TABLE)],
     Discriminator(_plan_shape),
 ]

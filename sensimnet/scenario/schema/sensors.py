@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from sensimnet.network.quantiser import DEFAULT_BITS
-from sensimnet.scenario.schema.keys import Keys, Replicas
+from sensimnet.scenario.schema.keys import Keys, ReplicaCount
 from sensimnet.scenario.values import (
     Each,
     Name,
@@ -32,9 +32,9 @@ class SensorKeys(Keys):
     """An error drawn once a round, which averaging cannot remove."""
     reading_mj: Each[NotNegative] = 0.0
     """The energy of taking one reading."""
-    min_replicas: Each[Replicas] = 0
+    min_replicas: Each[ReplicaCount] = 0
     """The fewest readings a round that a policy may choose."""
-    max_replicas: Each[Replicas] = 255
+    max_replicas: Each[ReplicaCount] = 255
     """The most readings a round that a policy may choose."""
     averaging: Each[Word[Literal["fusion", "node"]]] = "fusion"
     """`fusion` sends every reading; `node` sends their mean in one frame."""

@@ -15,7 +15,7 @@ MOST_SENSORS = 60  # Enough for a building; with more, a first run is no longer 
 _AMPLE_ROWS = 2_000  # A column with this many readings may be mostly gaps, if others are too.
 _COMPARED_ROWS = 20_000
 
-Codes = dict[str, list[float | str]]
+CodesByColumn = dict[str, list[float | str]]
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class ChosenSensors:
     left_out: dict[str, list[str]]
 
 
-def find_codes(log: SensorLog) -> tuple[SensorLog, Codes]:
+def find_codes(log: SensorLog) -> tuple[SensorLog, CodesByColumn]:
     """Return the log without its likely missing codes, and those codes by column."""
     # A word that recurs among numbers is the logger's own; any other is left for a warning to show.
     counts = Counter[str]()
@@ -34,7 +34,7 @@ def find_codes(log: SensorLog) -> tuple[SensorLog, Codes]:
     for signal in log.signals:
         counts.update({word: len(signal.words[word]) for word in among_numbers & {*signal.words}})
     words = [word for word, count in counts.most_common(3) if count > 2 and word.isalpha()]
-    codes: Codes = {}
+    codes: CodesByColumn = {}
     signals = []
     for signal in log.signals:
         own: list[float | str] = [word for word in words if word in signal.words]

@@ -12,7 +12,7 @@ import numpy as np
 from sensimnet.core.errors import listed
 from sensimnet.core.text import printable
 from sensimnet.data import Rows, Targets
-from sensimnet.network.supply import CELLS
+from sensimnet.network.supply import BATTERY_CELLS
 from sensimnet.scenario.loading import checked_keys
 from sensimnet.scenario.overrides import parse_key
 from sensimnet.scenario.schema import Scenario
@@ -198,7 +198,7 @@ def _put_sensors(
 
 def _put_cell(draft: Draft, given: Scenario) -> None:
     if given.nodes.battery_mah is None:
-        assumed, *others = CELLS
+        assumed, *others = BATTERY_CELLS
         draft.put("nodes.battery", assumed, f"name yours: this, {', '.join(others)}")
 
 

@@ -20,7 +20,7 @@ from sensimnet.data.tables.sensor_log import SensorLog, Signal
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.starter.columns import (
     ChosenSensors,
-    Codes,
+    CodesByColumn,
     choose_sensors,
     find_codes,
     short_name,
@@ -37,7 +37,7 @@ class StartingLog:
 
     log: SensorLog  # before any code was taken out
     layout: Layout
-    codes: Codes  # found, beside those that were given
+    codes: CodesByColumn  # found, beside those that were given
     target: Target
     chosen: ChosenSensors
     complete_share: float  # of the rows that have a target

@@ -11,7 +11,7 @@ from sensimnet.network.runtime.schedule import Schedule
 from sensimnet.simulation.batch.values import Values
 from sensimnet.simulation.engine import Arrivals, RunState
 from sensimnet.simulation.ledger import Usage
-from sensimnet.simulation.sensing import Block
+from sensimnet.simulation.sensing import RoundBlock
 
 
 class BatchEngine:
@@ -21,7 +21,7 @@ class BatchEngine:
         self._state, self._mac, self._values = state, mac, Values(state)
 
     def play(
-        self, block: Block, schedule: Schedule, senders: Sequence[Sender], calm: bool
+        self, block: RoundBlock, schedule: Schedule, senders: Sequence[Sender], calm: bool
     ) -> tuple[Arrivals, Usage]:
         offer, levels = self._offer(block, schedule, senders)
         arrived, radio_time = self._mac.carry(offer)
@@ -32,7 +32,7 @@ class BatchEngine:
         values = self._values.arriving(block, schedule, frames, levels)
         return Arrivals(values, frames), _usage(offer, radio_time)
 
-    def poll(self, block: Block, schedule: Schedule, calm: bool) -> "BatchPoll | None":
+    def poll(self, block: RoundBlock, schedule: Schedule, calm: bool) -> "BatchPoll | None":
         requests = self._mac.requests(schedule, block.rounds)
         if requests is None:
             return None
@@ -40,7 +40,7 @@ class BatchEngine:
         return BatchPoll(schedule, requests, self._values.arriving(block, schedule, one_each, {}).T)
 
     def _offer(
-        self, block: Block, schedule: Schedule, senders: Sequence[Sender]
+        self, block: RoundBlock, schedule: Schedule, senders: Sequence[Sender]
     ) -> tuple[Offer, dict[int, FloatArray]]:
         """Return who reads and sends when, and by sensor the levels of those that send one."""
         has_gaps = block.has_gaps()

@@ -9,7 +9,7 @@ from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.network.runtime.schedule import Schedule, Turn
 from sensimnet.network.topology import Topology
 from sensimnet.simulation.engine import RunState
-from sensimnet.simulation.sensing import Block
+from sensimnet.simulation.sensing import RoundBlock
 
 
 class Values:
@@ -20,7 +20,11 @@ class Values:
         self._route_variances = lru_cache(maxsize=1)(_route_variances)
 
     def arriving(
-        self, block: Block, schedule: Schedule, frames: IntArray, levels: Mapping[int, FloatArray]
+        self,
+        block: RoundBlock,
+        schedule: Schedule,
+        frames: IntArray,
+        levels: Mapping[int, FloatArray],
     ) -> FloatArray:
         """Return a (sensors, rounds) table. Sensors in `levels` send those, and not readings."""
         variances = self._route_variances(schedule.topology)
@@ -38,7 +42,7 @@ class Values:
         return values
 
     def _frame_by_frame(
-        self, block: Block, turn: Turn, frames: IntArray, levels: Mapping[int, FloatArray]
+        self, block: RoundBlock, turn: Turn, frames: IntArray, levels: Mapping[int, FloatArray]
     ) -> FloatArray:
         """Make, carry and combine every frame. All are alike, so let the first ones arrive."""
         topology, draws = self._state.network.deployment, self._state.draws
@@ -74,7 +78,7 @@ def _route_variances(topology: Topology) -> FloatArray | None:
 
 
 def _gaussian_means(
-    block: Block, schedule: Schedule, frames: IntArray, route_variances: FloatArray
+    block: RoundBlock, schedule: Schedule, frames: IntArray, route_variances: FloatArray
 ) -> FloatArray:
     """One draw stands for all of a sensor's frames."""
     readings_a_frame = np.ones((len(frames), 1))

@@ -9,7 +9,7 @@ import simpy
 from simpy.events import ProcessGenerator
 
 from sensimnet.core.arrays import FloatArray, IntArray
-from sensimnet.network.links.base import Code
+from sensimnet.network.links.base import FrameCode
 from sensimnet.network.macs.base import EventMac
 from sensimnet.network.runtime.log import Frame
 from sensimnet.simulation.engine import RunState
@@ -52,7 +52,7 @@ class FusionCentre:
         first_round: int,
         values: FloatArray,
         frames: IntArray,
-        codes: Mapping[int, Code | None],
+        codes: Mapping[int, FrameCode | None],
     ) -> None:
         """Empty the inbox into (sensors, rounds) tables that start at `first_round`."""
         for place, (numbers, payloads) in self._inbox.items():

@@ -8,7 +8,7 @@ import simpy
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.sending import Sender
-from sensimnet.network.links.base import Code
+from sensimnet.network.links.base import FrameCode
 from sensimnet.network.runtime.charge import Charge
 from sensimnet.network.runtime.hop import LiveNetwork
 from sensimnet.network.runtime.schedule import Schedule, Turn
@@ -16,7 +16,7 @@ from sensimnet.simulation.engine import Arrivals, RunState
 from sensimnet.simulation.events.centre import FusionCentre
 from sensimnet.simulation.events.node import Payloads, SensorNode
 from sensimnet.simulation.ledger import Usage
-from sensimnet.simulation.sensing import Block
+from sensimnet.simulation.sensing import RoundBlock
 
 _FRAMES_AT_ONCE = 1 << 17  # Readings are drawn, and decoded, for about this many frames.
 
@@ -34,7 +34,7 @@ class EventEngine:
         self._env = simpy.Environment()
 
     def play(
-        self, block: Block, schedule: Schedule, senders: Sequence[Sender], calm: bool
+        self, block: RoundBlock, schedule: Schedule, senders: Sequence[Sender], calm: bool
     ) -> tuple[Arrivals, Usage]:
         self._prepare(calm)
         arrivals = Arrivals(np.zeros(block.x.shape), np.zeros(block.x.shape, dtype=np.int64))
@@ -57,7 +57,7 @@ class EventEngine:
             self._centre.decode(part.first_round, values, frames, codes)
         return arrivals, self.settle()
 
-    def poll(self, block: Block, schedule: Schedule, calm: bool) -> "EventEngine":
+    def poll(self, block: RoundBlock, schedule: Schedule, calm: bool) -> "EventEngine":
         """Be the poll itself: `ask` plays one round, and `settle` hands in the nodes' bills."""
         self._prepare(calm)
         payloads = np.zeros(block.x.shape)
@@ -118,7 +118,7 @@ class EventEngine:
         env.run()
 
     def _payloads(
-        self, block: Block, turn: Turn, sender: Sender, has_gaps: bool, code: Code | None
+        self, block: RoundBlock, turn: Turn, sender: Sender, has_gaps: bool, code: FrameCode | None
     ) -> Iterator[Payloads]:
         """Draw a sensor's readings in one block, and deal them out round by round."""
         rule, sensor = sender.rule, self._spec.sensors[turn.sensor]

@@ -73,7 +73,7 @@ def _means(
     sensors = np.flatnonzero(frames.any(axis=1))
     ready_us, draws = topology.spec.radio.wake_us, Draws(Streams())
     rounds = Rounds(topology, sensors.tolist(), ready_us, _SEED, draws)
-    shares = np.array([each.share if each else 0.0 for each in (*rounds.outages, None)])
+    shares = np.array([each.share if each else 0.0 for each in (*rounds.spells, None)])
     work = Work(frames[sensors], frames[sensors] > 0, _bad_rounds(shares, pairs), mirrored=True)
     _, stations = rounds.play(work, 2 * pairs)
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.compiled import compiled
 from sensimnet.core.draws import Draws
+from sensimnet.network.links.spells import between_spells
 from sensimnet.network.macs.csma import kernel
 from sensimnet.network.macs.csma.rules import SINR_STEPS, Rules
 from sensimnet.network.radios.ieee802154 import log_bit_intact
-from sensimnet.network.runtime.hop import between_outages
 from sensimnet.network.topology import Topology
 
 Records = NDArray[Any]
@@ -77,7 +77,7 @@ class Rounds:
         radios = np.array([*sorted({node for path in paths for node in path}), topology.fusion])
         self.nodes: IntArray = radios[:-1]
         self.rules = Rules.of(topology, ready_us)
-        self.outages = [topology.link.outages(spec.nodes[node], draws) for node in self.nodes]
+        self.spells = [topology.link.spells(spec.nodes[node], draws) for node in self.nodes]
         self._power = np.ascontiguousarray(channel.power)
         self._hops = np.array([len(path) for path in paths], dtype=np.int64)
         self._homes = np.searchsorted(radios, [path[0] for path in paths])
@@ -89,13 +89,13 @@ class Rounds:
         senders["delivery"] = channel.delivery[self.nodes, receivers]
         senders["ack_delivery"] = channel.ack_delivery[self.nodes, receivers]
         self._stations["key"] = [_digest(names[radio]) ^ seed for radio in radios.tolist()]
-        for place, outages in enumerate(self.outages):
-            if outages:
+        for place, spells in enumerate(self.spells):
+            if spells:
                 sender = senders[place]
-                sender["delivery"] = between_outages(sender["delivery"], outages)
-                sender["ack_delivery"] = between_outages(sender["ack_delivery"], outages)
-                sender["out_share"] = outages.share
-                sender["changes_per_us"] = 1 / max(outages.mean_us * (1 - outages.share), 1e-9)
+                sender["delivery"] = between_spells(sender["delivery"], spells)
+                sender["ack_delivery"] = between_spells(sender["ack_delivery"], spells)
+                sender["out_share"] = spells.share
+                sender["changes_per_us"] = 1 / max(spells.mean_us * (1 - spells.share), 1e-9)
 
     def play(self, work: Work, rounds: int) -> tuple[IntArray, Records]:
         """Return the frames that arrive, by turn and round, and a record of each of `nodes`."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
-from sensimnet.network.bursts import attempts_in_spells
 from sensimnet.network.hops import Hops
 from sensimnet.network.macs.lorawan.uplinks import Uplinks
+from sensimnet.network.spells import attempts_in_spells
 from sensimnet.network.topology import Topology
 
 _MOST_STEPS, _SETTLED = 200, 1e-7

@@ -9,7 +9,6 @@ from sensimnet.core.arrays import IntArray
 from sensimnet.core.costs import Costs
 from sensimnet.core.draws import Draws
 from sensimnet.core.errors import InputError
-from sensimnet.network.bursts import attempts_in_spells
 from sensimnet.network.hops import Hops
 from sensimnet.network.macs.base import EventMac, Mac
 from sensimnet.network.macs.tdma.batch import TdmaBatch
@@ -19,6 +18,7 @@ from sensimnet.network.runtime.counts import FrameCounts
 from sensimnet.network.runtime.hop import LiveNetwork
 from sensimnet.network.runtime.schedule import Turn
 from sensimnet.network.spec import NetworkSpec
+from sensimnet.network.spells import attempts_in_spells
 from sensimnet.network.supply import Battery
 from sensimnet.network.topology import Topology
 

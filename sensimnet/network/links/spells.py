@@ -10,7 +10,7 @@ from sensimnet.network.spec import NEVER_US
 
 
 @dataclass(frozen=True)
-class Outages:
+class LinkSpells:
     """The spells in which a node's link loses every frame. Their lengths are exponential.
 
     At the events of a Poisson process the state is drawn afresh, and is bad with chance `share`.
@@ -67,3 +67,8 @@ def _in_spell(times_us: IntArray, cell_us: int, share: float, seed: int) -> Bool
             cell, until = cell - 1, 1.0
         bad[place] = mark < share
     return bad
+
+
+def between_spells(delivery: float, spells: LinkSpells | None) -> float:
+    """Return a link's delivery outside its spells, given its delivery over all time."""
+    return float(min(delivery / (1 - spells.share), 1) if spells and delivery else delivery)

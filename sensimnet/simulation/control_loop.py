@@ -10,7 +10,7 @@ from sensimnet.simulation.engine import Arrivals
 from sensimnet.simulation.network_state import NetworkState
 
 
-class Steering:
+class ControlLoop:
     _plan: Plan
 
     def __init__(self, control: Control, moments: Moments, network: NetworkState) -> None:
