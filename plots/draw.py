@@ -1,4 +1,4 @@
-"""Draw every figure in this folder again. The MNIST figures need `--data-dir`."""
+"""Draw every figure in this folder again. The lab's and MNIST's need `--data-dir`."""
 
 import argparse
 import io
@@ -21,7 +21,16 @@ HERE = Path(__file__).resolve().parent
 
 def pictures(data_dir: Path | None) -> Iterator[tuple[str, bytes]]:
     """Yield each figure as a PNG, with its file's name."""
-    yield "power-plant.png", figure_bytes(sn.run("power-plant").plot(), "png")
+    if data_dir:
+        lab = {
+            "data": {"file": data_dir / "intel-lab" / "subsfin.txt.gz", "targets": "all"},
+            "sensors": {"noise_variance": 0.25, "max_replicas": 1},
+            "budget": {"frames": [0.3, 1, 3, 10]},
+            "run": {"period_s": 31, "rounds": 3600},
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            sn.run(lab, {"data.split": "time", "data.unit": "°C"}).save(folder)
+            yield "intel-lab.png", Path(folder, "frontier-frames.png").read_bytes()
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         runpy.run_path(str(HERE.parent / "scenarios" / "layout_study.py"), run_name="__main__")
         study = Path("results/layout-study/sweep.png").read_bytes()
