@@ -6,21 +6,25 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from sensimnet.core.errors import InputError
 from sensimnet.data import limits
 from sensimnet.data.cells import Cells, Kind, kind_of
 from sensimnet.data.formats.labelled import fields_in, is_bare
 from sensimnet.data.formats.text import Text
 from sensimnet.data.formats.typed_tables import record_cells
-from sensimnet.data.names import is_time_name
+from sensimnet.data.names import distinct, is_time_name
 
 Record = dict[str, Any]
 
 _START = re.compile(r'(?:\[\s*)?\{\s*"[^"]')
 _OPENING = re.compile(r'\{\s*"|\[\s*[\[{]')
-_BETWEEN = re.compile(r"(?:[\s,]|(?://|```|#).*)*+")
+_BETWEEN = re.compile(r"[\s,]*+(?:(?://|```|#).*+[\s,]*+)*+")
 _GATEWAYS = re.compile("rx_?(?:metadata|info)|gateways|gws|hotspots", re.IGNORECASE)
 _SHORT_LIST = 16  # Up to this long, a list of numbers is one reading with parts, such as x, y, z.
+_NESTING = {dict, list}
+_PLAIN_TYPES = {int: "double", float: "double", type(None): "double", str: "string", bool: "bool"}
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -36,6 +40,8 @@ def json_cells(text: Text) -> Cells | None:
         is_document &= not re.match(r"[\s,]*[^\s,{\[`]", start[_DECODER.raw_decode(start)[1] :])
     if not (is_lines or is_document):
         return None
+    if cells := _flat_lines(text):
+        return cells
     others: list[int] = []
     values = _values(text, others, is_lines)
     try:
@@ -50,15 +56,34 @@ def json_cells(text: Text) -> Cells | None:
     return cells
 
 
+def _flat_lines(text: Text) -> Cells | None:
+    """Let Arrow read the text, if each line has only the plain fields of the first."""
+    import pyarrow as pa
+    from pyarrow.json import ParseOptions, ReadOptions, read_json
+
+    try:
+        first = json.loads(text.data[: text.data.index(b"\n")])
+        types = {key: _PLAIN_TYPES[type(value)] for key, value in dict.items(first)}
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return None
+    limits.check_shape(text.source, count := text.data.count(b"\n"), len(types))
+    with suppress(ValueError):
+        fields = ParseOptions(pa.schema(types), unexpected_field_behavior="error")
+        table = read_json(pa.py_buffer(text.data), ReadOptions(use_threads=False), fields)
+        if len(table) == count:
+            names = distinct([key.strip() for key in types])
+            return Cells(text.source, "JSON", names, table.columns, np.arange(count) + 1)
+    return None
+
+
 def _values(text: Text, others: list[int], is_lines: bool) -> Iterator[tuple[int, Any]]:
     """Yield each value with its line, going line by line from the first that is no JSON."""
-    whole, line, start, end = text.data.decode(), 1, 0, 0
-    while (gap := _BETWEEN.match(whole, end)) and gap.end() < len(whole):
-        line, start = line + whole.count("\n", start, gap.end()), gap.end()
+    whole, line, before, end = text.data.decode(), 1, 0, 0
+    while (gap := _BETWEEN.match(whole, end)) and (start := gap.end()) < len(whole):
+        line, before = line + whole.count("\n", before, start), start
+        opens = whole[start] == "{" or _OPENING.match(whole, start)
         try:
-            value, end = _DECODER.raw_decode(
-                whole, start if _OPENING.match(whole, start) else len(whole)
-            )
+            value, end = _DECODER.raw_decode(whole, start if opens else len(whole))
         except ValueError as error:
             if not (is_lines or end):
                 cause = f"{text.source} is JSON that is damaged or cut short ({error})."
@@ -91,7 +116,7 @@ def _lines(lines: Iterable[str], first: int, others: list[int]) -> Iterator[tupl
 
 def _rows(value: Any, path: str, depth: int) -> Iterator[Record]:
     """Yield one flat row, or one for each entry of the batches that the value holds."""
-    if type(value) is dict and not {dict, list} & set(map(type, value.values())):
+    if type(value) is dict and _NESTING.isdisjoint(map(type, value.values())):
         yield value
         return
     shared: Record = {}
