@@ -1,6 +1,6 @@
 """What a user should know before trusting a study's figures."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -47,7 +47,7 @@ def about_study(planned: Mapping[PlannedCell, Experiment], rows: Sequence[PlanRo
     for about in (_unlike_rows, _short_period, _nothing_to_combine):
         warnings += islice((text for pair in cells.items() for text in about(*pair)), 1)
     warnings += lives.warnings(rows, [cell.budget.least_days for cell in planned])
-    return warnings + _over_budget(planned, rows) + _unreliable_intervals(rows)
+    return warnings + _over_budget(planned, rows) + _unreliable_intervals(cells, rows)
 
 
 def notes(experiments: Sequence[Experiment]) -> list[str]:
@@ -92,16 +92,19 @@ def _over_budget(planned: Mapping[PlannedCell, Experiment], rows: Sequence[PlanR
     ]
 
 
-def _unreliable_intervals(rows: Sequence[PlanRow]) -> list[str]:
+def _unreliable_intervals(experiments: Iterable[Experiment], rows: Sequence[PlanRow]) -> list[str]:
     """Warn where one run cannot give an interval, and no repeats stand in for it."""
     doubtful = [
         row.policy for row in rows if isinstance(row, RunRow) and row.mse_ci_reliable is False
     ]
     if not doubtful or any(row.repeat for row in rows):
         return []
+    # Repeats meet the same rows, so they show nothing new of a log that holds its own noise.
+    as_logged = all((log := each.world.passes.series) and log.noisy for each in experiments)
+    cure = "Use a longer log" if as_logged else "Set run.repeats = 10, and read the summary's"
     return [
         f"The errors of {listed(dict.fromkeys(doubtful))} carry over for so long that one run's "
-        "interval cannot be trusted. Set run.repeats = 10, and read the summary's."
+        f"interval cannot be trusted. {cure}."
     ]
 
 
