@@ -17,7 +17,7 @@ from sensimnet.core.files import refuse_foreign, write_atomically
 from sensimnet.core.fuser import BareRegression, Fuser
 from sensimnet.core.installation import Installation, InstalledNode, InstalledSensor
 from sensimnet.core.model import LinearModel
-from sensimnet.core.plan_table import plan_html
+from sensimnet.core.notebook import plan_html
 from sensimnet.core.sending import SendingRule
 
 FILE_FORMAT = 2

@@ -15,8 +15,8 @@ from sensimnet.core.series import Series
 from sensimnet.data import Layout, read_readings
 from sensimnet.data.rows import LogReadings
 from sensimnet.scenario.loading import checked_keys
+from sensimnet.scenario.log import file_layout
 from sensimnet.scenario.timing import PERIOD_TOLERANCE, missing_rounds
-from sensimnet.scenario.world import file_layout
 
 
 @dataclass(frozen=True, eq=False)

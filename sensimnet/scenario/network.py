@@ -27,7 +27,6 @@ from sensimnet.network import (
     scatter,
 )
 from sensimnet.network.quantiser import RANGE_DEVIATIONS
-from sensimnet.network.radios.ieee802154 import MAX_PAYLOAD_BYTES, Ieee802154
 from sensimnet.scenario import limits
 from sensimnet.scenario.fusion import combine_of, tail_warnings
 from sensimnet.scenario.objects import ScenarioObject
@@ -94,21 +93,11 @@ def build_site(scenario: Scenario, built: BuiltWorld, rows: Rows | None) -> Site
         link_kind=scenario.link.kind,
         protection=scenario.link.protection,
         combine=combine_of(scenario),
-        mac=network.mac,
-        acks=network.acks,
-        max_retries=network.max_retries,
-        queue_frames=network.queue_frames,
-        clock_ppm=network.clock_ppm,
-        channels=network.channels,
-        capture=network.capture,
-        duty_cycle=network.duty_cycle,
-        airtime_s_per_day=network.airtime_s_per_day,
-        routing=network.routing,
-        fusion_node=network.fusion_node,
         fills_with_mean=scenario.fusion.fill == "mean",
         positions=positions,
         path_loss=_path_loss(scenario, radio),
         measured_delivery=links.delivery if links else None,
+        **network.model_dump(exclude={"positions", "layout", "links"}),
     )
     spec = supplied(spec, scenario, built, rows)
     return Site(
@@ -143,11 +132,6 @@ def build_radio(scenario: Scenario) -> Radio:
             )
         figures["tx_ma"] = preset.tx_ma_at(given.tx_power_dbm)
     radio = replace(preset.radio, **figures)
-    if isinstance(radio, Ieee802154) and radio.payload_bytes > MAX_PAYLOAD_BYTES:
-        raise InputError(
-            f"radio.payload_bytes = {radio.payload_bytes} does not fit in an IEEE 802.15.4 frame. "
-            f"It must be at most {MAX_PAYLOAD_BYTES}."
-        )
     if radio.sleep_ma > min(radio.tx_ma, radio.rx_ma):
         raise InputError(
             f"radio.sleep_ma = {radio.sleep_ma:g} is more than the radio draws awake (tx_ma = "

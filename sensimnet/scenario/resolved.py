@@ -5,9 +5,9 @@ from typing import Any
 from sensimnet.network import PRESETS
 from sensimnet.network.supply.cells import BATTERY_CELLS, DEFAULT_CELL
 from sensimnet.scenario.amounts import learning_readings, run_rounds
+from sensimnet.scenario.given_plans import has_timed_plan
 from sensimnet.scenario.network import build_radio, radio_keys
 from sensimnet.scenario.objects import as_text
-from sensimnet.scenario.rules import has_timed_plan
 from sensimnet.scenario.schema import Scenario
 
 

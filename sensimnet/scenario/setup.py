@@ -18,13 +18,14 @@ from sensimnet.network import Deployment
 from sensimnet.scenario.amounts import run_rounds
 from sensimnet.scenario.fusion import fusion_settings
 from sensimnet.scenario.loading import Loaded
+from sensimnet.scenario.log import read_rows
 from sensimnet.scenario.model import check_model
 from sensimnet.scenario.network import Site, build_site
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.timing import row_clock, runs_in_order, time_warnings
 from sensimnet.scenario.unused import FAULT_KEYS
 from sensimnet.scenario.values import find_name, spread_all, spread_key
-from sensimnet.scenario.world import BuiltWorld, build_world, read_rows, world_of
+from sensimnet.scenario.world import BuiltWorld, build_world, world_of
 from sensimnet.simulation import Fault, Run
 
 BACKTEST_BLOCKS = 4

@@ -12,12 +12,13 @@ from sensimnet.core.harvest import Cycle, Harvest
 from sensimnet.data import Rows, read_readings
 from sensimnet.network import NetworkSpec
 from sensimnet.network.supply.cells import BATTERY_CELLS, DEFAULT_CELL, BatteryCell
+from sensimnet.scenario.log import file_layout, log_paths
 from sensimnet.scenario.objects import ScenarioObject
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.nodes import HarvestKeys
 from sensimnet.scenario.timing import LONG_GAP_STEPS
 from sensimnet.scenario.values import spread_key
-from sensimnet.scenario.world import BuiltWorld, file_layout, log_paths
+from sensimnet.scenario.world import BuiltWorld
 
 _KEY = "nodes.harvest_mw"
 _MOST_STEPS = 200_000  # A log with more is averaged over longer steps.

@@ -1,7 +1,6 @@
 """Building the world of a scenario: its rows, and which of them are held out."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -12,17 +11,19 @@ from sensimnet.core.errors import InputError, listed
 from sensimnet.core.model import LinearModel
 from sensimnet.core.moments import Moments
 from sensimnet.core.streams import Streams
-from sensimnet.data import Layout, Rows, Targets, load_rows
+from sensimnet.data import Rows
 from sensimnet.data.alarm_world import DrawnAlarmWorld
 from sensimnet.data.world import ConsecutiveWorld, DrawnWorld, ReplayedWorld, World
-from sensimnet.scenario import limits
+from sensimnet.scenario.log import (
+    check_sensor_names,
+    targets_all_sensors,
+)
 from sensimnet.scenario.model import alarm_of
-from sensimnet.scenario.objects import ScenarioObject
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.data import DataKeys, MeanTargetKeys, SyntheticKeys
 from sensimnet.scenario.schema.sensors import SensorKeys
 from sensimnet.scenario.timing import row_clock, series_of
-from sensimnet.scenario.values import as_list, find_name, spread, spread_all, spread_key
+from sensimnet.scenario.values import find_name, spread, spread_all, spread_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,41 +38,6 @@ class BuiltWorld:
     training: IntArray | None = None  # The places of a file's training rows, in the order of time.
 
 
-def read_rows(scenario: Scenario) -> Rows | None:
-    """Read the scenario's data file, if it has one."""
-    data, names = scenario.data, scenario.sensors.names
-    _check_names(names or [])
-    if data.file is None:
-        return None
-    if scenario.fusion.recalibrate_rounds and data.target is None and data.targets is None:
-        raise InputError(
-            "fusion.recalibrate_rounds needs a true target to measure, but data.target is missing. "
-            "Name the column to predict."
-        )
-    rows = load_rows(
-        data.file.value if isinstance(data.file, ScenarioObject) else log_paths(data),
-        file_layout(data),
-        target=_file_target(data),
-        sensors=tuple(names) if names else None,
-        missing=data.missing,
-        keep_gaps=data.gaps == "keep",
-    )
-    _check_names(list(rows.names))
-    if alarm := alarm_of(data):
-        rows = replace(rows, y=alarm.fires(rows.y))
-    return replace(rows, sha256=data.file.sha256) if isinstance(data.file, ScenarioObject) else rows
-
-
-def log_paths(data: DataKeys) -> list[Path]:
-    """Return the files, folders and patterns of `data.file`."""
-    return [Path(name) for name in as_list(data.file or [])]
-
-
-def targets_all_sensors(data: DataKeys) -> bool:
-    """Tell whether every sensor is a target."""
-    return [name.strip().lower() for name in data.targets or ()] == ["all"]
-
-
 def target_weights(data: DataKeys, targets: tuple[str, ...]) -> FloatArray:
     """Return each target's share in the mean of their errors."""
     weights = np.array(spread_key(data, "data.target_weights", targets, "target"))
@@ -79,31 +45,6 @@ def target_weights(data: DataKeys, targets: tuple[str, ...]) -> FloatArray:
         raise InputError("data.target_weights are all 0. Give some target a weight.")
     shares: FloatArray = weights / weights.sum()
     return shares
-
-
-def _file_target(data: DataKeys) -> str | tuple[str, ...] | Targets:
-    if data.targets is not None:
-        return Targets(None if targets_all_sensors(data) else tuple(data.targets))
-    if data.target is None:
-        raise InputError("data.target is missing. Name the column to predict.")
-    return tuple(data.target.mean) if isinstance(data.target, MeanTargetKeys) else data.target
-
-
-def file_layout(data: DataKeys) -> Layout:
-    """Return what the scenario says of its file's layout."""
-    return Layout(
-        columns=tuple(data.columns) if data.columns else None,
-        sheet=tuple(data.sheet) if isinstance(data.sheet, list) else data.sheet,
-        table=data.table,
-        parts=data.parts,
-        angles=tuple(data.angles) if data.angles else None,
-        delimiter=data.delimiter,
-        decimal=data.decimal,
-        encoding=data.encoding,
-        header_line=data.header_line,
-        day_first=data.day_first,
-        long=(data.long.time, data.long.sensor, data.long.value) if data.long else None,
-    )
 
 
 def build_world(scenario: Scenario, rows: Rows | None, timed: bool = False) -> BuiltWorld:
@@ -158,13 +99,6 @@ def noise_variances(sensors: SensorKeys, names: tuple[str, ...]) -> list[float]:
     return spread_all(sensors.noise_variance, names, "sensors.noise_variance")
 
 
-def _check_names(names: list[str]) -> None:
-    limits.check(len(names), limits.SENSORS, "sensors", "Name fewer in sensors.names.")
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise InputError(f'sensors.names has "{twice}" twice. Give each sensor once.')
-
-
 def _synthetic(scenario: Scenario, given: SyntheticKeys) -> BuiltWorld:
     weights, named = given.coefficients, scenario.sensors.names
     if named is None and isinstance(weights, dict):
@@ -173,7 +107,7 @@ def _synthetic(scenario: Scenario, given: SyntheticKeys) -> BuiltWorld:
     names = named or [f"x{number + 1}" for number in range(count)]
     if not names:
         raise InputError("data.synthetic.coefficients is empty. Give one for each sensor.")
-    _check_names(names)
+    check_sensor_names(names)
     coefficients = np.array(spread_all(weights, names, "data.synthetic.coefficients"))
     mean = np.array(spread_key(given, "data.synthetic.mean", names))
     model = LinearModel(coefficients, given.intercept)

@@ -8,11 +8,10 @@ import numpy as np
 
 from sensimnet.core.alarm import AlarmCounts
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
-from sensimnet.core.estimator import Fused
+from sensimnet.core.estimator import Fused, Heard
 from sensimnet.core.moments import Moments
 from sensimnet.data.world import World
 from sensimnet.fusion import unwrapped
-from sensimnet.simulation.engine import Arrivals
 from sensimnet.simulation.outcome import Outcome
 from sensimnet.simulation.running_plan import RunningPlan
 from sensimnet.simulation.score import Score
@@ -30,18 +29,18 @@ class Answers:
         self._first_pass = FirstPass(rounds, world) if replay else None
         self._trained = TrainedScore(rounds, world.moments) if running.line else None
 
-    def add(self, block: RoundBlock, arrivals: Arrivals, live_nodes: int) -> Fused:
+    def add(self, block: RoundBlock, heard: Heard, live_nodes: int) -> Fused:
         """Answer consecutive rounds."""
         running = self.running
-        fused = running.fuse(block, arrivals)
+        fused = running.fuse(block, heard)
         self.score.add(block, running.estimator.model, fused, live_nodes)
         if self._trained:
-            self._trained.add(block, running, arrivals, fused)
+            self._trained.add(block, running, heard, fused)
         if unwrapped(running.estimator).remembers:
-            self.score.silences.add(block.first_round, len(block), arrivals.frames)
+            self.score.silences.add(block.first_round, len(block), heard.frames)
         self._set_aside.add(block.first_round, fused.set_aside)
         if self._first_pass:
-            self._first_pass.add(block, fused.answers, arrivals.frames)
+            self._first_pass.add(block, fused.answers, heard.frames)
         return fused
 
     def added_to(self, outcome: Outcome) -> Outcome:
@@ -132,11 +131,9 @@ class TrainedScore:
     def __init__(self, rounds: int, moments: Moments) -> None:
         self._linear, self._alarms = Score(rounds, moments), AlarmCounts()
 
-    def add(
-        self, block: RoundBlock, running: RunningPlan, arrivals: Arrivals, fused: Fused
-    ) -> None:
+    def add(self, block: RoundBlock, running: RunningPlan, heard: Heard, fused: Fused) -> None:
         """Score consecutive rounds, which the model has answered."""
-        linear = running.line.fuse(block, arrivals) if running.line else fused
+        linear = running.line.fuse(block, heard) if running.line else fused
         self._linear.add(block, running.estimator.model, linear, live=0)
         if (cut := running.plan.cut) is not None:
             self._alarms.add(block.truth[0], fused.answers[0], cut)

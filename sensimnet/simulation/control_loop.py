@@ -3,10 +3,9 @@
 import numpy as np
 
 from sensimnet.core.control import Control, Seen
-from sensimnet.core.estimator import Fused
+from sensimnet.core.estimator import Fused, Heard
 from sensimnet.core.moments import Moments
 from sensimnet.core.plan import Plan
-from sensimnet.simulation.engine import Arrivals
 from sensimnet.simulation.network_state import NetworkState
 
 
@@ -33,9 +32,9 @@ class ControlLoop:
         """How many of the next rounds can be played together."""
         return 1 if self.asking else self._rounds_left
 
-    def played(self, rounds: int, arrivals: Arrivals, fused: Fused) -> None:
+    def played(self, rounds: int, heard: Heard, fused: Fused) -> None:
         self._rounds_left -= rounds
-        self._heard = arrivals.frames[:, -1]
+        self._heard = heard.frames[:, -1]
         self._estimates, self._answers = fused.estimates[:, -1], fused.answers[:, -1]
         self._control.played(rounds, self.asking, whole=not self._network.deployment.dead)
         self.asking = False

@@ -1,11 +1,11 @@
 """What an engine does, and the state that both share, so that one can take over from the other."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.draws import Draws
+from sensimnet.core.estimator import Heard
 from sensimnet.core.memory import keep_freed_memory
 from sensimnet.core.sending import Sender
 from sensimnet.core.streams import Streams
@@ -18,14 +18,6 @@ from sensimnet.simulation.faults import Fault
 from sensimnet.simulation.ledger import Usage
 from sensimnet.simulation.network_state import NetworkState
 from sensimnet.simulation.sensing import RoundBlock, Sensing
-
-
-@dataclass(frozen=True, eq=False)
-class Arrivals:
-    """What the fusion centre heard, as (sensors, rounds). A value from no frames means nothing."""
-
-    values: FloatArray
-    frames: IntArray  # A single column where all the rounds are alike.
 
 
 class Poll(Protocol):
@@ -43,7 +35,7 @@ class Engine(Protocol):
 
     def play(
         self, block: RoundBlock, schedule: Schedule, senders: Sequence[Sender], calm: bool
-    ) -> tuple[Arrivals, Usage]:
+    ) -> tuple[Heard, Usage]:
         """Follow the schedule in every round of the block, as far as each sensor's sender says."""
 
     def poll(self, block: RoundBlock, schedule: Schedule, calm: bool) -> Poll | None:

@@ -156,14 +156,12 @@ class _Simulation:
         block = running.stretch(block)
         calm_rounds = network.calm_rounds(self._worst_mj, min(len(block), self._longest_stretch))
         calm, block = calm_rounds > 0, block[: max(calm_rounds, 1)]
-        arrivals, usage = self._engines.pick(calm).play(
-            block, self._schedule, running.senders, calm
-        )
+        heard, usage = self._engines.pick(calm).play(block, self._schedule, running.senders, calm)
         network.pass_rounds(len(block), usage)
         live_nodes = int(network.alive.sum())
-        fused, *_ = (answers.add(block, arrivals, live_nodes) for answers in self._answers)
+        fused, *_ = (answers.add(block, heard, live_nodes) for answers in self._answers)
         if control:
-            control.played(len(block), arrivals, fused)
+            control.played(len(block), heard, fused)
         return len(block)
 
     def _start(self, plan: Plan) -> RunningPlan:

@@ -14,7 +14,6 @@ from sensimnet.core.streams import Streams
 from sensimnet.data.world import Passes
 from sensimnet.fusion import linear_plan
 from sensimnet.fusion.replay import Replay
-from sensimnet.simulation.engine import Arrivals
 from sensimnet.simulation.sensing import RoundBlock
 
 _LEAD_IN_ROWS = 20_000  # The most training rows that are replayed for a warm start.
@@ -64,9 +63,9 @@ class RunningPlan:
         rounds = 1 + int(ahead.astype(bool).argmax() if ahead.any() else len(ahead))
         return replace(block[:rounds], rule_round=row)
 
-    def fuse(self, block: RoundBlock, arrivals: Arrivals) -> Fused:
+    def fuse(self, block: RoundBlock, heard: Heard) -> Fused:
         truth = measured(self.estimator, block.rule_round, block.truth)
-        return self._running.block(Heard(arrivals.values, arrivals.frames, truth))
+        return self._running.block(replace(heard, truth=truth))
 
     def _start_pass(self) -> None:
         if self._at_start is None:

@@ -18,9 +18,9 @@ from sensimnet.data.world import World
 from sensimnet.network import Deployment
 from sensimnet.scenario.amounts import budget_values
 from sensimnet.scenario.fusion import fusion_settings
+from sensimnet.scenario.given_plans import has_timed_plan, plan_rules
 from sensimnet.scenario.loading import Loaded, blaming
 from sensimnet.scenario.model import alarm_of
-from sensimnet.scenario.rules import has_timed_plan, plan_rules
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.plans import PlanKeys
 from sensimnet.scenario.setup import BACKTEST_BLOCKS, Setup, set_up

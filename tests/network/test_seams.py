@@ -9,7 +9,7 @@ import simpy
 
 import sensimnet
 from sensimnet.core.errors import InputError
-from sensimnet.network import LINKS, MACS
+from sensimnet.network import LINKS, MACS, PRESETS
 from sensimnet.network.hops import Hops
 from sensimnet.network.links import LinkKind
 from sensimnet.network.macs.base import EventMac, Mac
@@ -109,8 +109,12 @@ def test_a_node_comes_back_when_its_supply_says(monkeypatch, engine):
 
 def test_nothing_above_the_network_asks_for_a_kind():
     names = "|".join([*LINKS, *MACS])
-    asks = re.compile(rf"""(link_kind|link\.kind|\.mac)\s*(==|!=|in\b)|["']({names})["']""")
+    asks = re.compile(
+        rf"""(link_kind|link\.kind|\.mac|\.supply)\s*(==|!=|in\b)|["']({names})["']"""
+    )
     classes = "|".join(kind.__name__ for kind in (*LINKS.values(), *MACS.values()))
+    kinds = {*SUPPLIES.values(), *(type(each.radio) for each in PRESETS.values())} - {Battery}
+    classes += "".join(rf"|import .*\b{kind.__name__}" for kind in kinds)
     package = Path(sensimnet.__file__).parent
     found = [
         f"{path.relative_to(package)}: {line.strip()}"

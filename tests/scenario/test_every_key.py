@@ -5,8 +5,8 @@ from sklearn.linear_model import Ridge
 
 from sensimnet.core.errors import InputError
 from sensimnet.scenario.loading import checked_keys
+from sensimnet.scenario.log import file_layout
 from sensimnet.scenario.messages import known_keys
-from sensimnet.scenario.world import file_layout
 from sensimnet.study.studies import learn_study
 from sensimnet.study.workers import Workers
 from tests.builders import loaded, ran, write_table

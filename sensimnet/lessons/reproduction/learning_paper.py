@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from sensimnet.learning import improvement_ratios
 from sensimnet.lessons.reproduction.learning_curves import Curve, budget_curve, learning_curve
 from sensimnet.lessons.reproduction.learning_problems import LearningProblem, mnist, synthetic
 
@@ -82,7 +81,6 @@ class LearnerCurves:
     family: Family
     sensors: int
     sensors_per_round: int
-    improvement_ratio: float  # from 1 / sensors to 1; at 1, sampling by moments gains nothing
     seeds: int
     curves: tuple[Curve, ...]
 
@@ -204,13 +202,11 @@ def _comparison(
     problem: LearningProblem, family: Family, seeds: int, curves: Sequence[Curve]
 ) -> LearnerCurves:
     setting = problem.setting
-    ridge, lasso = improvement_ratios(problem.moments, setting.scale)
     return LearnerCurves(
         problem.title,
         family,
         len(setting.names),
         setting.sensors_per_round,
-        ridge if family == RIDGE else lasso,
         seeds,
         tuple(curves),
     )

@@ -38,6 +38,13 @@ class Ieee802154(Radio):
 
     bit_rate: float = 250_000.0
 
+    def __post_init__(self) -> None:
+        if self.payload_bytes > MAX_PAYLOAD_BYTES:
+            raise InputError(
+                f"radio.payload_bytes = {self.payload_bytes} does not fit in an IEEE 802.15.4 "
+                f"frame. It must be at most {MAX_PAYLOAD_BYTES}."
+            )
+
     @property
     def frame_bytes(self) -> int:
         return PHY_BYTES + MAC_BYTES + self.payload_bytes

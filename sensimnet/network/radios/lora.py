@@ -17,6 +17,7 @@ OVERHEAD_BYTES = 13  # Header, address, control, counter, port and integrity cod
 MOST_PAYLOAD_BYTES = 242
 ACK_BYTES = 12  # With no payload there is no port.
 NEEDED_SNR_DB = {7: -7.5, 8: -10.0, 9: -12.5, 10: -15.0, 11: -17.5, 12: -20.0}
+LEAST_FACTOR, GREATEST_FACTOR = min(NEEDED_SNR_DB), max(NEEDED_SNR_DB)
 MARGIN_DB = 10  # What a network server keeps in hand when it picks a spreading factor.
 CAPTURE_DB = 6
 WINDOW_DELAYS_US = (1_000_000, 2_000_000)  # From the end of an uplink.
@@ -95,13 +96,13 @@ class Lora(Radio):
     """Each node has its own spreading factor. `sensitivity_dbm` is the gateway's, at SF12."""
 
     turnaround_us: ClassVar[int] = 0
-    lock_db: ClassVar[float] = NEEDED_SNR_DB[12]
+    lock_db: ClassVar[float] = NEEDED_SNR_DB[GREATEST_FACTOR]
     ack_bytes: ClassVar[int] = ACK_BYTES
     defaults: ClassVar[dict[str, str]] = {"network.mac": "lorawan", "link.kind": "packet"}
 
     coding_rate: int = 5
     region: str = "eu868"
-    rx2_spreading_factor: int = 12
+    rx2_spreading_factor: int = GREATEST_FACTOR
 
     @property
     def rules(self) -> Region:

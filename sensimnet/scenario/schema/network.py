@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Discriminator, Field, Tag
 
 from sensimnet.network import LINKS, MACS
+from sensimnet.network.spec import NetworkSpec, PathLoss
 from sensimnet.scenario import limits
 from sensimnet.scenario.schema.keys import Keys, NameIn, table_or_not
 from sensimnet.scenario.values import (
@@ -38,9 +39,9 @@ class LinkKeys(Keys):
     """Each node's chance of a flipped bit, in place of `snr_db`."""
     protection: Word[Literal["equal", "informed"]] = "equal"
     """On a `bits` link, `informed` sends a node's mean, with the copies that each bit is worth."""
-    path_loss_exponent: Annotated[float, Field(ge=0, le=10)] = 3.0
+    path_loss_exponent: Annotated[float, Field(ge=0, le=10)] = PathLoss.exponent
     """How fast the signal fades with distance, where nodes have positions."""
-    reference_loss_db: Decibels = 40.0
+    reference_loss_db: Decibels = PathLoss.reference_loss_db
     """The path loss at 1 m, and at any less."""
     shadowing_db: Annotated[float, Field(ge=0, le=50)] = 0.0
     """The standard deviation of each link's own lasting departure from the path loss."""
@@ -62,9 +63,9 @@ class NetworkKeys(Keys):
     """`tdma` has slots; `csma` is unslotted 802.15.4 CSMA/CA; `lorawan` is LoRa's default."""
     acks: bool = False
     """Acknowledge each frame on each hop, and retry."""
-    max_retries: Whole[Annotated[int, Field(ge=0, le=255)]] = 3
+    max_retries: Whole[Annotated[int, Field(ge=0, le=255)]] = NetworkSpec.max_retries
     """Further attempts when no ACK comes."""
-    queue_frames: Whole[Annotated[int, Field(ge=1)]] = 32
+    queue_frames: Whole[Annotated[int, Field(ge=1)]] = NetworkSpec.queue_frames
     """How many of others' frames a relay can hold under CSMA/CA."""
     clock_ppm: Annotated[float, Field(ge=0, le=100_000)] = 0.0
     """How far each clock may drift. Above 0, TDMA nodes pay for beacons and guard times."""

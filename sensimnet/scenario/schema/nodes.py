@@ -5,7 +5,13 @@ from typing import Annotated, Any
 from pydantic import Discriminator, Field, Tag
 
 from sensimnet.network.radios import PRESETS
-from sensimnet.network.radios.lora import MOST_PAYLOAD_BYTES, REGIONS
+from sensimnet.network.radios.lora import (
+    GREATEST_FACTOR,
+    LEAST_FACTOR,
+    MOST_PAYLOAD_BYTES,
+    REGIONS,
+    Lora,
+)
 from sensimnet.network.supply import BATTERY_CELLS
 from sensimnet.scenario.schema.keys import Keys, NameIn, table_or_not
 from sensimnet.scenario.values import (
@@ -23,7 +29,7 @@ from sensimnet.scenario.values import (
     shape,
 )
 
-SpreadingFactor = Whole[Annotated[int, Field(ge=7, le=12)]]
+SpreadingFactor = Whole[Annotated[int, Field(ge=LEAST_FACTOR, le=GREATEST_FACTOR)]]
 
 
 class HarvestKeys(Keys):
@@ -87,9 +93,9 @@ class RadioKeys(Keys):
     """For each value. IEEE 802.15.4 allows 116 and adds 17; LoRaWAN adds 13 to a node's all."""
     spreading_factor: Each[SpreadingFactor] | None = None
     """LoRa's, by node. By default the least that reaches the gateway with 10 dB to spare."""
-    coding_rate: Whole[Annotated[int, Field(ge=5, le=8)]] = 5
+    coding_rate: Whole[Annotated[int, Field(ge=5, le=8)]] = Lora.coding_rate
     """LoRa's: 5 to 8, for 4/5 to 4/8."""
-    region: Word[Annotated[str, NameIn(REGIONS)]] = "eu868"
+    region: Word[Annotated[str, NameIn(REGIONS)]] = Lora.region
     """Sets LoRaWAN's channels, payloads, duty cycle and dwell time."""
-    rx2_spreading_factor: SpreadingFactor = 12
+    rx2_spreading_factor: SpreadingFactor = Lora.rx2_spreading_factor
     """That of LoRaWAN's second receive window."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sensimnet.core.costs import DAYS_PER_YEAR, SECONDS_PER_DAY
 from sensimnet.data import Rows
 from sensimnet.network import PRESETS
-from sensimnet.network.radios.lora import WINDOW_DELAYS_US, Lora
+from sensimnet.network.radios.lora import LEAST_FACTOR, WINDOW_DELAYS_US, Lora
 from sensimnet.scenario.network import build_radio
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.run import TIMED_POLICIES
@@ -93,10 +93,13 @@ def _frames(period_s: float) -> int:
 
 def _least_lorawan_period_s(given: Scenario, nodes: Collection[str], skips: bool) -> int | None:
     """Return the least period on LoRaWAN. `nodes` has each sensor's. Plans may skip rounds."""
-    radio, network, factors = build_radio(given), given.network, given.radio.spreading_factor or 7
+    radio, network = build_radio(given), given.network
     if not isinstance(radio, Lora):
         return None
-    factor = max(factors.values() if isinstance(factors, dict) else as_list(factors), default=7)
+    typed = given.radio.spreading_factor or LEAST_FACTOR
+    factor = max(
+        typed.values() if isinstance(typed, dict) else as_list(typed), default=LEAST_FACTOR
+    )
     air_us = radio.uplink_us(max(Counter(nodes).values()), factor)
     busy_us = radio.wake_us + air_us + WINDOW_DELAYS_US[1] + radio.empty_windows_us(factor)[1]
     limit = radio.rules.air_limit(network.duty_cycle, network.airtime_s_per_day)

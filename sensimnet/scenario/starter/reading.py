@@ -17,6 +17,7 @@ from sensimnet.data.tables.alignment import align
 from sensimnet.data.tables.angles import unwrapped, wraps_round
 from sensimnet.data.tables.missing_codes import without_missing
 from sensimnet.data.tables.sensor_log import SensorLog, Signal
+from sensimnet.scenario.log import file_layout, targets_all_sensors
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.starter.columns import (
     ChosenSensors,
@@ -26,7 +27,6 @@ from sensimnet.scenario.starter.columns import (
     short_name,
     unfit_reasons,
 )
-from sensimnet.scenario.world import file_layout, targets_all_sensors
 
 _AFFORDABLE_LOSS = 0.2  # The share of rows that may be dropped for their gaps.
 

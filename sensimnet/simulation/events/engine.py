@@ -7,12 +7,13 @@ import numpy as np
 import simpy
 
 from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.estimator import Heard
 from sensimnet.core.sending import Sender
 from sensimnet.network.links.base import FrameCode
 from sensimnet.network.runtime.charge import Charge
 from sensimnet.network.runtime.hop import LiveNetwork
 from sensimnet.network.runtime.schedule import Schedule, Turn
-from sensimnet.simulation.engine import Arrivals, RunState
+from sensimnet.simulation.engine import RunState
 from sensimnet.simulation.events.centre import FusionCentre
 from sensimnet.simulation.events.node import Payloads, SensorNode
 from sensimnet.simulation.ledger import Usage
@@ -35,9 +36,9 @@ class EventEngine:
 
     def play(
         self, block: RoundBlock, schedule: Schedule, senders: Sequence[Sender], calm: bool
-    ) -> tuple[Arrivals, Usage]:
+    ) -> tuple[Heard, Usage]:
         self._prepare(calm)
-        arrivals = Arrivals(np.zeros(block.x.shape), np.zeros(block.x.shape, dtype=np.int64))
+        heard = Heard(np.zeros(block.x.shape), np.zeros(block.x.shape, dtype=np.int64))
         step = -(-_FRAMES_AT_ONCE // max(sum(turn.frames for turn in schedule.turns), 1))
         network = self._state.network.deployment
         codes = {t.sensor: network.link.code(network, t.sensor, t.frames) for t in schedule.turns}
@@ -53,9 +54,9 @@ class EventEngine:
                 if sender.rule.timed and len(turn.path) > 1:
                     reads[turn.sensor] = sender.rule.reads(part.rule_round, len(part)).tolist()
             self._run(schedule, part.rounds, payloads, reads)
-            values, frames = arrivals.values[:, rounds], arrivals.frames[:, rounds]
+            values, frames = heard.values[:, rounds], heard.frames[:, rounds]
             self._centre.decode(part.first_round, values, frames, codes)
-        return arrivals, self.settle()
+        return heard, self.settle()
 
     def poll(self, block: RoundBlock, schedule: Schedule, calm: bool) -> "EventEngine":
         """Be the poll itself: `ask` plays one round, and `settle` hands in the nodes' bills."""

@@ -8,7 +8,7 @@ import numpy as np
 from sensimnet.core.arrays import IntArray
 from sensimnet.network.macs.lorawan.spreading import lora_radio
 from sensimnet.network.radios.base import from_db
-from sensimnet.network.radios.lora import CAPTURE_DB, RETRY_WAIT_US, WINDOW_DELAYS_US
+from sensimnet.network.radios.lora import CAPTURE_DB, LEAST_FACTOR, RETRY_WAIT_US, WINDOW_DELAYS_US
 from sensimnet.network.spec import NetworkSpec
 
 _SPREAD_FRAMES = 50  # Retries spread over this many frames' time, so that two seldom meet again.
@@ -24,7 +24,7 @@ class Uplinks:
         self.capture_ratio = float(from_db(CAPTURE_DB)) if spec.capture else np.inf
         carried = Counter(sensor.node for sensor in spec.sensors)
         self.most_values = np.array([carried[node.name] for node in spec.nodes])
-        factors = [node.spreading_factor or 7 for node in spec.nodes]
+        factors = [node.spreading_factor or LEAST_FACTOR for node in spec.nodes]
         self.factor = np.array(factors)
 
         uplink_us, counts = cache(radio.uplink_us), range(1, max(carried.values()) + 1)

@@ -1,0 +1,80 @@
+"""Reading the log that a scenario names."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from sensimnet.core.errors import InputError
+from sensimnet.data import Layout, Rows, Targets, load_rows
+from sensimnet.scenario import limits
+from sensimnet.scenario.model import alarm_of
+from sensimnet.scenario.objects import ScenarioObject
+from sensimnet.scenario.schema import Scenario
+from sensimnet.scenario.schema.data import DataKeys, MeanTargetKeys
+from sensimnet.scenario.values import as_list
+
+
+def read_rows(scenario: Scenario) -> Rows | None:
+    """Read the scenario's data file, if it has one."""
+    data, names = scenario.data, scenario.sensors.names
+    check_sensor_names(names or [])
+    if data.file is None:
+        return None
+    if scenario.fusion.recalibrate_rounds and data.target is None and data.targets is None:
+        raise InputError(
+            "fusion.recalibrate_rounds needs a true target to measure, but data.target is missing. "
+            "Name the column to predict."
+        )
+    rows = load_rows(
+        data.file.value if isinstance(data.file, ScenarioObject) else log_paths(data),
+        file_layout(data),
+        target=_file_target(data),
+        sensors=tuple(names) if names else None,
+        missing=data.missing,
+        keep_gaps=data.gaps == "keep",
+    )
+    check_sensor_names(list(rows.names))
+    if alarm := alarm_of(data):
+        rows = replace(rows, y=alarm.fires(rows.y))
+    return replace(rows, sha256=data.file.sha256) if isinstance(data.file, ScenarioObject) else rows
+
+
+def log_paths(data: DataKeys) -> list[Path]:
+    """Return the files, folders and patterns of `data.file`."""
+    return [Path(name) for name in as_list(data.file or [])]
+
+
+def file_layout(data: DataKeys) -> Layout:
+    """Return what the scenario says of its file's layout."""
+    return Layout(
+        columns=tuple(data.columns) if data.columns else None,
+        sheet=tuple(data.sheet) if isinstance(data.sheet, list) else data.sheet,
+        table=data.table,
+        parts=data.parts,
+        angles=tuple(data.angles) if data.angles else None,
+        delimiter=data.delimiter,
+        decimal=data.decimal,
+        encoding=data.encoding,
+        header_line=data.header_line,
+        day_first=data.day_first,
+        long=(data.long.time, data.long.sensor, data.long.value) if data.long else None,
+    )
+
+
+def targets_all_sensors(data: DataKeys) -> bool:
+    """Tell whether every sensor is a target."""
+    return [name.strip().lower() for name in data.targets or ()] == ["all"]
+
+
+def check_sensor_names(names: list[str]) -> None:
+    limits.check(len(names), limits.SENSORS, "sensors", "Name fewer in sensors.names.")
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f'sensors.names has "{twice}" twice. Give each sensor once.')
+
+
+def _file_target(data: DataKeys) -> str | tuple[str, ...] | Targets:
+    if data.targets is not None:
+        return Targets(None if targets_all_sensors(data) else tuple(data.targets))
+    if data.target is None:
+        raise InputError("data.target is missing. Name the column to predict.")
+    return tuple(data.target.mean) if isinstance(data.target, MeanTargetKeys) else data.target
