@@ -107,10 +107,11 @@ def test_ten_times_the_rounds_need_no_more_memory(monkeypatch, mac, engine):
     monkeypatch.setattr("sensimnet.simulation.plans._BLOCK_ROUNDS", 50)
     case = build([1], mac=mac, node={"loss": 0.1})
     case.run(1, engine)
-    peaks = []
-    for rounds in (200, 2000):
+    # Calls to compiled code fill a cache of the interpreter's, which only a longer run outweighs.
+    peaks, short = [], {"events": 200, "batch": 2000}[engine]
+    for rounds in (short, 10 * short):
         tracemalloc.start()
         case.run(rounds, engine)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] - peaks[0] < 8 * 1800  # Less than one number for each further round.
+    assert peaks[1] - peaks[0] < 8 * 9 * short  # Less than one number for each further round.
