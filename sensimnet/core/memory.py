@@ -1,5 +1,8 @@
-"""A hint to the allocator, for code that works through large arrays in blocks."""
+"""Hints to the allocator and the garbage collector, for code that works in blocks."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
@@ -13,3 +16,15 @@ def keep_freed_memory() -> None:
     This one is never touched, so it costs no memory, and other allocators ignore it.
     """
     np.empty(31 << 20, dtype=np.uint8)
+
+
+@contextmanager
+def collecting_later() -> Iterator[None]:
+    """Put off the search for cycles, which would go over every waiting event again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -33,7 +33,7 @@ class RunKeys(Keys):
     seed: Count = 0
     """The source of all randomness."""
     engine: Word[Literal["auto", "events", "batch"]] = "auto"
-    """`events` is SimPy, `batch` is NumPy, and `auto` takes `batch` wherever it is exact."""
+    """`events` is SimPy, `batch` is NumPy, and `auto` takes `batch`."""
     tolerance: Annotated[float, Field(ge=0, le=1e6)] = 0.01
     """The share of error that the recommendation may give up to save energy."""
     baseline: Name | None = None

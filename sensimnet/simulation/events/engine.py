@@ -8,6 +8,7 @@ import simpy
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.estimator import Heard
+from sensimnet.core.memory import collecting_later
 from sensimnet.core.sending import Sender
 from sensimnet.network.links.base import FrameCode
 from sensimnet.network.runtime.charge import Charge
@@ -53,7 +54,8 @@ class EventEngine:
                 )
                 if sender.rule.timed and len(turn.path) > 1:
                     reads[turn.sensor] = sender.rule.reads(part.rule_round, len(part)).tolist()
-            self._run(schedule, part.rounds, payloads, reads)
+            with collecting_later():
+                self._run(schedule, part.rounds, payloads, reads)
             values, frames = heard.values[:, rounds], heard.frames[:, rounds]
             self._centre.decode(part.first_round, values, frames, codes)
         return heard, self.settle()
