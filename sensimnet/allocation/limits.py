@@ -151,7 +151,7 @@ class Limits:
         return parts
 
 
-def cure(problem: Problem) -> str:
+def network_cure(problem: Problem) -> str:
     """Say what to do about a `network_objection` to a plan of the user's own."""
     if problem.costs.packed:
         return "Send less often, or fewer values."

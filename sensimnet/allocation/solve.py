@@ -11,7 +11,7 @@ from sensimnet.allocation.arguments import PerSensor
 from sensimnet.allocation.base import Planner, Policy
 from sensimnet.allocation.budget import Budget
 from sensimnet.allocation.control import Controller
-from sensimnet.allocation.limits import cure, network_objection
+from sensimnet.allocation.limits import network_cure, network_objection
 from sensimnet.allocation.prediction import finished, predicted, under_load
 from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.registry import find_policy
@@ -95,7 +95,7 @@ def given_plan(problem: Problem, replicas: PerSensor, refit: bool = False) -> Pl
     overfull = not problem.costs.packed and network_objection(problem, counts)
     loaded = problem if overfull else under_load(problem, counts)
     if objection := network_objection(loaded, counts):
-        raise Infeasible(f"The plan {objection}. {cure(problem)}")
+        raise Infeasible(f"The plan {objection}. {network_cure(problem)}")
     return finished(problem, with_model(problem, predicted(loaded, counts, refit), refit))
 
 

@@ -16,7 +16,7 @@ from sensimnet.core.plan import Plan, installation_of
 from sensimnet.core.text import inert
 from sensimnet.export.drift import Departures, Moved
 from sensimnet.export.logs import PlanLog
-from sensimnet.export.replay import Answered, replay
+from sensimnet.export.replay import Answered, answer_log
 from sensimnet.fusion.linear import hold_last
 
 _ABOVE_PREDICTED_MSE = 1.5  # The limit, for a plan that has no backtest.
@@ -51,7 +51,7 @@ class Applied:
 def apply_plan(plan: Plan, log: PlanLog, received: bool, out: Path | None) -> Applied:
     """Run the plan on the log, and write the answers as they come."""
     site, series = installation_of(plan), log.series
-    blocks = replay(plan, series, received)
+    blocks = answer_log(plan, series, received)
     tally = _Tally(plan, log, received)
     for block in _written(blocks, plan, log, out) if out else blocks:
         tally.add(block)

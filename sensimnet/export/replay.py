@@ -26,7 +26,7 @@ class Answered:
     set_aside: BoolArray | None  # By sensor, where the plan screens them.
 
 
-def replay(plan: Plan, log: Series, received: bool) -> Iterator[Answered]:
+def answer_log(plan: Plan, log: Series, received: bool) -> Iterator[Answered]:
     """Yield the answers to a log that has a column for each sensor that sends, from a cold start.
 
     Each value is a round's mean reading or, if `received`, what reached the fusion centre.

@@ -1,6 +1,6 @@
 """The estimators: how the fusion centre turns what it heard into an answer."""
 
-from sensimnet.fusion.completion import FusionSettings, complete, linear_plan, unwrapped
+from sensimnet.fusion.completion import FusionSettings, complete, linear_plan, without_wrappers
 from sensimnet.fusion.kalman import KalmanEstimator
 from sensimnet.fusion.linear import LinearEstimator
 from sensimnet.fusion.table import read_estimator
@@ -14,5 +14,5 @@ __all__ = [
     "complete",
     "linear_plan",
     "read_estimator",
-    "unwrapped",
+    "without_wrappers",
 ]

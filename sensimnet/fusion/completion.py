@@ -81,7 +81,7 @@ def complete(plan: Plan, training: Training, settings: FusionSettings) -> Plan:
     if estimator is None or not _runs_model(estimator, plan):
         estimator = FILLS[settings.fill or ("last" if plan.timed else "mean")](plan, training)
     if settings.screen or settings.recalibrate_rounds:
-        estimator = _wrapped(unwrapped(estimator), plan, training, settings)
+        estimator = _wrapped(without_wrappers(estimator), plan, training, settings)
     return replace(
         plan,
         estimator=estimator,
@@ -91,7 +91,7 @@ def complete(plan: Plan, training: Training, settings: FusionSettings) -> Plan:
     )
 
 
-def unwrapped(estimator: Estimator) -> Estimator:
+def without_wrappers(estimator: Estimator) -> Estimator:
     """Return the estimator with neither screening nor recalibration."""
     while isinstance(estimator, ScreeningEstimator | RecalibratingEstimator):
         estimator = estimator.inner

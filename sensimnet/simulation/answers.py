@@ -11,7 +11,7 @@ from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.estimator import Fused, Heard
 from sensimnet.core.moments import Moments
 from sensimnet.data.world import World
-from sensimnet.fusion import unwrapped
+from sensimnet.fusion import without_wrappers
 from sensimnet.simulation.outcome import Outcome
 from sensimnet.simulation.running_plan import RunningPlan
 from sensimnet.simulation.score import Score
@@ -36,7 +36,7 @@ class Answers:
         self.score.add(block, running.estimator.model, fused, live_nodes)
         if self._trained:
             self._trained.add(block, running, heard, fused)
-        if unwrapped(running.estimator).remembers:
+        if without_wrappers(running.estimator).remembers:
             self.score.silences.add(block.first_round, len(block), heard.frames)
         self._set_aside.add(block.first_round, fused.set_aside)
         if self._first_pass:

@@ -8,7 +8,7 @@ import numpy as np
 from sensimnet.core.errors import listed
 from sensimnet.scenario.setup import BACKTEST_BLOCKS, LEAST_BLOCK_ROWS
 from sensimnet.scenario.unused import is_set, unused_keys
-from sensimnet.study import lives
+from sensimnet.study import battery_life
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment, held_out_mse
 from sensimnet.study.results import PlanRow, RunRow
@@ -46,7 +46,7 @@ def about_study(planned: Mapping[PlannedCell, Experiment], rows: Sequence[PlanRo
     warnings = about_scenario(list(cells))
     for about in (_unlike_rows, _short_period, _nothing_to_combine):
         warnings += islice((text for pair in cells.items() for text in about(*pair)), 1)
-    warnings += lives.warnings(rows, [cell.budget.least_days for cell in planned])
+    warnings += battery_life.warnings(rows, [cell.budget.least_days for cell in planned])
     return warnings + _over_budget(planned, rows) + _unreliable_intervals(cells, rows)
 
 
@@ -80,7 +80,7 @@ def _over_budget(planned: Mapping[PlannedCell, Experiment], rows: Sequence[PlanR
         ):
             excess = (energy_mj - asleep) / (budget.value - asleep)
             over.append((excess, f"{cell.label} takes {energy_mj:.7g} mJ a round"))
-        if budget.least_days and (days := row.lifetime_days) and not lives.harvests(row):
+        if budget.least_days and (days := row.lifetime_days) and not battery_life.harvests(row):
             over.append((budget.least_days / days, f"{cell.label} lasts {days:,.0f} days"))
     over = [each for each in over if each[0] > _OVER_BUDGET]
     if not over:

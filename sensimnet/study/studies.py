@@ -11,7 +11,7 @@ from sensimnet.scenario.amounts import budget_values
 from sensimnet.scenario.loading import Loaded, blaming
 from sensimnet.scenario.resolved import resolved
 from sensimnet.simulation import Outcome, pick_engine
-from sensimnet.study import cautions, lives
+from sensimnet.study import battery_life, cautions
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.controlling import ControlledRun, control_cell, control_job
 from sensimnet.study.experiment import Experiment, prepare
@@ -55,7 +55,7 @@ def plan_cells(loaded: Loaded, workers: Workers) -> tuple[PlanResults, Planned]:
     results = PlanResults(
         **_heading(loaded, experiments),
         warnings=cautions.about_study(planned, rows) + workers.failures(rows),
-        notes=cautions.notes(experiments) + lives.notes(rows),
+        notes=cautions.notes(experiments) + battery_life.notes(rows),
         recommended=planned_row(experiments[0], found) if found else None,
         results=rows,
         summary=summarise(rows),
@@ -120,7 +120,7 @@ def simulated_study(
     return RunResults(
         **_heading(loaded, experiments),
         warnings=cautions.about_study(planned, rows) + workers.failures(rows) + withdrawn[:1],
-        notes=notes + cautions.notes(experiments) + lives.notes(rows),
+        notes=notes + cautions.notes(experiments) + battery_life.notes(rows),
         recommended=simulated_row(experiments[0], found, outcomes) if found else None,
         results=rows,
         summary=summarise(rows),

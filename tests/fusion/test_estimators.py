@@ -12,7 +12,7 @@ from sensimnet.core.errors import InputError
 from sensimnet.core.estimator import Heard, measured
 from sensimnet.core.moments import Moments
 from sensimnet.core.series import Series
-from sensimnet.fusion import FusionSettings, Training, complete, read_estimator, unwrapped
+from sensimnet.fusion import FusionSettings, Training, complete, read_estimator, without_wrappers
 from sensimnet.fusion.agreement import Agreement
 from sensimnet.fusion.completion import FILLS
 from sensimnet.fusion.replay import Replay
@@ -94,7 +94,7 @@ def test_every_damaged_entry_is_refused_by_name():
         with pytest.raises(InputError, match=r"^state\."):
             plan.estimator.start(state)
     with pytest.raises(InputError, match="coefficients must be any by 5"):
-        read_estimator(unwrapped(plan.estimator).to_dict(), 5)
+        read_estimator(without_wrappers(plan.estimator).to_dict(), 5)
 
 
 def test_a_wrapper_cannot_stand_inside_itself():
@@ -114,7 +114,9 @@ def test_a_plan_that_is_changed_by_hand_runs_as_changed():
 
 def test_a_true_target_moves_only_later_answers_and_only_where_it_is_known():
     plan, _ = fitted("last", 2, True, True)
-    estimator = replace(plan.estimator, inner=unwrapped(plan.estimator), shares=np.array([0.5, 1]))
+    estimator = replace(
+        plan.estimator, inner=without_wrappers(plan.estimator), shares=np.array([0.5, 1])
+    )
     values, frames = np.zeros((4, 4)), np.ones((4, 1), dtype=np.int64)
     plain = np.asarray(plan.intercept)[:, None]
     truth = plain + np.array([[8, np.nan, 8, np.nan], [np.nan, 3, np.nan, np.nan]])

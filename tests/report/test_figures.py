@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 
 from sensimnet.core.errors import InputError
 from sensimnet.report import main_figure
-from sensimnet.report.charts.placing import spread
+from sensimnet.report.charts.placing import pushed_apart
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.files import charts
 from sensimnet.report.style import figure_bytes, figure_style, look_of, looks_of
@@ -168,7 +168,7 @@ def test_the_map_joins_each_node_to_its_next_hop():
 
 
 def test_nodes_on_one_spot_are_moved_apart():
-    centres = spread(np.zeros((7, 2)), apart=10)
+    centres = pushed_apart(np.zeros((7, 2)), apart=10)
     assert min(np.hypot(*(a - b)) for a, b in itertools.combinations(centres, 2)) > 9.9
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sensimnet.allocation.budget import Budget
-from sensimnet.allocation.limits import cure
+from sensimnet.allocation.limits import network_cure
 from sensimnet.allocation.prediction import predicted, under_load
 from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.timed.allowance import Allowance
@@ -33,7 +33,7 @@ def plan_of_rules(problem: Problem, rules: Sequence[SendingRule], refit: bool) -
     loaded = under_load(problem, sent.load)
     everyone = np.ones(len(rules), dtype=np.bool_)
     if objection := Allowance(loaded, Budget("nodes", 0), everyone).objection(sent):
-        raise Infeasible(f"The plan {objection}. {cure(problem)}")
+        raise Infeasible(f"The plan {objection}. {network_cure(problem)}")
 
     fill, noise, moments = problem.fusion.fill or "last", loaded.network.noise, problem.moments
     given = problem.model if problem.keep_intercept else None

@@ -24,13 +24,13 @@ _LINE_IN = 0.175
 
 
 def new_figure(height_in: float, width_in: float = NARROW_IN) -> Figure:
-    """Return an empty figure. Draw on it in `figure_style()`, and end with `finished`."""
+    """Return an empty figure. Draw on it in `figure_style()`, and end with `laid_out`."""
     from matplotlib.figure import Figure
 
     return Figure(figsize=(width_in, height_in), layout="tight")
 
 
-def finished(figure: Figure, keys: Mapping[str, Artist] | None = None) -> Figure:
+def laid_out(figure: Figure, keys: Mapping[str, Artist] | None = None) -> Figure:
     """Put a legend under the axes, where it hides nothing, and fit the axes above it."""
     legend_in = 0.0
     if keys:

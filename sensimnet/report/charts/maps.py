@@ -15,8 +15,8 @@ from matplotlib.lines import Line2D
 from rich.cells import cell_len
 
 from sensimnet.core.arrays import FloatArray
-from sensimnet.report.charts.axes import NARROW_IN, WIDE_IN, finished, new_figure, set_axis, wrapped
-from sensimnet.report.charts.placing import label_offsets, spread
+from sensimnet.report.charts.axes import NARROW_IN, WIDE_IN, laid_out, new_figure, set_axis, wrapped
+from sensimnet.report.charts.placing import label_offsets, pushed_apart
 from sensimnet.report.entries import readings_of
 from sensimnet.report.style import INK, MUTED, TEXT_PT
 from sensimnet.study.results import NodeRecord, PlanRow
@@ -57,7 +57,7 @@ def map_figure(row: PlanRow, fusion_node: str, shading: Shading) -> Figure:
     points_per_m = 0.85 * plot_pt / (np.ptp(centres, axis=0).max() or 10)
     labelled = len(nodes) <= _MOST_LABELLED
     if labelled:
-        centres = spread(centres * points_per_m, apart=_NODE_PT + 1.5) / points_per_m
+        centres = pushed_apart(centres * points_per_m, apart=_NODE_PT + 1.5) / points_per_m
     places = dict(zip(positions, centres, strict=True))
 
     height_pt = max(np.ptp(centres[:, 1]) * points_per_m + 45, plot_pt / 3)
@@ -93,7 +93,7 @@ def map_figure(row: PlanRow, fusion_node: str, shading: Shading) -> Figure:
         (keys["fusion centre"],) = axes.plot(*places[fusion_node], "*", c=INK, ms=12, mec="w")
     if labelled:
         _draw_names(axes, [name for name in positions if name in nodes], centres, points_per_m)
-    return finished(figure, keys)
+    return laid_out(figure, keys)
 
 
 def _role(node: NodeRecord, awake: set[str]) -> str:

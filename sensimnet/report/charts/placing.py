@@ -11,10 +11,10 @@ _GOLDEN_ANGLE = 2.39996
 _MOST_STEPS = 200
 
 
-def spread(centres: FloatArray, apart: float) -> FloatArray:
+def pushed_apart(centres: FloatArray, apart: float) -> FloatArray:
     """Push markers away from each other until none is nearer to another than `apart`.
 
-    >>> spread(np.array([[0.0, 0], [4, 0], [50, 0]]), apart=10).round() + 0
+    >>> pushed_apart(np.array([[0.0, 0], [4, 0], [50, 0]]), apart=10).round() + 0
     array([[-3.,  0.],
            [ 7.,  0.],
            [50.,  0.]])

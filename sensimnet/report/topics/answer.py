@@ -10,7 +10,7 @@ import numpy as np
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.costs import SECONDS_PER_DAY
 from sensimnet.report.blocks import Block, Chart, Column, Finding, Rank, Row, Topic, listing
-from sensimnet.report.charts.axes import finished, new_figure, set_axis, with_unit, wrapped
+from sensimnet.report.charts.axes import laid_out, new_figure, set_axis, with_unit, wrapped
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.entries import Entry
 from sensimnet.report.sentences import Sentences
@@ -93,7 +93,7 @@ def _against_truth(study: Comparison, replay: ReplayRecord, targets: list[str]) 
     name = wrapped(targets[0], 24, lines=1) if len(targets) == 1 else "value"
     set_axis(axes, "x", with_unit(f"True {name}", study.unit))
     set_axis(axes, "y", with_unit("Answer", study.unit))
-    return finished(figure)
+    return laid_out(figure)
 
 
 def _over_time(study: Comparison, entry: Entry, replay: ReplayRecord, targets: list[str]) -> Figure:
@@ -119,7 +119,7 @@ def _over_time(study: Comparison, entry: Entry, replay: ReplayRecord, targets: l
         keys |= _draw_frames(panels[-1], replay, senders, _spells(entry), scale)
     panels[-1].set_xlim(0, scale * replay.rounds)
     set_axis(panels[-1], "x", f"Time ({unit})")
-    return finished(figure, keys)
+    return laid_out(figure, keys)
 
 
 def _draw_frames(

@@ -8,7 +8,7 @@ from sensimnet.report.comparison import Comparison
 from sensimnet.report.entries import Entry
 from sensimnet.report.sentences import Sentences
 from sensimnet.report.words import number, percent
-from sensimnet.study.lives import outlasts_cells
+from sensimnet.study.battery_life import outlasts_cells
 
 say = Sentences(__name__)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from sensimnet.report.blocks import Block, Chart, Topic
-from sensimnet.report.charts.axes import finished, new_figure, set_axis, spans_decades
+from sensimnet.report.charts.axes import laid_out, new_figure, set_axis, spans_decades
 from sensimnet.report.charts.series import Point, draw_series, scale_heights
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.entries import Entry
@@ -80,7 +80,7 @@ def _figure(
     set_axis(panels[-1], "x", label, spans_decades(costs, ratio=8))
     if min(costs) > 0.95 * max(costs):
         panels[-1].set_xlim(0, 1.15 * max(costs))  # Do not blow a sliver of a difference up.
-    return finished(figure, keys)
+    return laid_out(figure, keys)
 
 
 def _point(study: Comparison, entry: Entry, view: str, cost: Cost) -> Point:

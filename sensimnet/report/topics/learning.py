@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from sensimnet.report.blocks import Block, Chart, Column, Finding, Rank, Row, Topic, listing
-from sensimnet.report.charts.axes import finished, new_figure, set_axis, spans_decades
+from sensimnet.report.charts.axes import laid_out, new_figure, set_axis, spans_decades
 from sensimnet.report.charts.series import draw_series, scale_heights
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.entries import Entry
@@ -76,7 +76,7 @@ def _figure(study: Comparison, cost: str, label: str) -> Figure:
     keys |= scale_heights(axes, series, study.measure.label("test"), levels)
     spent = [point.x for points in series.values() for point in points]
     set_axis(axes, "x", label, spans_decades(spent, ratio=60))
-    return finished(figure, keys)
+    return laid_out(figure, keys)
 
 
 def _findings(study: Comparison) -> Iterator[Finding]:

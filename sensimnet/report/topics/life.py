@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sensimnet.report.blocks import Block, Chart, Column, Finding, Group, Rank, Row, Table, Topic
-from sensimnet.report.charts.axes import finished, new_figure, set_axis
+from sensimnet.report.charts.axes import laid_out, new_figure, set_axis
 from sensimnet.report.charts.series import Point, draw_series, scale_heights
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.entries import Entry, asked_days
@@ -95,7 +95,7 @@ def _figure(study: Comparison, histories: Mapping[Entry, History]) -> Figure:
     set_axis(lower, "x", f"Time ({unit})")
     if days := asked_days(study.plan.runs[0]):
         keys["life asked for"] = upper.axvline(days / length, color=MUTED, lw=0.8, ls=":")
-    return finished(figure, keys)
+    return laid_out(figure, keys)
 
 
 def _findings(study: Comparison) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sensimnet.report.blocks import Block, Chart, Column, Finding, Group, Rank, Row, Table, Topic
-from sensimnet.report.charts.axes import finished, new_figure, set_axis
+from sensimnet.report.charts.axes import laid_out, new_figure, set_axis
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.entries import Entry
 from sensimnet.report.sentences import Sentences
@@ -99,7 +99,7 @@ def _curves(study: Comparison, entries: list[Entry]) -> Figure:
     set_axis(axes, "x", "False alarms (% of quiet rounds)")
     set_axis(axes, "y", "Missed (% of true alarms)")
     axes.set(xlim=(0, reach), ylim=(0, reach))
-    return finished(figure, keys)
+    return laid_out(figure, keys)
 
 
 def _findings(study: Comparison) -> Iterator[Finding]:

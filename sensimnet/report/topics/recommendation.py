@@ -23,7 +23,7 @@ from sensimnet.report.comparison import Comparison
 from sensimnet.report.sentences import Sentences
 from sensimnet.report.topics import model
 from sensimnet.report.words import joined
-from sensimnet.study.lives import outlasts_cells
+from sensimnet.study.battery_life import outlasts_cells
 
 say = Sentences(__name__)
 

@@ -20,7 +20,7 @@ from sensimnet.report.blocks import (
     Table,
     Topic,
 )
-from sensimnet.report.charts.axes import finished, new_figure, set_axis, wrapped
+from sensimnet.report.charts.axes import laid_out, new_figure, set_axis, wrapped
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.entries import Entry, asked_days
 from sensimnet.report.sentences import Sentences
@@ -88,7 +88,7 @@ def _figure(study: Comparison, entries: list[Entry]) -> Figure:
         set_axis(axes, "x", "Sensors, the most read first")
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    return finished(figure)
+    return laid_out(figure)
 
 
 def _parts(study: Comparison) -> Iterator[Block]:

@@ -7,7 +7,7 @@ from sensimnet.report.blocks import Block, Column, Finding, Rank, Row, Topic, li
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.sentences import Sentences
 from sensimnet.report.words import NO_VALUE, life_cell, number, percent
-from sensimnet.study.lives import harvests, outlasts_cells
+from sensimnet.study.battery_life import harvests, outlasts_cells
 from sensimnet.study.results import NodeRecord
 
 say = Sentences(__name__)

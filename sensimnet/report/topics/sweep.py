@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from sensimnet.report.blocks import Block, Chart, Finding, Rank, Topic
 from sensimnet.report.charts.axes import (
-    finished,
+    laid_out,
     new_figure,
     set_axis,
     spans_decades,
@@ -102,7 +102,7 @@ def _figure(
         _set_ticks(axes, values, wrapped(key, 30, lines=3) if title == titles[-1] else "")
         if title:
             axes.set_title(wrapped(title, _LETTERS_ACROSS, lines=3), size=TEXT_PT, weight="normal")
-    return finished(figure, keys)
+    return laid_out(figure, keys)
 
 
 def _positions(entries: Sequence[Entry], values: Sequence[Any]) -> list[float]:

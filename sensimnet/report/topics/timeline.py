@@ -7,7 +7,7 @@ from statistics import median
 from typing import TYPE_CHECKING
 
 from sensimnet.report.blocks import Block, Chart, Topic
-from sensimnet.report.charts.axes import finished, new_figure, set_axis, wrapped
+from sensimnet.report.charts.axes import laid_out, new_figure, set_axis, wrapped
 from sensimnet.report.comparison import Comparison
 from sensimnet.report.sentences import Sentences
 from sensimnet.study.results import RunResults
@@ -75,7 +75,7 @@ def timeline_figure(spans: Sequence[Span]) -> Figure:
         keys |= _draw_round(axes, shown, end_us, unit_us)
         label = "Time in the round" if axes is all_axes[0] else "The start, enlarged"
         set_axis(axes, "x", f"{label} ({unit})")
-    return finished(figure, keys)
+    return laid_out(figure, keys)
 
 
 def _draw_round(
