@@ -15,7 +15,7 @@ from sensimnet.core.arrays import FloatArray
 from sensimnet.core.moments import Moments
 from sensimnet.core.protocols import Learner
 from sensimnet.core.streams import Streams
-from sensimnet.learning import Row, Setting, learnt_moments, make_learner
+from sensimnet.learning import Example, Setting, learnt_moments, make_learner
 from sensimnet.lessons.reproduction.learning_paper import LASSO, MNIST_FILES, RIDGE, compare_tuned
 from sensimnet.lessons.reproduction.learning_problems import (
     LearningProblem,
@@ -40,7 +40,7 @@ class Measured(NamedTuple):
         return bool(self.low <= self.values.mean() <= self.high)
 
 
-def run_imperfect(name: str, setting: Setting, rows: Iterator[Row], seed: int) -> Learner:
+def run_imperfect(name: str, setting: Setting, rows: Iterator[Example], seed: int) -> Learner:
     """Run a learner with the setting's Gaussian noise and its losses, until its budget is spent."""
     streams = Streams(seed)
     learner = make_learner(name, setting, streams.get("learner"))
