@@ -77,7 +77,9 @@ HEURISTICS = (
 
 
 def _one_each(problem: Problem, budget: Limits) -> IntArray:
-    least = within_nodes(budget, np.clip(1, problem.min_replicas, problem.max_replicas))
+    # A node out of the gateway's reach would only break the limits on its time on the air.
+    wanted = problem.network.noise.delivery > 0 if problem.costs.packed else 1
+    least = within_nodes(budget, np.clip(wanted, problem.min_replicas, problem.max_replicas))
     budget.require(least, "at min_replicas" if least.max() > 1 else "with one replica a sensor")
     return least
 

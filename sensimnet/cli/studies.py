@@ -80,7 +80,7 @@ def plan(
 ) -> None:
     """Plan at once, without simulating."""
     from sensimnet.export.files import check_export, export_plan
-    from sensimnet.study.exporting import plan_to_export
+    from sensimnet.study.exporting import check_model_has_file, plan_to_export
     from sensimnet.study.studies import plan_cells
     from sensimnet.study.workers import Workers
 
@@ -99,6 +99,8 @@ def plan(
             seed=seed,
             engine=engine,
         )
+        if export and export.suffix.lower() == ".json":
+            check_model_has_file(loaded.scenario)
         with progress_display(stages=False) as progress:
             results, cells = plan_cells(loaded, Workers(jobs, scheduler, progress=progress))
     _check(results, as_json)

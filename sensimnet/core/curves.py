@@ -1,5 +1,6 @@
 """What k replicas of a sensor deliver to the fusion centre."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,8 @@ class Noise:
     frame_variance: FloatArray  # What links and rounding add to each frame.
     delivery: FloatArray  # The chance that a frame arrives.
     spells: Spells  # How the losses come together.
+    # Where bits flip, a value also shrinks: the curves of up to so many frames of a reading each.
+    flipped: Callable[[IntArray], Curves] | None = None
 
     def heard(self, frames: IntArray) -> FloatArray:
         """Return the chance that any of each sensor's frames in a round arrives."""

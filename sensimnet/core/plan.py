@@ -139,8 +139,13 @@ def why_no_file(plan: Plan) -> str | None:
     trained = trained_part(plan.estimator)
     if trained is None or trained.storable:
         return None
+    return no_file_for(trained.name)
+
+
+def no_file_for(model: str) -> str:
+    """Say that a model is not made of numbers."""
     return (
-        f'A plan file holds numbers and never a pickle, so not the model "{trained.name}". '
+        f'A plan file holds numbers and never a pickle, so not the model "{model}". '
         "Use the plan in Python, as sn.run(...).recommended.fuser(), or remove [model]."
     )
 

@@ -90,7 +90,8 @@ class Deployment(Topology):
             [(each.noise_variance, each.offset_variance) for each in self.spec.sensors], float
         ).T
         added = np.maximum(self.reading_variance - fresh - offset, 0.0)
-        return Noise(fresh, offset, added, self.delivery, self.spells)
+        flipped = None if self.link.averages else self.received
+        return Noise(fresh, offset, added, self.delivery, self.spells, flipped)
 
     def responses(self, most: int) -> list[Response]:
         """Return each sensor's response to 1 to `most` readings, which no load changes."""

@@ -73,14 +73,20 @@ def check_model(scenario: Scenario, world: World) -> None:
         )
     if alarm:
         _check_alarm(scenario, alarm, model, world)
-    elif keys.estimator:
-        from sklearn.base import BaseEstimator, is_classifier
+    elif keys.estimator and _is_classifier(model.estimator):
+        raise InputError(
+            f"model.estimator is a {model.name}, which needs a target of yes or no. "
+            "Add data.alarm_above or data.alarm_below, or give a regressor."
+        )
 
-        if isinstance(model.estimator, BaseEstimator) and is_classifier(model.estimator):
-            raise InputError(
-                f"model.estimator is a {model.name}, which needs a target of yes or no. "
-                "Add data.alarm_above or data.alarm_below, or give a regressor."
-            )
+
+def _is_classifier(estimator: object) -> bool:
+    from sklearn.base import is_classifier
+
+    try:
+        return bool(is_classifier(estimator))
+    except AttributeError:  # It has no tags, or is broken, and then fitting it will say how.
+        return False
 
 
 def _check_alarm(scenario: Scenario, alarm: Alarm, model: ModelSpec, world: World) -> None:

@@ -69,7 +69,10 @@ def _graph_contents(graph: Any) -> bytes:
 
 
 def _estimator_description(estimator: Any) -> str:
-    text = " ".join(repr(estimator).split())
+    try:
+        text = " ".join(repr(estimator).split())
+    except Exception:  # Fitting it will say what is wrong, with the line.
+        return type(estimator).__name__
     return type(estimator).__name__ if " at 0x" in text else text[:200]  # No address.
 
 

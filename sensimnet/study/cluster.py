@@ -209,8 +209,8 @@ def _sending_source(experiments: list[Experiment]) -> Iterator[None]:
         yield
     except (PicklingError, TypeError) as error:
         raise InputError(
-            f"A policy holds something that cannot be sent to a worker ({error}). "
-            "Make that inside the function."
+            "Your policy, controller, model.estimator or fusion.combine holds something that "
+            f"cannot be sent to a worker ({error}). Make that where it is used."
         ) from error
     finally:
         for module in modules:

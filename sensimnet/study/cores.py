@@ -44,8 +44,9 @@ def on_cores(count: int, jobs: Mapping[str, Job[Result]]) -> Iterator[tuple[str,
         ) from error
     except PicklingError as error:
         raise InputError(
-            "A policy holds something that cannot be sent to a worker, such as an open file. "
-            "Make that inside the function, or run with --jobs 1."
+            "Your policy, controller, model.estimator or fusion.combine holds something that "
+            "cannot be sent to a worker, such as an open file. Make that where it is used, or run "
+            "with --jobs 1."
         ) from error
 
 

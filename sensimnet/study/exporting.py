@@ -9,10 +9,11 @@ import numpy as np
 from sensimnet.allocation import Problem
 from sensimnet.core.errors import InputError
 from sensimnet.core.installation import Installation
-from sensimnet.core.plan import Plan, installation_of
+from sensimnet.core.plan import Plan, installation_of, no_file_for
 from sensimnet.export.plan_file import read_plan
 from sensimnet.network import Deployment, Quantiser
 from sensimnet.network.quantiser import DEFAULT_BITS
+from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.data import MeanTargetKeys
 from sensimnet.scenario.setup import Setup
 from sensimnet.study.cells import PlannedCell
@@ -28,6 +29,12 @@ def recommended_plan(results: StoredResults) -> Plan | None:
     """Return the plan to deploy. One that cannot be saved is gone from results that were."""
     row = getattr(results, "recommended", None)
     return row and (read_plan(row.plan) if row.plan else row._unsaved_plan)
+
+
+def check_model_has_file(scenario: Scenario) -> None:
+    """Refuse, before any planning, a plan file for a model that none can hold."""
+    if scenario.model and scenario.model.kind != "linear":
+        raise InputError(no_file_for(scenario.model.kind))
 
 
 def plan_to_export(results: PlanResults, planned: Mapping[PlannedCell, Experiment]) -> Plan:
@@ -63,7 +70,7 @@ def installed(cell: PlannedCell, problem: Problem, setup: Setup | None) -> Plan:
         "training": _training_summary(plan, problem),
     }
     if isinstance(problem.network, Deployment):
-        fields |= _on_network(plan, problem.network)
+        fields |= _on_network(plan, problem.network, cell.budget.most_nodes is not None)
     if setup:
         fields |= _of_rows(setup) | setup.scenario.data.model_dump(include=_ALARM_KEYS)
 
@@ -78,8 +85,8 @@ def installed(cell: PlannedCell, problem: Problem, setup: Setup | None) -> Plan:
     return replace(plan, installation=Installation.model_validate(fields))
 
 
-def _on_network(plan: Plan, network: Deployment) -> dict[str, Any]:
-    spec, nodes = network.spec, node_fields(network, plan)
+def _on_network(plan: Plan, network: Deployment, all_optional: bool) -> dict[str, Any]:
+    spec, nodes = network.spec, node_fields(network, plan, all_optional)
     for node in nodes.values():
         if not np.isfinite(node["lifetime_days"]):
             node["lifetime_days"] = None

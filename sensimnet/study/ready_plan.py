@@ -12,6 +12,7 @@ from sensimnet.allocation.trained import measured_mse, without_model
 from sensimnet.core.errors import Infeasible, InputError, listed
 from sensimnet.core.estimator import trained_part
 from sensimnet.core.plan import PREDICTIONS, PREDICTIONS_BY_NODE, Plan, installation_of
+from sensimnet.fusion import without_wrappers
 from sensimnet.scenario.loading import Loaded, Source, blaming, load
 from sensimnet.scenario.model import alarm_of
 from sensimnet.study.cells import PlannedCell
@@ -32,13 +33,18 @@ def ready_plan_study(
             f"The plan is a {type(plan).__name__}. Take one from allocate, load_plan or "
             "Results.recommended, or give replicas in the scenario's [plans]."
         )
-    timed = plan.timed or bool(plan.estimator and plan.estimator.recalibrate_rounds)
     loaded = load(scenario, overrides)
+    timed = _needs_rows_in_time(plan, loaded)
     with blaming(loaded.origin):
         check_cells(sum(point.scenario.run.repeats for point in loaded.points))
     experiments = prepare(loaded, timed)
+    implied: dict[str, Any] = {}
     if experiments[0].world.moments.names != plan.sensors and _may_name_sensors(loaded):
-        loaded = load(scenario, {**(overrides or {}), "sensors.names": plan.sensors})
+        implied["sensors.names"] = plan.sensors
+    if left_out := _left_out(experiments[0], plan):
+        implied["nodes.optional"] = dict.fromkeys(left_out, True)
+    if implied:
+        loaded = load(scenario, {**(overrides or {}), **implied})
         experiments = prepare(loaded, timed)
     with blaming(loaded.origin):
         planned = {
@@ -49,12 +55,29 @@ def ready_plan_study(
     return simulated_study(loaded, planned, workers, None, list(planned)[:1])
 
 
+def _needs_rows_in_time(plan: Plan, loaded: Loaded) -> bool:
+    """A timed policy may send in every round, and remember. `fill = "last"` alone is untimed."""
+    if plan.timed or plan.estimator is None:
+        return plan.timed
+    remembers = without_wrappers(plan.estimator).remembers and loaded.scenario.fusion.fill != "last"
+    return remembers or bool(plan.estimator.recalibrate_rounds)
+
+
 def _may_name_sensors(loaded: Loaded) -> bool:
     """Tell whether a file's other columns can be left out with no value going astray."""
     scenario = loaded.scenario
     tables = (scenario.sensors, scenario.nodes, scenario.link, scenario.model or ())
     by_name = any(isinstance(value, list | dict) for table in tables for _, value in table)
     return scenario.data.file is not None and not by_name and not scenario.plans
+
+
+def _left_out(experiment: Experiment, plan: Plan) -> list[str]:
+    """Return the nodes that the plan does not install, unless the scenario says which to."""
+    scenario, names = experiment.scenario, {node.name for node in experiment.site.spec.nodes}
+    if scenario.budget.nodes is not None or "optional" in scenario.nodes.model_fields_set:
+        return []
+    nodes = installation_of(plan).nodes
+    return [each.node for each in nodes if not each.installed and each.node in names]
 
 
 def _check_alarm(experiment: Experiment, plan: Plan) -> None:

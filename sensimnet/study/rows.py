@@ -1,6 +1,7 @@
 """Making the rows of the results, last of all, from plans and outcomes."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -104,9 +105,10 @@ def _by_name(source: Plan | Outcome) -> Fields:
     }
 
 
-def node_fields(network: Deployment, plan: Plan) -> dict[str, Fields]:
+def node_fields(network: Deployment, plan: Plan, all_optional: bool = False) -> dict[str, Fields]:
     """Return what a row, and a plan file, say of each node."""
     spec, costs = network.spec, network.costs
+    costs = replace(costs, optional=True) if all_optional else costs
     assert plan.predicted_node_energy_mj is not None
     installed = costs.installed(plan.replicas > 0)
     lifetime_days = costs.node_lifetime_days(plan.predicted_node_energy_mj)

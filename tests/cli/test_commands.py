@@ -164,3 +164,9 @@ def test_list_names_an_installed_policy_that_does_not_load(tmp_path, monkeypatch
     (record / "entry_points.txt").write_text("[sensimnet.policies]\nbroken = absent:policy\n")
     monkeypatch.syspath_prepend(tmp_path)
     assert sensimnet("list").stderr.startswith('Warning: Policy "broken" (absent:policy) does not')
+
+
+def test_a_plan_file_for_boosting_is_refused_before_planning(monkeypatch):
+    monkeypatch.delattr("sensimnet.study.studies._plan")
+    refused = sensimnet("plan", "--set", "model.kind=boosting", "--export", "plan.json", status=2)
+    assert 'never a pickle, so not the model "boosting"' in refused.stderr

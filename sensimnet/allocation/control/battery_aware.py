@@ -7,6 +7,7 @@ prices for each node's charge then say which further plans are worth trying: col
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.replica_planner import ReplicaPlanner
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.control import Seen
+from sensimnet.core.costs import Costs
 from sensimnet.core.errors import Infeasible
 from sensimnet.core.plan import Plan
 from sensimnet.core.streams import Streams
@@ -29,6 +31,7 @@ _FIRST_SEARCHES, _LATER_SEARCHES, _PLANS_A_SEARCH = 40, 3, 3
 _LOOK_AGAIN = 0.2  # The shares are worked out anew when a battery has lost this much of its rest.
 _HOLD = 0.01  # A request stands for this share of the time so far, or of the life.
 _LEAST_HOLD = 20
+_LONGEST_DAYS = 1e5  # Stands for a life with no end.
 _NEARLY_FLAT = 1e-3
 _STRIDES = np.arange(1, 4)
 _JOINT = next(each for each in HEURISTICS if each.name == "joint")
@@ -66,6 +69,7 @@ class BatteryAware:
         if budget.kind == "target_mse":
             self._allowed_mse = max(budget.value, joint.predicted_mse)
             budget = budget.instead("energy_mj", joint.predicted_energy_mj)
+        self._income_mj = _income_mj(problem.costs, joint.predicted_lifetime_days)
         self._plans, self._tried = [joint], {joint.replicas.tobytes()}
         self._limits = Limits(under_load(problem, joint.replicas), budget)
         self._shares, self._owed = np.zeros(0), np.zeros(0)  # By plan; the second is in rounds.
@@ -85,7 +89,7 @@ class BatteryAware:
         """Find the share of the rounds for each plan that puts the next death off longest."""
         charge_mj = np.where(self._flat, np.inf, share * self._problem.costs.battery_mj)
         joint, searches = self._plans[0], _LATER_SEARCHES if len(self._shares) else _FIRST_SEARCHES
-        pace = (self._drain_mj(joint) / charge_mj).max()
+        pace = ((self._drain_mj(joint) - self._income_mj) / charge_mj).max()
         if pace > 0 and joint.predicted_mse > 0:
             times = self._best_times(1 / (charge_mj * pace), searches)
         else:
@@ -104,7 +108,7 @@ class BatteryAware:
         def column(plan: Plan) -> FloatArray:
             """What a unit of time on the plan is worth, and uses of each battery and the error."""
             error = plan.predicted_mse / unit
-            drain = per_mj * self._drain_mj(plan).clip(0)
+            drain = per_mj * (self._drain_mj(plan) - self._income_mj).clip(0)
             return np.hstack([error - 2, drain, error - self._allowed_mse / unit])
 
         capacity = np.append(np.ones(len(per_mj)), 0.0)
@@ -176,6 +180,13 @@ class BatteryAware:
             sensor, stride = divmod(int(ratio.argmax()), len(_STRIDES))
             replicas[sensor] = counts[sensor, stride]
             gains.move(sensor, int(replicas[sensor]))
+
+
+def _income_mj(costs: Costs, days: float) -> FloatArray:
+    """Return the harvest that each node can count on in a round, over a life of this length."""
+    days = min(days, _LONGEST_DAYS)
+    without = replace(costs, harvests={}).node_allowance_mj(days)
+    return costs.node_allowance_mj(days) - without
 
 
 BATTERY_AWARE = Controller(

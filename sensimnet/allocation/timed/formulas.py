@@ -22,7 +22,7 @@ _SETTLED = 1e-8
 def held_moments(sent: Sent, noise: Noise) -> Moments | None:
     """Follow the covariances of true values, smoothed levels and held values, round by round."""
     moments, persistence = sent.replay.problem.moments, sent.replay.rows.persistence
-    if persistence is None or sent.cycle is None:
+    if persistence is None or sent.cycle is None or noise.flipped:
         return None
     awake = np.flatnonzero(sent.replicas)
     if noise.spells.outlast_rounds[awake].any():
@@ -67,7 +67,7 @@ def filtered_moments(sent: Sent, noise: Noise, tracked: IntArray) -> Moments | N
     moments, persistence = sent.replay.problem.moments, sent.replay.rows.persistence
     heard = noise.delivery[sent.replicas > 0]
     plain = (heard >= 1 - _SETTLED).all() and all(rule.smoothing == 1 for rule in sent.rules)
-    if persistence is None or sent.cycle is None or not plain:
+    if persistence is None or sent.cycle is None or not plain or noise.flipped:
         return None
     _, reading, link = arrival(sent.replicas, sent.frames, noise)
     variance, covariance = (reading + link)[tracked], moments.covariance[np.ix_(tracked, tracked)]

@@ -21,7 +21,7 @@ def timed_prediction(loaded: Problem, sent: Sent, estimator: Estimator) -> Plan:
         moments = formulas.filtered_moments(sent, noise, estimator.tracked)
     elif isinstance(estimator, LinearEstimator) and estimator.hold:
         moments = formulas.held_moments(sent, noise)
-    # Flipped bits and clipping also shrink a value, which neither formula nor replay follows.
+    # Clipping also shrinks a value, which neither formula nor replay follows.
     undistorted = np.allclose(loaded.curves(1).gain[:, 1], noise.delivery)
     traffic = sent.traffic
     node_energy_mj = costs.traffic_mj(traffic)
