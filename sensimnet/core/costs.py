@@ -57,7 +57,8 @@ def overdrawn(
     if not used[row] > capacity[row]:
         return None
     enough = f"{math.ceil(used[row] * 1000 - 1e-9) / 1000:.12g}"
-    return objection.format(used=used[row], capacity=capacity[row], node=nodes[row], enough=enough)
+    room = max(capacity[row], 0.0)  # A battery may leak more than it can spare.
+    return objection.format(used=used[row], capacity=room, node=nodes[row], enough=enough)
 
 
 @dataclass(frozen=True, eq=False)

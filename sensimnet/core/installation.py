@@ -33,7 +33,7 @@ class InstalledSensor(_Stored):
     """Its replicas go in one frame, as their mean."""
     bit_copies: list[int] | None = None
     """Under informed protection, the copies of each bit from the top one down."""
-    sending_share: Amount | None = None
+    sending_share: Annotated[float, Field(ge=0, le=1)] | None = None
     """The share of the training rows, as they were logged, in which its rule sends."""
 
 

@@ -44,7 +44,7 @@ def about_study(planned: Mapping[PlannedCell, Experiment], rows: Sequence[PlanRo
     for cell, experiment in planned.items():
         cells.setdefault(experiment, []).append(cell)
     warnings = about_scenario(list(cells))
-    for about in (_unlike_rows, _short_period, _nothing_to_combine):
+    for about in (_unlike_rows, _short_period, _nothing_to_combine, _not_for_timed):
         warnings += islice((text for pair in cells.items() for text in about(*pair)), 1)
     warnings += battery_life.warnings(rows, [cell.budget.least_days for cell in planned])
     return warnings + _over_budget(planned, rows) + _unreliable_intervals(cells, rows)
@@ -173,6 +173,20 @@ def _nothing_to_combine(experiment: Experiment, cells: Sequence[PlannedCell]) ->
         yield (
             f"fusion.combine has nothing to combine where {listed(alone)} send one frame a round: "
             "a lone reading, or several averaged on the node."
+        )
+
+
+def _not_for_timed(experiment: Experiment, cells: Sequence[PlannedCell]) -> Iterator[str]:
+    """Warn of keys that no timed policy heeds, where those are all that is compared."""
+    planned, scenario = [cell for cell in cells if cell.plan], experiment.scenario
+    if not planned or any(c.given or not experiment.policy(c.policy).timed for c in planned):
+        return
+    unheeded = ['fusion.fill = "refit"'] * (scenario.fusion.fill == "refit")
+    unheeded += ["model.coefficients"] * bool(scenario.model and scenario.model.coefficients)
+    if unheeded:
+        yield (
+            f"{' and '.join(unheeded)} cannot apply to {listed({c.policy: c for c in planned})}: "
+            "a timed policy fits its own model, and holds or filters what it last heard."
         )
 
 

@@ -65,3 +65,15 @@ def test_an_estimator_that_cannot_describe_itself_is_named():
 
     with pytest.raises(sn.InputError, match=r'Model "Forgetful" raised AttributeError.*strength'):
         first_row({"model.estimator": Forgetful(), "budget.replicas": 3, "run.policies": "joint"})
+
+
+def test_keys_that_no_timed_policy_heeds_are_named():
+    changes = {"fusion.fill": "refit", "model.coefficients": [1, 1, 1], "budget.frames": 1}
+    changes |= {"run.policies": "periodic", "sweep": {"run.seed": [0]}}
+    warnings = " ".join(sn.run(DRAWN, changes, jobs=1).warnings)
+    assert 'fusion.fill = "refit" and model.coefficients cannot apply to periodic' in warnings
+
+
+def test_a_leaking_battery_has_nothing_to_spend_and_never_less():
+    with pytest.raises(sn.InputError, match="can spend 0 mJ"):
+        first_row({"budget.lifetime_days": 1e6, "run.policies": "periodic"})
