@@ -75,7 +75,7 @@ def _unused(scenario: Scenario) -> Iterator[tuple[str, str, str]]:
     else:
         yield "link", _PATH_LOSS_KEYS, "the nodes have no positions"
         yield "network", "routing queue_frames", "a star has no relays"
-    if scenario.budget.nodes is not None:
+    if scenario.budget.nodes is not None and scenario.nodes.optional is not True:
         yield "nodes", "optional", "budget.nodes makes every node optional"
     if not any(link.loss.values() if isinstance(link.loss, dict) else as_list(link.loss)):
         yield "link", "burst_s", "it needs link.loss, the share of the time in bad spells"

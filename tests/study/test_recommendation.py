@@ -2,6 +2,8 @@
 
 import itertools
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import sensimnet as sn
@@ -138,3 +140,19 @@ def test_a_plan_is_judged_over_the_life_that_was_asked_for():
     assert row.asked_life_mse == pytest.approx(row.predicted_mse, rel=0.09)
     assert row.live_energy_mj == pytest.approx(row.predicted_energy_mj, rel=1e-3)
     assert (row.asked_days, row.mse > 2 * row.asked_life_mse) == (0.05, True)
+
+
+def test_the_sleep_of_optional_nodes_does_not_hide_needless_replicas():
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame(rng.normal(size=(400, 3)), columns=list("abc"))
+    log["y"] = log.a + log.b + rng.normal(0, 0.2, 400)
+    scenario = {
+        "data": {"file": log, "target": "y"},
+        "sensors": {"noise_variance": 0.04},
+        "budget": {"nodes": 2},
+        "plans": {"today": {"replicas": [2, 2, 1], "refit": True}},
+        "run": {"policies": "optimal", "period_s": 600, "rounds": 10},
+    }
+    replicas = sn.run(scenario).recommended.replicas
+    assert replicas[2] == 0
+    assert replicas.sum() in (4, 5)  # Today's, less the sensor that tells nothing.

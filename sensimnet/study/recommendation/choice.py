@@ -112,10 +112,11 @@ def choose(experiment: Experiment, expectation: Expectation) -> ChosenCell | Non
         # Where nodes may be left out, their sleep hides what frames cost: seek fewer on as many.
         costs, best = experiment.deployment(0).costs, cheapest_of(found, aim_mse)
         timed = [policy for policy in experiment.policies if policy.timed and experiment.timed]
-        if best and best.plan.replicas.any() and timed and limits and np.any(costs.optional):
+        if best and best.plan.replicas.any() and limits and np.any(costs.optional):
             nodes = int(costs.installed(best.plan.replicas > 0).sum())
-            within = replace(limits.instead("frames", 0), nodes=nodes)
-            search(_by_promise(timed, known, -1)[0], best, True, "frames", within)
+            kind = "frames" if timed else "replicas"
+            ranked = _by_promise(timed or experiment.policies, known, -1)
+            search(ranked[0], best, True, kind, replace(limits.instead(kind, 0), nodes=nodes))
         if best := cheapest_of(found, aim_mse):
             break
     met = best is not None
