@@ -1,6 +1,5 @@
 """How well the prediction and the backtest foresee the error on later rows, on the Intel Lab."""
 
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +45,3 @@ def _errors(log: Path, mote: str) -> tuple[float, float, float, float]:
     [cell] = Backtest(experiment, 0).of_policy(policy, [PlannedCell(policy.name, BUDGET, 0, plan)])
     held_out = held_out_mse(problem, plan, experiment.world)
     return held_out, plan.predicted_mse, float(np.mean(cell.backtest)), max(cell.backtest)
-
-
-if __name__ == "__main__":
-    print(table(Path(sys.argv[1]) if sys.argv[1:] else None))

@@ -78,7 +78,3 @@ def _replicas() -> list[str]:
 def table(data_dir: Path | None) -> str:
     """It needs no data."""
     return "\n".join([*_batteries(), "", *_replicas()])
-
-
-if __name__ == "__main__":
-    print(table(None))

@@ -1,6 +1,5 @@
 """How fast the two engines are, and how their cost grows with a network and with a run."""
 
-import argparse
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
@@ -200,9 +199,3 @@ def table(data_dir: Path | None) -> str:
         rows += intel_lab_year(data_dir / "intel-lab")
     lines = [f"| {case} | {figure} |" for case, figure in rows]
     return "\n".join(["| case | measured |", "|---|---|", *lines])
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data-dir", type=Path, help="the folder that holds intel-lab/")
-    print(table(parser.parse_args().data_dir))

@@ -1,6 +1,5 @@
 """Whether intervals cover, and what recalibration and screening do on the Intel Lab."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -116,7 +115,3 @@ def lab_errors(setup: Experiment, mote: int) -> list[float]:
         error(FusionSettings(screen=True), Fault("stuck", sensor=sensor, value=122)),
         error(FusionSettings("refit"), Fault("dead", node=sensor)),
     ]
-
-
-if __name__ == "__main__":
-    print(table(Path(sys.argv[1]) if sys.argv[1:] else None))

@@ -3,7 +3,6 @@
 An error is the test MSE over that of predicting 0 (with an intercept, the training mean).
 """
 
-import argparse
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -250,9 +249,3 @@ def table(data_dir: Path | None) -> str:
     tables = [sensor_table(title, at) for title, (name, _) in TABLES.items() if (at := find(name))]
     parts = [_limits(tables, digits_path), _two_phase_forms(digits_path), _tuned(digits_path)]
     return "\n\n".join([*parts, _sensor_tables(tables)] if tables else parts)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data-dir", type=Path, help="the folder that holds the real data")
-    print(table(parser.parse_args().data_dir))

@@ -1,6 +1,5 @@
 """Boosting beside the line, and an alarm, with 16 replicas on the last quarter of real logs."""
 
-import sys
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -58,7 +57,3 @@ def _runs(tables: dict[str, Any]) -> list[list[Any]]:
 
 def _spread(values: list[float]) -> str:
     return f"{fmean(values):.3g} ({min(values):.3g}–{max(values):.3g})"
-
-
-if __name__ == "__main__":
-    print(table(Path(sys.argv[1]) if sys.argv[1:] else None))

@@ -1,6 +1,5 @@
 """`optimal` on random fields, beside a mixed-integer solver, and on the Intel Lab's motes."""
 
-import argparse
 import importlib
 import time
 import tracemalloc
@@ -122,9 +121,3 @@ def table(data_dir: Path | None) -> str:
         if data_dir is not None:
             tables.append(intel_lab_rows(data_dir / "intel-lab" / "subsfin.txt.gz"))
     return "\n\n".join("\n".join(rows) for rows in tables)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data-dir", type=Path, help="the folder that holds intel-lab/")
-    print(table(parser.parse_args().data_dir))

@@ -90,7 +90,3 @@ def _cost(read: str, paths: list[Path]) -> list[float]:
     command = [sys.executable, "-c", TIMED.format(read=read), *map(str, paths)]
     cost: list[float] = json.loads(subprocess.check_output(command))
     return cost
-
-
-if __name__ == "__main__":
-    print(table(None))

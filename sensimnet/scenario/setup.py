@@ -80,7 +80,7 @@ class Setup:
         if training is None:
             return []
         blocks = _blocks(training, BACKTEST_BLOCKS)
-        return [self._world_of(np.setdiff1d(training, block), block) for block in blocks]
+        return [self._world_of(np.sort(training[~np.isin(training, one)]), one) for one in blocks]
 
     def test_blocks(self) -> Iterator[World]:
         """Yield the worlds that each test on one block of the held-out rows."""
