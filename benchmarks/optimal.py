@@ -12,7 +12,7 @@ from sensimnet.allocation import Budget, Problem, allocate, cheapest_plans
 from sensimnet.core.covariance import covariance_root
 from sensimnet.core.plan import Plan
 
-FIELDS = {8: 10, 12: 10, 20: 10, 30: 5, 50: 5, 100: 3, 200: 3, 1000: 1}  # sensors: fields
+FIELDS = {8: 10, 20: 10, 50: 5, 100: 3, 200: 3, 1000: 1}  # sensors: fields
 BESIDE_SCIP = 3  # fields of 20 sensors
 
 

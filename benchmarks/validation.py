@@ -164,7 +164,8 @@ def accuracy_table() -> str:
 
 
 def markdown(header: list[str], rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+    head, *lines = (f"| {' | '.join(row)} |" for row in [header, *rows])
+    return "\n".join([head, "|---" * len(header) + "|", *lines])
 
 
 def table(data_dir: Path | None) -> str:

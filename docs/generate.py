@@ -45,9 +45,9 @@ PARTS = {
 
 
 def table(heads: str, rows: list[tuple[str, ...]]) -> str:
-    lines = [heads.split(), ["---"] * len(rows[0]), *rows]
-    cells = ([" ".join(cell.split()).replace("|", r"\|") for cell in line] for line in lines)
-    return "".join(f"| {' | '.join(line)} |\n" for line in cells)
+    cells = ([" ".join(cell.split()).replace("|", r"\|") for cell in row] for row in rows)
+    head, *lines = (f"| {' | '.join(line)} |\n" for line in [heads.split(), *cells])
+    return head + "|---" * len(rows[0]) + "|\n" + "".join(lines)
 
 
 def parts(annotation: Any) -> Iterator[Any]:
@@ -101,14 +101,13 @@ def fields() -> str:
             by_meaning.setdefault(meaning, []).append(f"`{name}`")
         rows = [(", ".join(names), meaning) for meaning, names in by_meaning.items()]
         sections.append(f"## {heading}\n\n{table('field meaning', rows)}")
-    rows = [
-        (
-            where,
-            ", ".join(f"`{name}`" for name in record.model_fields),
-            inspect.getdoc(record) or "",
-        )
-        for where, record in PARTS.items()
-    ]
+    rows = []
+    for where, record in PARTS.items():
+        own = [name for name in record.model_fields if name not in results.RunRow.model_fields]
+        names = own if record is results.Summary else record.model_fields
+        listed = ", ".join(f"`{name}`" for name in names)
+        listed += ", and a row's main figures" * (record is results.Summary)
+        rows.append((where, listed, inspect.getdoc(record) or ""))
     return "\n".join([*sections, f"## Smaller records\n\n{table('in fields meaning', rows)}"])
 
 

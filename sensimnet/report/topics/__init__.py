@@ -1,4 +1,4 @@
-"""The topics of the report, in the order of the page. docs/reports.md says how to add one."""
+"""The topics of the report, in the order of the page. docs/architecture.md says how to add one."""
 
 from typing import NamedTuple
 
