@@ -8,6 +8,9 @@ import numpy as np
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.spells import Spells
 
+Flips = Callable[[int, FloatArray, int, IntArray, np.random.Generator], FloatArray]
+"""Draws what is heard of a sensor, from its values, its frames a round, and those that arrived."""
+
 
 @dataclass(frozen=True, eq=False)
 class Curves:
@@ -35,8 +38,7 @@ class Noise:
     frame_variance: FloatArray  # What links and rounding add to each frame.
     delivery: FloatArray  # The chance that a frame arrives.
     spells: Spells  # How the losses come together.
-    # Where bits flip, a value also shrinks: the curves of up to so many frames of a reading each.
-    flipped: Callable[[IntArray], Curves] | None = None
+    flipped: Flips | None = None  # Where bits flip, which is unlike any added noise.
 
     def heard(self, frames: IntArray) -> FloatArray:
         """Return the chance that any of each sensor's frames in a round arrives."""

@@ -22,6 +22,7 @@ from sensimnet.fusion.stored import Stored, model_entries
 MOST_SENSORS = 200  # Each frame costs their square.
 _SILENCES = 5  # How often a silence is taken as a reading, between two typical frames.
 _ROUNDING = 1e-10  # The least variance of a reading, as a share of its sensor's.
+_NO_BAND = 1e60
 _NEVER = 2.0**53
 _SCALES = (0.1, 10.0)
 _MOST_SURPRISE = 16.0  # In variances: a single wild frame moves the scale no further.
@@ -102,6 +103,8 @@ class KalmanEstimator:
             lasting *= rule.smoothing / (2 - rule.smoothing)
             silence = _silence(rule, wait[place], noise.delivery[sensor], lasting + frame)
             columns[:, place] = lasting, fresh + frame, *silence
+            if noise.flipped and frame > lasting:  # The last value heard may be wildly wrong.
+                columns[-1, place] = _NO_BAND
         return cls(
             model,
             moments.mean,

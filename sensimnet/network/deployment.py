@@ -14,6 +14,7 @@ from sensimnet.core.streams import Streams
 from sensimnet.network.channel import survey
 from sensimnet.network.hops import Hops
 from sensimnet.network.links import link_of
+from sensimnet.network.links.bits import BitsLink
 from sensimnet.network.links.loss import curves_by_frames
 from sensimnet.network.links.response import Response
 from sensimnet.network.macs import MACS, Mac
@@ -90,8 +91,22 @@ class Deployment(Topology):
             [(each.noise_variance, each.offset_variance) for each in self.spec.sensors], float
         ).T
         added = np.maximum(self.reading_variance - fresh - offset, 0.0)
-        flipped = None if self.link.averages else self.received
+        flipped = None if self.link.averages else self._flipped
         return Noise(fresh, offset, added, self.delivery, self.spells, flipped)
+
+    def _flipped(
+        self, place: int, values: FloatArray, made: int, arrived: IntArray, rng: np.random.Generator
+    ) -> FloatArray:
+        """A lone frame is drawn bit by bit. A vote among several is taken from its response."""
+        sensor, link = self.spec.sensors[place], self.link
+        assert isinstance(link, BitsLink)
+        if made == 1:
+            return link.lone_frames(sensor, self.distortions(place), values, rng)
+        response, entry = self.responses(made)[place], arrived.clip(1) - 1
+        slope, own = response.slope[entry], sensor.noise_variance / made + sensor.offset_variance
+        added = np.sqrt((response.scatter[entry] - slope**2 * own).clip(0))
+        means = sensor.mean + response.bias[entry] + slope * (values - sensor.mean)
+        return np.asarray(means + added * rng.standard_normal(len(values)))
 
     def responses(self, most: int) -> list[Response]:
         """Return each sensor's response to 1 to `most` readings, which no load changes."""

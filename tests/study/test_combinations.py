@@ -77,3 +77,11 @@ def test_keys_that_no_timed_policy_heeds_are_named():
 def test_a_leaking_battery_has_nothing_to_spend_and_never_less():
     with pytest.raises(sn.InputError, match="can spend 0 mJ"):
         first_row({"budget.lifetime_days": 1e6, "run.policies": "periodic"})
+
+
+def test_a_filter_is_not_held_near_a_value_whose_top_bit_flipped():
+    changes = {"link": {"kind": "bits", "bit_error_rate": 0.02}, "sensors.bits": 8}
+    changes |= {"plans.own": {"replicas": 3, "threshold": 0.25, "refit": True}}
+    changes |= {"run.policies": "own", "run.rounds": 10_000}
+    held, filtered = (first_row(changes | {"fusion.fill": fill}) for fill in ("last", "kalman"))
+    assert filtered["mse_ci95"][1] < held["mse_ci95"][0]

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from sensimnet.allocation.closed_form import noise_power
 from sensimnet.allocation.problem import Problem
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.costs import Traffic
@@ -144,23 +143,18 @@ class Sent:
         """Return what reaches the fusion centre over links with this noise and these losses."""
         replay, values = self.replay, self.values.copy()
         frames = ~np.isnan(values) * self.frames[:, None]
-        curves = noise.flipped and noise.flipped(self.frames.clip(1))
-        touched = (noise.delivery < 1) | (noise.frame_variance > 0) | bool(curves)
-        for sensor in np.flatnonzero(touched):
+        touched = (noise.delivery < 1) | (noise.frame_variance > 0) | bool(noise.flipped)
+        for sensor in np.flatnonzero(touched).tolist():
             rng = replay.streams.get("replayed links", replay.problem.names[sensor])
             made, rounds = max(self.frames[sensor], 1), np.flatnonzero(frames[sensor])
-            arrived = noise.arrivals(int(sensor), made, frames[sensor] > 0, rng)
-            each = 1 / arrived.clip(1)
-            added = noise.frame_variance[sensor] * each
-            added += replay.reading_variance[sensor] * (each - 1 / made)
-            if curves:
-                count, mean = arrived.clip(1), replay.problem.moments.mean[sensor]
-                gain, variance = curves.gain[sensor, count], curves.variance[sensor, count]
-                own = noise.reading_variance[sensor] / made + noise.offset_variance[sensor]
-                added = noise_power(gain, (variance - own).clip(0))
-                shrunk = gain * (values[sensor, rounds] - mean)
-                values[sensor, rounds] = mean + curves.bias[sensor, count] + shrunk
-            values[sensor, rounds] += np.sqrt(added) * rng.standard_normal(len(rounds))
+            arrived = noise.arrivals(sensor, made, frames[sensor] > 0, rng)
+            sent, each = values[sensor, rounds], 1 / arrived.clip(1)
+            if noise.flipped:
+                values[sensor, rounds] = noise.flipped(sensor, sent, int(made), arrived, rng)
+            else:
+                added = noise.frame_variance[sensor] * each
+                added += replay.reading_variance[sensor] * (each - 1 / made)
+                values[sensor, rounds] += np.sqrt(added) * rng.standard_normal(len(rounds))
             frames[sensor, rounds] = arrived
         return Heard(values, frames)
 

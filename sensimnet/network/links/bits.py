@@ -29,6 +29,20 @@ class BitsLink(LinkKind):
     def response(self, sensor: Sensor, distortions: FloatArray, most: int) -> Response:
         return majority_response(sensor, route_flip(distortions), most)
 
+    def lone_frames(
+        self, sensor: Sensor, distortions: FloatArray, values: FloatArray, rng: np.random.Generator
+    ) -> FloatArray:
+        """Draw, for planning, what is heard of values that are each sent in one frame."""
+        quantiser, places = quantiser_of(sensor), np.arange(quantiser_of(sensor).bits)
+        wrong, unsent = self._lone_fates(quantiser.bits, route_flip(distortions))
+        bits = quantiser.encode(values)[:, None] >> places & 1
+        heard = np.where(unsent, 0.5, bits ^ (rng.random(bits.shape) < wrong))
+        return quantiser.decode(heard @ 2.0**places)
+
+    def _lone_fates(self, bits: int, flip: float) -> FloatArray:
+        """Return the chance that each bit is wrong, and that it is unsent, from the lowest up."""
+        return np.array([[flip], [0.0]])
+
     def carry(
         self, sensor: Sensor, payloads: FloatArray, distortions: FloatArray, draws: Draws
     ) -> FloatArray:

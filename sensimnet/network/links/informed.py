@@ -56,6 +56,9 @@ class InformedBitsLink(BitsLink):
         moments = np.pad(np.stack(rows, axis=1), ((0, 0), (0, 0), (1, 0)))
         return curves_of_moments(self.spec.sensors, moments)
 
+    def _lone_fates(self, bits: int, flip: float) -> FloatArray:
+        return _fates(1, flip, 1.0)[:, best_copies(bits, 1, flip)[::-1]]
+
     def code(self, routes: Routes, sensor: int, frames: int) -> FrameCode:
         quantiser = quantiser_of(self.spec.sensors[sensor])
         heard = 1 - routes.spells.silence(routes.delivery, frames)[sensor]
