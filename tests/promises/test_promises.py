@@ -3,6 +3,7 @@
 import csv
 import inspect
 import json
+import re
 import tomllib
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -75,6 +76,13 @@ def holds(whole, part):
 def test_no_public_name_has_gone():
     promised = (HERE / "names.txt").read_text().splitlines()
     assert sorted(set(promised) - set(public_names())) == []
+
+
+def test_every_public_name_is_promised():
+    """A class's members are public only where the manual names them, so they are added by hand."""
+    promised = (HERE / "names.txt").read_text().splitlines()
+    missing = set(public_names()) - set(promised)
+    assert sorted(name for name in missing if not re.match(r"sn\.\w+\.", name)) == []
 
 
 def test_a_scenario_of_format_1_opens_whole_and_gives_the_plans_that_it_gave():
