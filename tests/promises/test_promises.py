@@ -24,6 +24,7 @@ from sensimnet.scenario.loading import load
 from sensimnet.scenario.messages import known_keys
 from sensimnet.scenario.source import shipped
 from sensimnet.study import results
+from sensimnet.study.fingerprints import is_built_in
 
 HERE = Path(__file__).parent
 FORMAT_1 = HERE / "format-1"
@@ -58,7 +59,7 @@ def public_names():
     for name, record in vars(results).items():
         if inspect.isclass(record) and issubclass(record, results.Record):
             yield from (f"field {name}.{field}" for field in record.model_fields)
-    yield from (f"policy {policy.name}" for policy in known_policies())
+    yield from (f"policy {policy.name}" for policy in known_policies() if is_built_in(policy))
     yield from (f"learner {name}" for name in LEARNERS)
     yield from (f"radio {name}" for name in PRESETS)
     yield from (f"scenario {name}" for name in shipped())
