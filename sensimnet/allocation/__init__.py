@@ -7,6 +7,7 @@ from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.registry import (
     controller,
     find_policy,
+    is_built_in,
     known_policies,
     load_plugin,
     policy,
@@ -33,6 +34,7 @@ __all__ = [
     "find_policy",
     "given_plan",
     "given_rules",
+    "is_built_in",
     "known_policies",
     "load_plugin",
     "mse_on",

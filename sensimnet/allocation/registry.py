@@ -73,6 +73,11 @@ def find_policy(name: str) -> Policy:
     raise InputError(f'There is no policy "{name}". {suggestion(name, known)}')
 
 
+def is_built_in(policy: Policy) -> bool:
+    """Tell whether a policy is ours. No other can take one of our names."""
+    return policy.name in _BUILT_IN
+
+
 def known_policies() -> list[Policy]:
     """Return every policy, the built-in ones first. A package that does not load is left out."""
     installed = {}

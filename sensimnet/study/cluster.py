@@ -23,7 +23,7 @@ import cloudpickle
 from sensimnet.core.errors import InputError
 from sensimnet.scenario.objects import ScenarioObject
 from sensimnet.study.experiment import Experiment
-from sensimnet.study.fingerprints import is_built_in, software, users_modules
+from sensimnet.study.fingerprints import software, users_modules
 from sensimnet.study.jobs import Job, Result, perform
 
 CONNECT_S = 5

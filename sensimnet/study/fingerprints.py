@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
-from sensimnet.allocation import Policy
+from sensimnet.allocation import Policy, is_built_in
 from sensimnet.core.user_code import innermost
 from sensimnet.core.version import VERSION
 from sensimnet.study.experiment import Experiment
@@ -44,10 +44,6 @@ def experiment_fingerprint(experiment: Experiment) -> str:
     scenario = experiment.scenario.model_dump(exclude={"title": True, "run": {"policies"}})
     files = (experiment.data.sha256, spec.positions, spec.measured_delivery)
     return digest(scenario, experiment.sweep, files, versions(), _own_source())
-
-
-def is_built_in(policy: Policy) -> bool:
-    return getattr(policy.function, "__module__", "").startswith("sensimnet.")
 
 
 @functools.lru_cache(maxsize=64)
