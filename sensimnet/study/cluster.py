@@ -20,6 +20,7 @@ from typing import Any
 
 import cloudpickle
 
+from sensimnet.allocation import is_built_in
 from sensimnet.core.errors import InputError
 from sensimnet.scenario.objects import ScenarioObject
 from sensimnet.study.experiment import Experiment

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from sensimnet.allocation import Budget, Policy, allocate_each
+from sensimnet.allocation import Budget, Policy, allocate_each, is_built_in
 from sensimnet.study.backtest import Backtest
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment, GivenPlan
-from sensimnet.study.fingerprints import is_built_in, policy_fingerprint
+from sensimnet.study.fingerprints import policy_fingerprint
 from sensimnet.study.jobs import Job
 from sensimnet.study.matches import with_matches
 
@@ -15,9 +15,11 @@ def planning_jobs(experiment: Experiment) -> Iterator[Job[list[PlannedCell]]]:
     """Yield the jobs that plan an experiment, in the order of its rows."""
     for repeat in range(experiment.scenario.run.repeats):
         for policy in experiment.policies if experiment.budgets else ():
-            # Our policies share work between budgets. A user's may be slow, so each is saved alone.
+            # Our untimed policies share work between budgets. Any other may be slow, so each of
+            # its plans is saved alone.
             budgets = experiment.budgets
-            for group in [budgets] if is_built_in(policy) else [(budget,) for budget in budgets]:
+            shares = is_built_in(policy) and not policy.timed
+            for group in [budgets] if shares else [(budget,) for budget in budgets]:
                 identity = (repeat, policy_fingerprint(policy), group)
                 guess_s = len(group) * planning_s(experiment, policy)
                 label = f'"{policy.name}"' + (f" for {group[0]}" if len(group) == 1 else "")

@@ -14,7 +14,7 @@ import typer.main
 from typer.testing import CliRunner
 
 import sensimnet as sn
-from sensimnet.allocation import known_policies
+from sensimnet.allocation import is_built_in, known_policies
 from sensimnet.cli import app
 from sensimnet.core.plan import FILE_FORMAT
 from sensimnet.learning import LEARNERS
@@ -24,7 +24,6 @@ from sensimnet.scenario.loading import load
 from sensimnet.scenario.messages import known_keys
 from sensimnet.scenario.source import shipped
 from sensimnet.study import results
-from sensimnet.study.fingerprints import is_built_in
 
 HERE = Path(__file__).parent
 FORMAT_1 = HERE / "format-1"
