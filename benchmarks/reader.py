@@ -2,7 +2,8 @@
 
 Ours is all that a study does with its log: the checksum, finding the layout, the times, the checks
 for missing codes, and the rows as one array. Each reader runs in a process of its own, on a small
-file first, so that imports are not counted.
+file first, so that imports are not counted. The peak memory is Linux's VmHWM, since `getrusage`
+gives a child its parent's peak.
 """
 
 import json
@@ -33,7 +34,7 @@ KINDS = {
 }
 OURS = "load_rows(path, Layout(), target='x0', sensors=None, missing=[])"
 TIMED = """
-import resource, sys, time
+import sys, time
 from pathlib import Path
 from pandas import read_csv, read_json, read_parquet
 from sensimnet.data import Layout, load_rows
@@ -41,8 +42,8 @@ for path in map(Path, sys.argv[1:]):
     start_s = time.process_time()
     {read}
     cpu_s = time.process_time() - start_s
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print([cpu_s, peak / (2**20 if sys.platform == "darwin" else 2**10)])
+peak_kib = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
+print([cpu_s, int(peak_kib) / 1024])
 """
 
 

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-SWEEP = "run layout-study --engine events --rounds 100 --set run.repeats=5"
+SWEEP = "run layout-study --engine events --rounds 1000 --set run.repeats=5"
 
 
 def table(data_dir: Path | None) -> str:
