@@ -1,7 +1,9 @@
 """A piece of a study that can run anywhere."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 from sensimnet.study.experiment import Experiment
@@ -25,7 +27,13 @@ def perform(
     key: str, function: Callable[..., Result], experiment: Experiment, arguments: tuple[Any, ...]
 ) -> tuple[str, Result]:
     """Make a job's call with one thread for linear algebra, whose sums depend on the threads."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(limits=1):
+    with _thread_pools(len(sys.modules)).limit(limits=1):
         return key, function(experiment, *arguments)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(imported_modules: int) -> Any:
+    """Find the loaded libraries' thread pools. That is slow, and only an import adds one."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
