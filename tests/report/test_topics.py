@@ -34,8 +34,10 @@ from tests.report.builders import (
     findings,
     halved,
     plan_of,
+    printed,
     row,
     run,
+    unwrapped,
 )
 
 
@@ -85,6 +87,15 @@ def test_a_match_that_passes_the_budget_says_so(budget, said):
     best = chosen(row("joint", 9, [2, 1]), aim="match", matched="today")
     text = "allows for 3.00 readings a round, over the budget of 2"
     assert (text in findings(run(*rows, recommended=best))) == said
+
+
+def test_the_users_own_plan_is_not_said_to_match_itself_or_to_pass_a_budget():
+    today = row("today", 9, [2, 1], given=True)
+    best = chosen(today, aim="match", matched="today")
+    results = run(today, row("joint", 20, [1, 1], budget=2), recommended=best)
+    text = unwrapped(printed(results))
+    assert "as given in “today”: no cheaper plan was found that is as accurate" in text
+    assert "over the budget" not in text
 
 
 @pytest.mark.parametrize(

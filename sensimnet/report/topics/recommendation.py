@@ -46,17 +46,16 @@ def facts(study: Comparison, brief: bool = False) -> Facts:
             "battery", study, plan=plan, decades=outlasts_cells(plan.first), brief=brief
         ),
     }
+    if not brief:
+        cell = {key: study.setting(f"nodes.{key}", plan) for key in _CELL_KEYS}
+        values["That life assumes"] = say("assumes", study, plan=plan, cell=cell)
     own, baseline = study.own_plan, study.saved_against
     if own:
         values["Saving"] = say("own", study, plan=plan, other=own)
     if baseline and not baseline.given and not (own and brief):
         label = "Baseline" if own else "Saving"
         values[label] = say("saving", study, plan=plan, other=baseline, brief=brief)
-    if brief:
-        return Facts(values)
-    cell = {key: study.setting(f"nodes.{key}", plan) for key in _CELL_KEYS}
-    assumes = say("assumes", study, plan=plan, cell=cell)
-    return Facts({**values, "That life assumes": assumes, "Why": chosen.why if chosen else ""})
+    return Facts(values | {"Why": chosen.why if chosen and not brief else ""})
 
 
 def sensor_table(study: Comparison) -> Table:
@@ -109,7 +108,8 @@ def _findings(study: Comparison) -> Iterator[Finding]:
             say("answer", study, plan=plan, far=far, decades=outlasts_cells(plan.first)),
         )
         yield Rank.FIRST, say("aim_missed", study, plan=plan)
-        yield Rank.CAUTION, _over_budget(study) if study.recommendation.matched else ""
+        if study.recommendation.matched and not plan.given:
+            yield Rank.CAUTION, _over_budget(study)
 
 
 def _over_budget(study: Comparison) -> str:

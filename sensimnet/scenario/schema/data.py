@@ -99,7 +99,8 @@ class DataKeys(Keys):
     split: Word[Literal["auto", "time", "random"]] = "auto"
     """Which rows are held out. `auto`: the last where there are timestamps, else random ones."""
     noise_included: bool = False
-    """The rows already hold the sensors' noise: take it off their moments, and draw rows."""
+    """The rows already hold the sensors' noise. It is taken off their moments and rows are drawn;
+    a timed study replays them instead, as each round's one reading."""
     columns: Several[Name] | None = None
     """Names for a file with no header. By default c1, c2, ..."""
     sheet: OneOrMore[Annotated[int | str, Field(union_mode="left_to_right")]] | None = None
