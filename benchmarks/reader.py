@@ -33,11 +33,18 @@ KINDS = {
     "Parquet with times": (20, None, "read_parquet(path)"),
 }
 OURS = "load_rows(path, Layout(), target='x0', sensors=None, missing=[])"
+PLAN = (
+    "plan_study(load({'data': {'file': str(path), 'target': 'x0'}, 'budget': {'replicas': 40}, "
+    "'sensors': {'noise_variance': 1}, 'run': {'policies': ['joint']}}), Workers(1))"
+)
 TIMED = """
 import sys, time
 from pathlib import Path
 from pandas import read_csv, read_json, read_parquet
 from sensimnet.data import Layout, load_rows
+from sensimnet.scenario.loading import load
+from sensimnet.study.studies import plan_study
+from sensimnet.study.workers import Workers
 for path in map(Path, sys.argv[1:]):
     start_s = time.process_time()
     {read}
@@ -50,20 +57,20 @@ print([cpu_s, int(peak_kib) / 1024])
 def table(data_dir: Path | None) -> str:
     """Measure, and return a Markdown table. The files are made up, so `data_dir` is not used."""
     lines = [
-        f"| {ROWS:,} rows | columns | pandas (CPU s) | ours (CPU s) | ratio "
-        "| pandas (MiB) | ours (MiB) |",
-        "|---|--:|--:|--:|--:|--:|--:|",
+        f"| {ROWS:,} rows | columns | pandas (CPU s) | reading ÷ pandas | `plan` ÷ pandas "
+        "| pandas (MiB) | reading (MiB) | `plan` (MiB) |",
+        "|---|--:|--:|--:|--:|--:|--:|--:|",
     ]
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, "small"), Path(folder, "large")]
         for kind, (columns, _, read) in KINDS.items():
             for path, rows in zip(paths, (100, ROWS), strict=True):
                 _write_log(path, kind, rows)
-            (their_s, their_mib), (our_s, our_mib) = _cost(read, paths), _cost(OURS, paths)
-            lines.append(
-                f"| {kind} | {columns} | {their_s:.2f} | {our_s:.2f} | {our_s / their_s:.1f} "
-                f"| {their_mib:,.0f} | {our_mib:,.0f} |"
-            )
+            costs = [_cost(code, paths) for code in (read, OURS, PLAN)]
+            pandas_s = costs[0][0]
+            ratios = " | ".join(f"{cpu_s / pandas_s:.1f}" for cpu_s, _ in costs[1:])
+            peaks = " | ".join(f"{mib:,.0f}" for _, mib in costs)
+            lines.append(f"| {kind} | {columns} | {pandas_s:.2f} | {ratios} | {peaks} |")
     return "\n".join(lines)
 
 

@@ -66,7 +66,8 @@ def world_of(
     data, clock, noisy = scenario.data, row_clock(rows), scenario.data.noise_included
     in_order = _split_kind(data, rows, timed) != "random"
     series = series_of(rows, train, clock, noisy) if in_order else None
-    training = _taken(rows, train)
+    same_order = (np.diff(clock) >= 0).all()  # The series is then in file order, and spares a copy.
+    training = (series.x, series.y) if series and same_order else _taken(rows, train)
     world: World = ReplayedWorld(
         rows.names,
         *training,
