@@ -78,10 +78,10 @@ class Limits:
             return f"takes {energy_mj:.7g} mJ a round, and the budget is {self.value:.7g} mJ"
         if objection := network_objection(problem, replicas):
             return objection
+        if days and (objection := problem.costs.shelf_objection(days, replicas > 0)):
+            return objection
         if over.get("lifetime"):
             costs = problem.costs
-            if objection := costs.shelf_objection(days or 0.0, replicas > 0):
-                return objection
             lasts = costs.node_lifetime_days(problem.resources.costs.node_energy_mj(replicas))
             return (
                 f'empties the battery of node "{costs.nodes[lasts.argmin()]}" in '

@@ -222,7 +222,9 @@ class Costs:
 
     def shelf_objection(self, lifetime_days: float, awake: BoolArray) -> str | None:
         """Say, in words that follow "the plan", that a cell is too old before this long."""
-        expired = self.installed(awake) & self._expired(lifetime_days)
+        expired = self._expired(lifetime_days)
+        if not self.serves[expired].any(axis=0).all():  # Else to leave nodes out is no cure.
+            expired = expired & self.installed(awake)
         if not expired.any():
             return None
         shelf_days = np.where(expired, self.shelf_days, np.inf)

@@ -74,9 +74,11 @@ def test_a_life_is_bounded_by_the_shelf_life_or_carries_a_caveat():
     assert bounded.notes == ran().notes == []
 
 
-@pytest.mark.parametrize("policy", ["uniform", "optimal", "on-change-uniform"])
-def test_no_plan_outlasts_the_shelf_life(tmp_path, policy):
-    changes = sunny_log(tmp_path, days=0.2) | {"nodes": {"battery": "aa-alkaline"}}
+@pytest.mark.parametrize("optional", [False, True])
+@pytest.mark.parametrize("policy", ["uniform", "optimal", "on-change-uniform", "staggered"])
+def test_no_plan_outlasts_the_shelf_life(tmp_path, policy, optional):
+    nodes = {"battery": "aa-alkaline", "optional": optional}
+    changes = sunny_log(tmp_path, days=0.2) | {"nodes": nodes}
     changes |= {"budget.lifetime_days": [1825, 1826], "run.policies": [policy]}
     just, beyond = planned(changes | {"sensors.max_replicas": 2}).results
     assert just.feasible
