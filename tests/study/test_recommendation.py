@@ -90,6 +90,23 @@ def test_on_a_file_a_target_is_met_by_the_expected_error(tmp_path):
     assert "comes nearest" in nearest.why
 
 
+def test_the_nearest_to_a_target_out_of_reach_may_be_a_timed_plan():
+    """One reading of a slow value leaves half its variance. Remembering leaves far less."""
+    slow = {"data.synthetic": {"coefficients": [1], "persistence": 0.99}, "run.rounds": 100}
+    slow |= {"sensors": {"noise_variance": 1, "max_replicas": 1}, "budget": {"target_mse": 1e-3}}
+    slow |= {"run.policies": ["optimal", "on-change"], "plans.today": {"replicas": 1}}
+    found = planned(slow).recommended
+    assert (found.policy, found.aim_met) == ("on-change", False)
+    assert found.predicted_mse < 0.25
+
+
+def test_a_given_plan_that_breaks_the_lifetime_is_not_recommended():
+    own = {"plans.today": {"replicas": 1}, "nodes.shelf_years": 1}
+    results = planned(THREE | own | {"budget": {"lifetime_days": 400}})
+    assert [row.feasible for row in results.results] == [False, False, True]
+    assert results.recommended is None
+
+
 def test_the_saving_is_against_the_cheapest_equal_plan_of_the_same_error(every_plan):
     found = ran(THREE | {"budget.replicas": 7, "run.rounds": 2000}).recommended
     equal = cheapest(

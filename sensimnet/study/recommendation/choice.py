@@ -104,7 +104,10 @@ def choose(experiment: Experiment, expectation: Expectation) -> ChosenCell | Non
     found = [each for each in known if not each.cell.given or allowed(each)]
     for aim_mse in aims:  # Of several targets, the strictest that can be reached.
         for place, policy in enumerate(_by_promise(experiment.policies, found, aim_mse)):
-            to_beat, thorough = cheapest_of(found, aim_mse), place == 0 or policy.name == "optimal"
+            to_beat = cheapest_of(found, aim_mse)
+            # While no plan reaches the aim, the best timed one may come nearer than the optimum.
+            strongest = ("optimal",) if to_beat else ("optimal", "on-change")
+            thorough = place == 0 or policy.name in strongest
             over = (to_beat or thorough) and search(policy, to_beat, thorough, "energy_mj", limits)
             # The least energy may take more replicas or frames than the budgets have.
             if over and limits and limits.kind in _COUNTS and cheapest_of(found, aim_mse):
@@ -119,8 +122,9 @@ def choose(experiment: Experiment, expectation: Expectation) -> ChosenCell | Non
             search(ranked[0], best, True, kind, replace(limits.instead(kind, 0), nodes=nodes))
         if best := cheapest_of(found, aim_mse):
             break
+    if not found:  # Only plans of the user's own are left, and they break a limit.
+        return None
     met = best is not None
-    found = found or known
     best = best or cheapest_of(found, (1 + tolerance) * min(each.mse for each in found))
     assert best is not None
     matched = own.cell.policy if own and aim in ("match", "noise") else None
