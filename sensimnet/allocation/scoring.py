@@ -7,10 +7,14 @@ from sensimnet.allocation.prediction import under_load
 from sensimnet.allocation.problem import Problem
 from sensimnet.allocation.timed.given import independent_rows
 from sensimnet.allocation.timed.replay import FixedReplay
+from sensimnet.core.estimator import Estimator
 from sensimnet.core.moments import Moments
 from sensimnet.core.plan import Plan
 from sensimnet.core.series import Series
 from sensimnet.core.streams import Streams
+from sensimnet.fusion import LinearEstimator
+
+_REFIT_ROWS = 2000
 
 
 def mse_on(problem: Problem, plan: Plan, moments: Moments, rows: Series | None = None) -> float:
@@ -20,10 +24,25 @@ def mse_on(problem: Problem, plan: Plan, moments: Moments, rows: Series | None =
     count where they fell; without, as if by chance. A plan that remembers is replayed on them.
     """
     if plan.estimator and (plan.timed or (plan.estimator.remembers and rows is not None)):
-        replay = FixedReplay(problem, rows or independent_rows(moments), Streams(repeat=1))
-        sent = replay.send(plan.rules)
-        return sent.mse(sent.heard(under_load(problem, sent.load).network.noise), plan.estimator)
+        return _replayed(problem, plan, rows or independent_rows(moments), plan.estimator)[0]
+    mse = _filled_with_mean(problem, plan, moments, rows)
+    if plan.estimator and problem.fusion.fill == "refit" and not plan.prediction_exact:
+        # A refit has no formula. Its share of this error is steadier in a replay than the error.
+        rows = rows or independent_rows(moments, _REFIT_ROWS)
+        plain = LinearEstimator(plan.model, problem.moments.mean)
+        refitted_mse, plain_mse = _replayed(problem, plan, rows, plan.estimator, plain)
+        return mse * refitted_mse / plain_mse if plain_mse else mse
+    return mse
 
+
+def _replayed(problem: Problem, plan: Plan, rows: Series, *estimators: Estimator) -> list[float]:
+    """Return each estimator's error on the same frames."""
+    sent = FixedReplay(problem, rows, Streams(repeat=1)).send(plan.rules)
+    heard = sent.heard(under_load(problem, sent.load).network.noise)
+    return [sent.mse(heard, estimator) for estimator in estimators]
+
+
+def _filled_with_mean(problem: Problem, plan: Plan, moments: Moments, rows: Series | None) -> float:
     trained, model, replicas = problem.moments, plan.model, plan.replicas
     network = under_load(problem, replicas).network
     gain, variance, bias, _ = Delivered.at(network.curves(max(int(replicas.max()), 1)), replicas)

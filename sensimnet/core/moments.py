@@ -97,8 +97,14 @@ class Moments:
         return cls(tuple(names), mean, covariance, cross, float(model.predict(mean)), variance)
 
     def of_rows(self, x: FloatArray, y: FloatArray) -> "Moments":
-        """Measure other rows of the same sensors and targets, with the same weights."""
-        return Moments.from_rows(self.names, x, y, self.target_names, self.target_weights)
+        """Measure other rows of the same sensors and targets, with the same weights.
+
+        A sensor that has no reading in them keeps its mean here, as it does for a fusion centre.
+        """
+        other = Moments.from_rows(self.names, x, y, self.target_names, self.target_weights)
+        if other.presence is None:
+            return other
+        return replace(other, mean=np.where(other.presence > 0, other.mean, self.mean))
 
     @cached_property
     def independent(self) -> bool:

@@ -115,12 +115,8 @@ def _unlike_rows(experiment: Experiment, cells: Sequence[PlannedCell]) -> Iterat
     for cell in cells if experiment.data.test_rows else ():
         if (plan := cell.plan) and not plan.timed and plan.model_name == "linear":
             expected.append(max(cell.backtest, default=plan.predicted_mse))
-            if experiment.timed:  # The rows are replayed, with their own noise and gaps.
-                problem = experiment.problem(experiment.deployment(cell.repeat))
-                held_out.append(held_out_mse(problem, plan, world))
-            else:
-                shift = world.test_moments.mse(plan.model) - world.moments.mse(plan.model)
-                held_out.append(plan.predicted_mse + shift)
+            problem = experiment.problem(experiment.deployment(cell.repeat))
+            held_out.append(held_out_mse(problem, plan, world))
     excess = np.array(held_out) - FAR_ABOVE * np.array(expected)
     if len(excess) and excess.max() > 1e-9 * world.moments.target_variance:
         worst = int(excess.argmax())

@@ -88,3 +88,27 @@ def test_a_random_split_of_rows_in_order_gets_a_warning(tmp_path):
     assert warning.startswith("The rows run in order")
     assert not any("in order" in warning for warning in planned(walk | BY_TIME).warnings)
     assert planned(write_table(tmp_path / "shuffled.csv")).warnings == []
+
+
+def test_the_error_to_expect_allows_for_a_refit_in_silent_rounds(tmp_path):
+    """Three copies of the target each lose half their frames, and have weights of a half.
+
+    In one round of 8 none is heard, and in one all are, which answers 1.5 y. The mean in place of
+    a refit would leave a quarter of the variance.
+    """
+    y = np.random.default_rng(0).standard_normal(4000)
+    changes = write_table(tmp_path / "rows.csv", a=y, b=y, c=y, y=y)
+    changes |= {"sensors.noise_variance": 1e-6, "link.loss": 0.5, "fusion.fill": "refit"}
+    [row] = planned(changes | {"budget.replicas": 3, "run.policies": "uniform-refit"}).results
+    # The share is from 2,000 rounds, with a standard error of about 4%.
+    assert row.expected_mse == pytest.approx((1 + 0.5**2) / 8 * y.var(), rel=0.12)
+
+
+def test_a_sensor_that_is_silent_in_all_the_test_rows_counts_as_its_mean(tmp_path):
+    a, b, residual = np.random.default_rng(0).standard_normal((3, 400))
+    y, logged = a + b + 0.3 * residual, [*(1000 + b[:300]), *[""] * 100]
+    changes = write_table(tmp_path / "rows.csv", a=a, b=logged, y=y) | BY_TIME
+    [row] = planned(changes | {"data.gaps": "keep"}).results
+    x = np.column_stack([a, b - b[:300].mean(), np.ones(400)])
+    weights = np.linalg.lstsq(x[:300], y[:300])[0] * [1, 0, 1]
+    assert row.noiseless_mse == pytest.approx(np.mean((x[300:] @ weights - y[300:]) ** 2))

@@ -54,11 +54,14 @@ def plan_of_rules(problem: Problem, rules: Sequence[SendingRule], refit: bool) -
     return timed_prediction(loaded, sent, estimator)
 
 
-def independent_rows(moments: Moments) -> Series:
+def independent_rows(moments: Moments, most: int = _ROWS) -> Series:
     """Return Gaussian rows that stand in for rows in no order."""
     root, sensors = covariance_root(moments.joint_covariance), len(moments.names)
-    count = min(_ROWS, _MOST_VALUES // len(root) + 100)
+    count = min(most, _MOST_VALUES // len(root) + 100)
     drawn = Streams().get("independent rows").standard_normal((count, len(root))) @ root.T
     drawn += np.append(moments.mean, moments.target_means)
+    if moments.presence is not None:
+        uniform = Streams().get("independent gaps").random((count, sensors))
+        drawn[:, :sensors][uniform >= moments.presence] = np.nan
     y = drawn[:, sensors:] if moments.cross.ndim > 1 else drawn[:, sensors]
     return Series(drawn[:, :sensors], y, np.zeros(count, dtype=np.int64), persistence=0.0)
