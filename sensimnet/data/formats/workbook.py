@@ -28,7 +28,8 @@ def sheets(source: str, content: bytes) -> tuple[dict[str, Callable[[], Text]], 
 
     def read(name: str) -> Text:
         with _opening(source):
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            rows = sheet.to_python(skip_empty_area=False)
         pasted = all(len(row) == 1 for row in rows)  # Lines of a text file, all in one column.
         lines = (_spelt(row[0]) if pasted else join_fields(map(_spelt, row), "\t") for row in rows)
         count = len(book.sheet_names)
