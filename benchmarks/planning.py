@@ -41,21 +41,18 @@ def seconds(keys: dict[str, Any]) -> float:
 def table(data_dir: Path | None) -> str:
     """Time each case beside its plainer twin."""
     seconds(VOTING | {"network.mac": "csma"})  # The first plan pays for imports.
-    tdma = min(seconds(star(200)) for _ in range(2))
     cases = {
-        "200 sensors under CSMA/CA, against TDMA": (
-            seconds(star(200) | {"network.mac": "csma"}),
-            tdma,
-        ),
-        "2,000 sensors, against 200": (seconds(star(2000)), tdma),
+        "200 sensors under CSMA/CA, against TDMA": (star(200) | {"network.mac": "csma"}, star(200)),
+        "2,000 sensors, against 200": (star(2000), star(200)),
         "`max_replicas` of 10,000, against 255": tuple(
-            min(seconds(VOTING | {"sensors.max_replicas": most}) for _ in range(3))
-            for most in (10_000, 255)
+            VOTING | {"sensors.max_replicas": most} for most in (10_000, 255)
         ),
     }
-    lines = ["| planning | CPU time | against | ratio |", "|---|--:|--:|--:|"]
-    lines += [
-        f"| {name} | {slow:.2f} s | {plain:.2f} s | {slow / plain:.1f} |"
-        for name, (slow, plain) in cases.items()
-    ]
+    lines = ["| planning | CPU time | against | ratio | range |", "|---|--:|--:|--:|--:|"]
+    for name, pair in cases.items():
+        # In turn, so that a slow spell of the machine falls on both.
+        slow, plain = np.transpose([[seconds(keys) for keys in pair] for _ in range(5)])
+        least, ratio, most = np.quantile(slow / plain, [0, 0.5, 1])
+        times = f"{np.median(slow):.2f} s | {np.median(plain):.2f} s"
+        lines.append(f"| {name} | {times} | {ratio:.1f} | {least:.1f} to {most:.1f} |")
     return "\n".join(lines)
