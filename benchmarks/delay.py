@@ -5,17 +5,15 @@ import subprocess
 import tempfile
 from pathlib import Path
 from statistics import geometric_mean
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import sensimnet as sn
 from benchmarks.advice import NATURAL_TARGETS, log_path
-from sensimnet.core.series import Series
-from sensimnet.core.streams import Streams
+from benchmarks.timed import WITHIN, log_tables
 from sensimnet.field.node_code import c_header
-from sensimnet.planning.replay import Replay
-from sensimnet.rules import Batched, OnChange
 
 HOUSE = "appliances/energydata_complete.csv.gz"
 DELAYS = (6, 24, 144)
@@ -25,40 +23,22 @@ SF9 = {"preset": "sx1276", "spreading_factor": 9}
 def air_time_ratios(path: Path) -> tuple[list[float], float]:
     """Return a deadband's held-out air time ÷ `batched`'s at each delay, and the worst miss.
 
-    Each sensor has its own node and a threshold of 0.25 σ. The miss is in thresholds.
+    Each sensor has its own node. The miss is in allowed misses, over the runs that lost no frame.
     """
-    log = pd.read_csv(path).iloc[:, 1:].ffill().bfill()
-    x, first = log.to_numpy(), len(log) * 3 // 4
-    scenario = {
-        "data": {"file": log, "targets": "all", "split": "time"},
-        "sensors": {"noise_variance": 0},
-        "radio": SF9,
-        "run": {"period_s": 600},
-    }
-    network = sn.load_problem(scenario).network
-    training, later = (
-        Replay(Series(part, part, np.zeros(len(part), dtype=int)), network, Streams())
-        for part in (x[:first], x[first:])
-    )
-    lossless = Replay(later.rows, None, Streams(), network.wiring)
-    thresholds = 0.25 * x[:first].std(axis=0)
+    scenario = log_tables(path) | {"radio": SF9, "sweep": {"run.seed": [0]}}
+    scenario["sensors"]["heartbeat_s"] = 1000 * 600
 
-    def air_time(rules: list[sn.Rule]) -> float:
-        return float(network.costs.duty_cycle(later.send(rules).traffic).sum())
+    def run(policy: str, **tables: object) -> dict[str, Any]:
+        return sn.run(scenario | tables, {"run.policies": policy}, jobs=1).to_dict()["results"][0]
 
-    live, ratios, worst = (
-        air_time([OnChange(threshold=t, heartbeat=1000) for t in thresholds]),
-        [],
-        0,
-    )
-    for delay in DELAYS:
-        rules = [Batched(threshold=t, delay=delay, heartbeat=1000) for t in thresholds]
-        rules = Batched.tuned(training, rules)
-        ratios.append(live / air_time(rules))
-        for sensor, rule in enumerate(rules):
-            miss = np.abs(lossless.alone(sensor, rule)[0] - x[first:, sensor]).max()
-            worst = max(worst, miss / rule.threshold)
-    return ratios, worst
+    def air_time(row: dict[str, Any]) -> float:
+        return sum(node["duty_cycle"] for node in row["nodes"].values())
+
+    live = run("live", plans={"live": {"replicas": 1, "threshold": WITHIN, "heartbeat": 1000}})
+    rows = [run("batched", budget={"within": WITHIN, "delay_s": 600 * delay}) for delay in DELAYS]
+    whole = [row for row in rows if row["delivery_ratio"] == 1]
+    worst = max((max(row["worst_miss_by_target"].values()) for row in whole), default=0)
+    return [air_time(live) / air_time(row) for row in rows], worst / WITHIN
 
 
 FIRMWARE = """
@@ -136,7 +116,7 @@ def table(data_dir: Path | None) -> str:
     worst = max(miss for _, miss in found.values())
     lines += [
         "",
-        f"With no frame lost, the worst held-out miss is {worst:.3f} of the threshold.",
+        f"With no frame lost, the worst held-out miss is {worst:.3f} of the allowed.",
         "",
     ]
 

@@ -66,7 +66,7 @@ def held_out(tables: dict[str, Any], problem: sn.Problem, policy: str, frames: f
     return sn.simulate(tables, plan, run, jobs=1).to_dict()["results"][0]
 
 
-def _log_tables(path: Path) -> dict[str, Any]:
+def log_tables(path: Path) -> dict[str, Any]:
     """Return a log as a scenario with no added noise, and every sensor a target in its own σ."""
     log = pd.read_csv(path).iloc[:, 1:].ffill().bfill()
     training = log[: len(log) * 3 // 4]
@@ -94,7 +94,7 @@ def deadband(x: np.ndarray, threshold: float, heartbeat: float, first: int) -> n
 
 def against_a_deadband(path: Path) -> dict[str, float]:
     """Compare `on-change` with this file's own deadband, on the held-out rows of one log."""
-    tables = _log_tables(path)
+    tables = log_tables(path)
     x = tables["data"]["file"].to_numpy()
     first = len(x) * 3 // 4
     plain = {"sweep": {"run.seed": [0]}}  # A sweep has no recommendation to search for.
@@ -117,7 +117,7 @@ def against_a_deadband(path: Path) -> dict[str, float]:
 def targets_that_keep_the_share(path: Path) -> tuple[int, int]:
     """Return how many targets are within in 95% of the rounds when a tenth of frames is lost."""
     asked = {"link": {"loss": 0.1}, "budget": {"within": WITHIN, "within_share": 0.95}}
-    results = sn.run(_log_tables(path) | asked | {"sweep": {"run.seed": [0]}}, jobs=1)
+    results = sn.run(log_tables(path) | asked | {"sweep": {"run.seed": [0]}}, jobs=1)
     shares = results.to_dict()["results"][0]["share_within_by_target"].values()
     return sum(share >= 0.95 for share in shares), len(shares)
 

@@ -66,7 +66,7 @@ class Fuser:
         self._patience = dict(zip(rules, patience.tolist(), strict=True))
         live = {} if self.delay else rules
         self._one_value = {
-            name for name, own in live.items() if own.fixed or own.deadband is not None
+            name for name, own in live.items() if own.holds
         }
         self._receivers = {
             name: UserCode("Rule", rule.kind, rule.receiver()) for name, rule in live.items()

@@ -136,6 +136,11 @@ class Rule(BaseModel, ABC):
         return None
 
     @property
+    def holds(self) -> bool:
+        """Whether the fusion centre is known to hold the last value that was sent."""
+        return self.fixed or self.deadband is not None
+
+    @property
     def level_smoothing(self) -> float:
         """The share of the way that its value moves towards each reading, as far as is known."""
         return 1.0

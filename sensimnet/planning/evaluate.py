@@ -128,9 +128,15 @@ class Trial:
     """Sending rules at work on some rows, by default the training rows."""
 
     def __init__(
-        self, problem: Problem, rules: Sequence[Rule], streams: Streams, rows: Series | None = None
+        self,
+        problem: Problem,
+        rules: Sequence[Rule],
+        streams: Streams,
+        rows: Series | None = None,
+        perfect_links: bool = False,
     ) -> None:
         self.problem = problem
+        self._perfect_links = perfect_links
         self.replay = replay_of(problem, streams, rows)
         self.rules, self.rows = tuple(rules), self.replay.rows
         self.replicas = replicas_of(rules)
@@ -143,7 +149,19 @@ class Trial:
 
     @cached_property
     def received(self) -> Received:
-        return self.replay.carry(self.sent, self.loaded.network)
+        return self.replay.carry(self.sent, self.loaded.network, perfect=self._perfect_links)
+
+    def spoilt_share(self, model: LinearModel) -> FloatArray:
+        """Return, by target, at most what share of answers from held values the links change.
+
+        A held value is spoilt only if its last frame was lost. That does not bound what a link's
+        noise does, or a rule of one's own whose receiver remembers more.
+        """
+        bounded = [
+            rule.holds and not wiring.distorted
+            for rule, wiring in zip(self.rules, self.sent.wiring, strict=True)
+        ]
+        return (np.abs(model.matrix) > 1e-9) @ (1 - self.loaded.network.noise.delivery * bounded)
 
     def fused(self, estimator: Estimator) -> Fused:
         return self.replay.fuse(self.received, estimator)
@@ -184,7 +202,7 @@ class Scores:
 
     @classmethod
     def of(
-        cls, squares: Sequence[FloatArray], weights: FloatArray, share: float | None = None
+        cls, squares: Sequence[FloatArray], weights: FloatArray, share: FloatArray | float | None = None
     ) -> "Scores":
         """Sum up each block's squared misses, (targets, rounds), in which NaN is not scored."""
         errors = pooled(block_errors(squares), weights)
@@ -316,14 +334,14 @@ def _gaussian_rows(moments: Moments) -> Series:
     return Series(drawn[:, :sensors], y, np.zeros(count, dtype=int), persistence=0.0)
 
 
-def is_exact(problem: Problem, sensor: int) -> bool:
-    """Tell whether a sensor's readings are its true values, and all arrive as they were sent."""
+def is_exact(problem: Problem, sensor: int, share: float = 1.0) -> bool:
+    """Tell whether a sensor's readings are its true values, and this share arrive as they left."""
     noise = problem.network.noise
     wiring = problem.network.wiring[sensor]
     added = (noise.reading_variance + noise.offset_variance)[sensor] * (
         not training_rows(problem).noisy
     )
-    return bool(noise.delivery[sensor] >= 1 and not added and not wiring.distorted)
+    return bool(noise.delivery[sensor] >= share and not added and not wiring.distorted)
 
 
 def guaranteed_targets(problem: Problem, plan: Plan, within: Sequence[float] | None) -> list[str]:
@@ -333,11 +351,7 @@ def guaranteed_targets(problem: Problem, plan: Plan, within: Sequence[float] | N
     for target, sensor in moments.sensor_targets.items() if within else ():
         rule = plan.rules[sensor]
         weights = plan.model.matrix[target]
-        follows = (
-            rule.replicas
-            and rule.every == rule.level_smoothing == 1
-            and (rule.fixed or rule.deadband is not None)
-        )
+        follows = rule.replicas and rule.every == rule.level_smoothing == 1 and rule.holds
         alone = np.allclose(weights, np.arange(len(weights)) == sensor, rtol=0, atol=1e-9)
         worst = (rule.deadband or 0) + plan.quantisers[sensor].step / 2
         as_sent = is_exact(problem, sensor) and plan.estimator.setting("tracked") is None

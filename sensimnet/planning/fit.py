@@ -169,14 +169,29 @@ def backtest(
     if memory and FILLS[memory.fill] and refit and alone:  # One regression has every block's fit.
 
         @cache
-        def regression(rules: tuple[Rule, ...]) -> Regression:
-            trial = Trial(problem, rules, streams)
+        def regression(rules: tuple[Rule, ...], perfect_links: bool) -> Regression:
+            trial = Trial(problem, rules, streams, perfect_links=perfect_links)
             return Regression(trial, _estimator(trial, memory, refit), memory.measured)
 
-        squares = [
-            regression(tuple(rules)).unseen(block) for block, rules in enumerate(rules_by_fold)
-        ]
-        return Scores.of(squares, problem.moments.target_weights, share)
+        def scored(share: FloatArray | float | None, perfect_links: bool) -> Scores:
+            squares = [
+                regression(tuple(rules), perfect_links).unseen(block)
+                for block, rules in enumerate(rules_by_fold)
+            ]
+            return Scores.of(squares, problem.moments.target_weights, share)
+
+        drawn = scored(share, False)
+        if not share or memory.fill != "last":
+            return drawn
+        # A rare loss, above all of a frame with many rounds, fails the one block that it happens
+        # to hit. It is enough to keep the share with no loss, and with room for what losses spoil.
+        first = regression(tuple(rules_by_fold[0]), False)
+        needed = share + first.trial.spoilt_share(first.estimator.model)
+        rare = (share < needed) & (needed <= 1) & (drawn.kept_miss > budget.within)
+        if not rare.any():
+            return drawn
+        kept_miss = np.where(rare, scored(needed.clip(max=1), True).kept_miss, drawn.kept_miss)
+        return replace(drawn, kept_miss=np.minimum(kept_miss, drawn.kept_miss))
     scores = []
     linear_mse = None
     for (fold, block), rules in zip(folds(problem), rules_by_fold, strict=True):

@@ -69,12 +69,17 @@ class Replay:
         return Sent(self, tuple(rules), range(len(rules)))
 
     def carry(
-        self, sent: "Sent", network: Network | None = None, ends: Ends | None = None
+        self,
+        sent: "Sent",
+        network: Network | None = None,
+        ends: Ends | None = None,
+        perfect: bool = False,
     ) -> Received:
         """Return what the estimator sees, after the links and the rules' receivers.
 
         `network` is the replay's own as this plan loads it. `ends` are left as the last round
         leaves them. Any delay is taken out, so that a value stands beside the row that it is of.
+        `perfect` links lose nothing and add no noise.
         """
         noise = network.noise if network else self._noise
         values = sent.messages.values.copy()
@@ -82,7 +87,7 @@ class Replay:
         for row in np.flatnonzero(sent.frames).tolist():
             values[row] = sent.mean_wiring[row].as_sent(values[row])
             frames[row] = ~np.isnan(values[row]) * sent.frames[row]
-            if noise:
+            if noise and not perfect:
                 self._cross(sent, row, noise, values[row], frames[row])
         received = Received(values, frames)
         if sent.messages.contents:

@@ -9,6 +9,7 @@ import pytest
 import sensimnet as sn
 from sensimnet.core.compiled import compiled
 from sensimnet.core.ends import Ends
+from sensimnet.core.errors import Infeasible
 from sensimnet.core.estimator import Received
 from sensimnet.core.plan import wiring_of
 from sensimnet.core.quantiser import Quantiser
@@ -99,6 +100,27 @@ def test_a_lost_frame_costs_only_its_own_rounds():
     differ = np.flatnonzero(whole.frames != rest.frames) - 20
     assert before < differ.min() < differ.max() <= lost
     assert np.array_equal(whole.values[rest.frames > 0], rest.values[rest.frames > 0])
+
+
+def test_a_rare_loss_does_not_put_an_allowed_miss_out_of_reach():
+    """One lost frame spoils a tenth of a block, but in the long run only its share of rounds."""
+
+    def row(loss):
+        scenario = {
+            "data": {"file": walk(4000, "abcdef"), "targets": "all"},
+            "sensors": {"noise_variance": 0},
+            "link": {"loss": loss},
+            "budget": {"within": 0.2, "delay_s": 24 * 600},
+            "run": {"period_s": 600, "rounds": 100_000, "policies": ["batched"]},
+            "sweep": {"run.seed": [0]},
+        }
+        return sn.run(scenario, jobs=1).to_dict()["results"][0]
+
+    rare = row(0.005)
+    assert rare["delivery_ratio"] < 1
+    assert min(rare["share_within_by_target"].values()) >= 0.99
+    with pytest.raises(Infeasible, match="cannot keep"):
+        row(0.03)
 
 
 def test_tuning_finds_a_cheaper_frame_for_each_node():

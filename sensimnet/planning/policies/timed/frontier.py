@@ -286,7 +286,7 @@ class Sensors:
 
         margin = miss - problem.network.quantisers[sensor].step / 2 * (1 + 1e-6)
         kept = family.bounded(sensor, margin) if 0 < margin < math.inf else None
-        if not (kept and is_exact(problem, sensor)):
+        if not (kept and is_exact(options.idle, sensor, self._beside.within_share)):
             found = explored(family.grid(sensor), measure, np.array(prices))
             if miss == math.inf or family.shared or not found:
                 return found

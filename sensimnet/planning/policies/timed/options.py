@@ -51,7 +51,8 @@ class Options:
     def __init__(self, problem: Problem, streams: Streams) -> None:
         rows = training_rows(problem)
         self._problem = problem
-        network = under_load(problem, 0 * problem.max_replicas).network
+        self.idle = under_load(problem, 0 * problem.max_replicas)
+        network = self.idle.network
         # Following a log's own noise is no gain, unless the sensor is a target. So a draw is added
         # to the readings and taken off the truth, in shares that leave the two independent noise.
         scored = np.isin(problem.names, problem.moments.target_names)
