@@ -291,7 +291,8 @@ class Sensors:
             if miss == math.inf or family.shared or not found:
                 return found
             # A value that changes in most rounds needs spare frames to get through the losses.
-            most = min(problem.max_replicas[sensor], _MOST_SPARE)
+            # They are sent at once, so they cannot stand beside rules that wait.
+            most = 1 if found[0].rule.delay else min(problem.max_replicas[sensor], _MOST_SPARE)
             spare = [measure(Periodic(replicas=count)) for count in range(2, most + 1)]
             found = list(filter(None, [measure(kept) if kept else None, *found, *spare]))
             enough = min(self._beside.within_share, max(option.share for option in found))
