@@ -15,10 +15,9 @@ from sensimnet.planning.problem import Problem, once
 
 # As shares of each variance. Before them all stands the regression of the true values.
 _RIDGES = np.array([1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 1e-4, 1e-9])
-# A stronger ridge may always cost the first share of error, and never the second. A target's own
-# sensor is worth more caution: another that fails later would spoil a target that did not need it.
-# Where noise is added, others also average it out, which is a gain that lasts.
-_CAUTION = (0.05, 0.2)
+# Leaning on a target's own sensor may always cost the first share of error, and never the second.
+# Another sensor that fails later would spoil a target that did not need it. Where noise is added,
+# others also average it out, which is a gain that lasts.
 _OWN_WITH_NOISE = (0.05, 0.6)
 _OWN = (0.3, 0.6)
 
@@ -62,19 +61,20 @@ class Regression:
         )
         errors += grams.diagonal(0, 2, 3)[..., size:]
         single = _from_one_sensor(priors[-1], total.diagonal()[:size])
-        ridge = np.zeros(len(truth), int)
-        own = _OWN_WITH_NOISE if trial.replay.reading_variance.any() else _OWN
-        drifts = trial.rows.persistence is None
-        for group in single, ~single:  # One choice for many targets is steadier than one for each.
-            together = errors @ (moments.target_weights * group)
-            ridge[group] = (
-                _most_cautious(together, own if group is single else _CAUTION)
-                if drifts
-                else together.mean(axis=0).argmin()
-            )
+        # One choice for many targets is steadier than one for each.
+        own, inferred = (errors @ (moments.target_weights * group) for group in (single, ~single))
+        if trial.rows.persistence is None:
+            # Later rows may be like any block, so each block's best ridge has an equal say.
+            votes = inferred.argmin(axis=1)
+            caution = _OWN_WITH_NOISE if trial.replay.reading_variance.any() else _OWN
+            ridge = _most_cautious(own, caution)
+        else:  # Drawn rows do not drift.
+            votes = inferred.mean(axis=0, keepdims=True).argmin(axis=1)
+            ridge = own.mean(axis=0).argmin()
+        self._fits = np.where(single, fits[:, ridge], fits[:, votes].mean(axis=1))
         for target, sensor in moments.sensor_targets.items() if measured else ():
-            ridge[target] *= not self._awake[sensor]
-        self._fits = np.take_along_axis(fits, ridge[None, None, None], axis=1)[:, 0]
+            if self._awake[sensor]:
+                self._fits[..., target] = priors[..., target]
         self.errors = block_errors(list(map(self.unseen, range(len(grams)))))  # (blocks, targets)
 
     def unseen(self, block: int) -> FloatArray:
@@ -150,11 +150,9 @@ def _ridged(grams: FloatArray, priors: FloatArray) -> FloatArray:
 def _most_cautious(errors: FloatArray, caution: tuple[float, float]) -> int:
     """Return the strongest ridge within two standard errors of the best, from (blocks, ridges).
 
-    Later rows drift further than any block does from the rest, and large weights suffer most. The
-    true values' regression has the largest, unless it takes each target from a single sensor.
+    It is for targets that one sensor gives alone, where the first is that sensor and no other.
     """
     means = errors.mean(axis=0)
     doubt = 2 * (errors - errors[:, [means.argmin()]]).std(axis=0, ddof=1) / len(errors) ** 0.5
     close = means - means.min() <= doubt.clip(*np.multiply(caution, abs(means.min())))
-    close[0] &= caution != _CAUTION or not close[1:].any()
     return int(close.argmax())
