@@ -127,17 +127,16 @@ def test_the_moved_diagonal_leaves_a_covariance_with_no_room_to_spare(rank):
     assert np.linalg.eigvalsh(correlation - np.diag(1.01 * diagonal))[0] < 1e-13
 
 
-def test_several_moves_at_once_find_as_good_a_plan_as_one_at_a_time(monkeypatch):
+def test_many_independent_sensors_reach_a_target_with_the_fewest_replicas():
     rng = np.random.default_rng(0)
     changes = {"data.synthetic.coefficients": rng.normal(size=60), "data.synthetic.covariance": 1}
     changes["sensors.noise_variance"] = rng.uniform(0.1, 4, 60)
     problem = sn.load_problem("introduction", changes)
-
-    def cheapest():
-        return cheapest_plans(problem, "optimal", [20.0], by="replicas")[0]
-
-    singly = cheapest()
-    monkeypatch.setattr("sensimnet.planning.policies.optimal.local_search._SENSORS_A_MOVE", 4)
-    together = cheapest()
-    assert together.predicted_mse <= 20
-    assert together.replicas.sum() == singly.replicas.sum() > 60
+    [plan] = cheapest_plans(problem, "optimal", [20.0], by="replicas")
+    # Each sensor's returns diminish on their own, so the largest gains are the best plan.
+    noise = problem.noise_variance[:, None]
+    errors = problem.coefficients[:, None] ** 2 * noise / (noise + np.arange(100))
+    gains = np.sort(-np.diff(errors), axis=None)[::-1]
+    fewest = 1 + np.argmax(errors[:, 0].sum() - gains.cumsum() <= 20)
+    assert plan.predicted_mse <= 20
+    assert plan.replicas.sum() == fewest > 60

@@ -17,7 +17,6 @@ _DOWN = np.array([1, 2, 3, np.iinfo(np.int32).max])
 _TINY = 1e-30
 _WORTH_AN_EXCHANGE = 1e-13
 _ENTRIES_AT_ONCE = 200_000
-_SENSORS_A_MOVE = 256
 
 GAP = 1e-9  # A plan is proved best when no other can be better by this share.
 
@@ -33,8 +32,6 @@ class LocalSearch:
         self._effort = effort
         self._posterior: Posterior = table.posterior(choice)
         self.choice = choice.copy()
-        # A move leaves the gains of independent sensors alone, so one scoring serves several.
-        self._moves_at_once = 1 + len(choice) // _SENSORS_A_MOVE * table.moments.independent
         self.error = float(table.error(choice))
         effort.charge(30, solves=5, unknowns=len(choice))
 
@@ -75,18 +72,11 @@ class LocalSearch:
             cost = more * (weights @ constraints.per_replica) + weights @ waking
             gain = self._posterior.gain(sensors, table.precision.take(cells))
             ratio = np.where(gain > NOTHING, gain / (cost + _TINY), 0.0)
-            merit = ratio.max(axis=0)
-            best = np.argsort(-merit, kind="stable")[: self._moves_at_once]
-            if not len(best := best[merit[best] > 0]):
+            sensor = int(ratio.max(axis=0).argmax())
+            step = ratio[:, sensor].argmax()
+            if not ratio[step, sensor] > 0:
                 return
-            step = ratio[:, best].argmax(axis=0)
-            if len(best) > 1:  # Together they go at most halfway, so the last moves come singly.
-                uses = more[step, best] * constraints.per_replica[:, best] + waking[:, best]
-                early = (2 * uses.cumsum(axis=1) <= spare[:, None]).all(axis=0)
-                early &= 2 * gain[step, best].cumsum() <= self.error - enough
-                best = best[: max(early.sum(), 1)]
-            for sensor, index in zip(best.tolist(), step, strict=False):
-                self._move(sensor, options[index, sensor])
+            self._move(sensor, options[step, sensor])
 
     def shed(self, allowed: float) -> IntArray:
         """Drop what loses least for the price that it saves, while the error stays `allowed`.
