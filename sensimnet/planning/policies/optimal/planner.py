@@ -11,7 +11,6 @@ import numpy as np
 from sensimnet.core.arrays import IntArray
 from sensimnet.core.errors import Infeasible
 from sensimnet.core.streams import Streams
-from sensimnet.planning.arguments import MOST_REPLICAS
 from sensimnet.planning.budget import Budget
 from sensimnet.planning.evaluate import Allocation, predicted, under_load
 from sensimnet.planning.frontier import Point, accuracy, cost, tolerated
@@ -27,7 +26,6 @@ from sensimnet.planning.problem import Problem, once
 _LIGHT_PLANS = 16
 _BRIEF_LIGHT_PLANS = 4
 _LOADS_FOR_A_TARGET = 6
-_FIRST_CAP = 32
 _NEAR = 0.99  # A plan whose error is this near its target has little left to save.
 
 
@@ -128,26 +126,15 @@ class OptimalFrontier(ReplicaFrontier):
         )
 
     def _briefly(self, limits: Limits, target_mse: float | None = None) -> IntArray:
-        """Search briefly for the least error, or for the least price that reaches a target.
-
-        Under contention each load needs curves of its own, so they are kept as short as will do.
-        """
-        most = _FIRST_CAP if self.contended else MOST_REPLICAS
+        """Search briefly for the least error, or for the least price that reaches a target."""
         # A target is searched for under several loads, and no bound under one holds for the next.
         local = self.policy.brief or (self.contended and target_mse is not None)
-        while True:
-            effort = Effort.brief(self._sensors, local)
-            found = (
-                self._search.least_error(limits, (), effort, most)
-                if target_mse is None
-                else self._search.least_price(limits, target_mse, self._earlier, effort, most)
-            )
-            uncapped = most >= limits.most.max()
-            if found and (uncapped or 2 * found.replicas.max() <= most):
-                return found.replicas
-            if uncapped:
-                raise Infeasible
-            most *= 4
+        effort = Effort.brief(self._sensors, local)
+        if target_mse is None:
+            return self._search.least_error(limits, (), effort).replicas
+        if found := self._search.least_price(limits, target_mse, self._earlier, effort):
+            return found.replicas
+        raise Infeasible
 
     def _light(self) -> list[IntArray]:
         """Plans of ever more replicas, each made under the load of the one before.

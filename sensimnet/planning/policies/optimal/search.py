@@ -57,19 +57,15 @@ class Search:
         return Found(table.replicas(goal.without_waste()), mse_bound, bound >= goal.threshold)
 
     def least_price(
-        self,
-        limits: Limits,
-        target_mse: float,
-        rivals: Iterable[IntArray],
-        effort: Effort,
-        most: int = MOST_REPLICAS,
+        self, limits: Limits, target_mse: float, rivals: Iterable[IntArray], effort: Effort
     ) -> Found | None:
         """Return the cheapest plan found that reaches the target, if any is."""
         target = target_mse / self._moments.error_unit
         constraints = limits.constraints
         # Long curves are costly: go beyond the usual only as far as a first plan's price allows.
-        table = self._table(limits, min(most, DEFAULT_MAX_REPLICAS))
-        if min(most, limits.most.max()) > DEFAULT_MAX_REPLICAS:
+        table = self._table(limits, DEFAULT_MAX_REPLICAS)
+        most = int(limits.most.max())
+        if most > DEFAULT_MAX_REPLICAS:
             first = _cheapest_steps(table, constraints, target, replace(effort))
             if first is not None:
                 no_dearer = constraints.priced_at_most(constraints.use(table.replicas(first))[0])
