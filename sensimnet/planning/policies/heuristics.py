@@ -55,16 +55,10 @@ def lagrange(problem: Problem, budget: Limits) -> IntArray:
     size = np.sqrt(problem.moments.target_weights @ np.atleast_2d(problem.coefficients) ** 2)
     price = constraints.per_replica[0]
     spare = constraints.capacity - constraints.use(least)
-    allowed = budget.most * (least > 0)
-    horizon = 8
-    while True:  # Look along the curves only until well past every share.
-        most = np.maximum(least, _last_useful(problem, np.minimum(allowed, horizon)))
-        weight = size * np.sqrt(np.where(most > least, problem.noise_variance, 0.0))
-        merit = divided(weight, np.sqrt(price))
-        shares = _largest_shares(merit, least, most, constraints.per_replica, spare)
-        if horizon >= min(allowed.max(), 2 * shares.max()):
-            break
-        horizon *= 2
+    most = np.maximum(least, _last_useful(problem, budget.most * (least > 0)))
+    weight = size * np.sqrt(np.where(most > least, problem.noise_variance, 0.0))
+    merit = divided(weight, np.sqrt(price))
+    shares = _largest_shares(merit, least, most, constraints.per_replica, spare)
     floors = np.floor(shares + 1e-9).astype(int)
     if not constraints.fit(floors):  # A share just under a whole number really was under it.
         floors = np.maximum(least, np.floor(shares - 1e-9).astype(int))
