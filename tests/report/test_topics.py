@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sensimnet.core.toml_text import toml_text
 from sensimnet.report import draw_files, html_table
 from sensimnet.report.topics import accuracy, answer, energy, network, overview, sensors, standing
 from sensimnet.report.topics.recommendation import DEVICES, PLAN
@@ -225,7 +226,7 @@ VALUES = st.recursive(
 
 @given(st.dictionaries(st.text(), VALUES.filter(lambda value: value != {}), max_size=3))
 def test_the_scenario_on_the_page_reads_back_the_same(scenario):
-    assert tomllib.loads(overview.as_toml(scenario)) == scenario
+    assert tomllib.loads(toml_text(scenario)) == scenario
 
 
 def test_a_study_with_nothing_feasible_still_has_a_page_with_the_reason():

@@ -8,8 +8,8 @@ from dataclasses import replace
 from operator import attrgetter
 from pathlib import PureWindowsPath
 
-from sensimnet.core.aliases import Fields, Texts
-from sensimnet.core.text import printable
+from sensimnet.core.aliases import Texts
+from sensimnet.core.toml_text import toml_text
 from sensimnet.report.blocks import (
     Block,
     Code,
@@ -74,7 +74,7 @@ def _groups(study: Comparison, contests: list[Contest]) -> dict[str, list[Entry]
     """Return the entries by heading, after the recommendation's own where it needs any."""
     own = [entry for entry in study.roles.values() if entry not in study.entries]
     if study.alternatives:
-        own = list(dict.fromkeys([study.plan, *own, *study.alternatives]))
+        own = [study.plan, *own, *study.alternatives]
     heading = "Recommendation and alternatives"
     groups = {heading: sorted(dict.fromkeys(own), key=attrgetter("energy_mj"))}
     return groups | {contest.label: contest.entries for contest in contests}
@@ -255,17 +255,9 @@ def _record(study: Comparison) -> Iterator[Block]:
     yield Links(_FILES)
     if len(json.dumps(results.scenario)) <= _LONGEST_SCENARIO:
         yield say("repeat", study)
-        yield Folded("The scenario, with every default filled in", Code(as_toml(results.scenario)))
-
-
-def as_toml(scenario: Fields) -> str:
-    """Write a scenario as a file has it, with TOML's escape for a letter that cannot be shown."""
-    import tomlkit
-
-    return "".join(
-        letter if letter == "\n" or printable(letter) == letter else f"\\U{ord(letter):08x}"
-        for letter in tomlkit.dumps(scenario)
-    )
+        yield Folded(
+            "The scenario, with every default filled in", Code(toml_text(results.scenario))
+        )
 
 
 RESULTS = Topic("All results", _results, _findings, needs="anything")

@@ -10,6 +10,7 @@ import tomlkit
 
 from sensimnet.core.aliases import Fields
 from sensimnet.core.text import printable
+from sensimnet.core.toml_text import toml_text
 from sensimnet.scenario.messages import Key
 from sensimnet.scenario.overrides import with_changes
 
@@ -44,11 +45,7 @@ class Draft:
         [sensors]
         "Temp, °C" = [0.5, 2] # why\\n
         """
-        text = tomlkit.dumps(self._filled(tomlkit.document(), self.tables, ()))
-        # TOML 1.0 has no \e, and a line separator within a name must not act on a terminal.
-        text = text.replace("\\\\", "\0").replace("\\e", "\x1b")
-        spelt = (c if c in "\n\0" or printable(c) == c else f"\\u{ord(c):04x}" for c in text)
-        return "".join(spelt).replace("\0", "\\\\")
+        return toml_text(self._filled(tomlkit.document(), self.tables, ()))
 
     def _filled(self, table: Any, entries: Mapping[str, Any], within: Key) -> Any:
         inner = {
