@@ -5,13 +5,12 @@ or ChirpStack, or a user's own.
 """
 
 import json
-from collections import Counter, defaultdict
+from collections import ChainMap, Counter, defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from functools import lru_cache
 from typing import Any
 
-from paho.mqtt.client import topic_matches_sub
+from paho.mqtt.matcher import MQTTMatcher
 
 from sensimnet.core.aliases import Names, Texts
 from sensimnet.core.installation import Installation
@@ -40,6 +39,7 @@ class Inbox:
         self.skipped: Counter[str] = Counter()
         # By topic filter, the sensors that appear there and their fields.
         self.topics: dict[str, Texts] = defaultdict(dict)
+        self._matcher: Any = MQTTMatcher()  # type: ignore[no-untyped-call]
         self.unmatched: Texts = {}  # Where each sensor that has never appeared is sought.
         sensors = {each.sensor: each for each in site.sensors}
         self._bare = {each.sensor for each in site.sensors if each.topic and not each.field}
@@ -50,13 +50,13 @@ class Inbox:
             self.unmatched[name] = f'the field "{field}" on {" or ".join(topics)}'
             for topic in topics:
                 self.topics[topic][name] = field
-        self._fields_on = lru_cache(maxsize=10_000)(self._fields_on_topic)
+                self._matcher[topic] = self.topics[topic]
 
     def news(
         self, topic: str, payload: bytes, retained: bool, now_s: float
     ) -> Iterator[tuple[str, Any]]:
         """Yield the sensors of which a message brings news, each with what it holds for them."""
-        fields = self._fields_on(topic)
+        fields = ChainMap(*self._matcher.iter_match(topic))
         try:
             message = json.loads(payload[:_LARGEST_MESSAGE])
         except (ValueError, RecursionError):
@@ -88,10 +88,6 @@ class Inbox:
         self.skipped[cause] += 1
         if str(count := self.skipped[cause]).rstrip("0") == "1":
             self._say(f"Skipped messages {cause}: {count:,}. On {brief(topic)} came {brief(what)}.")
-
-    def _fields_on_topic(self, topic: str) -> Texts:
-        matching = (own for each, own in self.topics.items() if topic_matches_sub(each, topic))
-        return {name: field for own in matching for name, field in own.items()}
 
     def _stale(self, name: str, mark: Mark, now_s: float) -> str | None:
         """Say why a message with this stamp and counter is not news, if it is not."""
