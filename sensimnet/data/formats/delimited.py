@@ -270,10 +270,7 @@ def _rows_only(
 
 
 def _line_starts(data: bytes) -> IntArray:
-    characters = np.frombuffer(data, np.uint8)
-    blocks = range(0, len(data), 2**20)
-    ends = (np.flatnonzero(characters[at : at + 2**20] == ord("\n")) + at + 1 for at in blocks)
-    return np.concatenate([[0], *ends])
+    return np.append(0, np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1)
 
 
 def _fault(row: list[str], notations: list[Notation], usual: int, mark: str, is_cut: bool) -> str:
