@@ -61,8 +61,6 @@ def gaussian_series(moments: Moments, persistence: float, streams: Streams) -> S
 
 
 def _residual_root(moments: Moments, weights: FloatArray) -> FloatArray:
-    if len(weights) == 1:
-        return np.sqrt(moments.error_variance(weights))[:, None]
     left = moments.target_covariance - weights @ moments.cross_matrix
     real = left.diagonal() > 1e-12 * moments.target_covariance.diagonal()  # Not mere rounding.
     return covariance_root((left + left.T) / 2 * np.outer(real, real))
