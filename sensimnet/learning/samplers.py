@@ -60,8 +60,10 @@ class Sampler:
         self._usable: list[int] = np.flatnonzero(scaling.usable).tolist()
         self._uniform = scaling.usable / len(self._usable)
         self._cost_mj = np.where(scaling.usable, setting.cost_mj, 1.0)
-        self._full = method == "full" or setting.sensors_per_round >= len(self._usable)
-        self._balanced = method == "balanced" and not self._full
+        if setting.sensors_per_round >= len(self._usable):
+            method = "full"
+        self._full = method == "full"
+        self._balanced = method == "balanced"
         # The readings that a round is charged, repeats included.
         self.draws = len(self._usable) if self._full else setting.sensors_per_round
         self._predictions = self.draws // 2 if self._balanced else 1
@@ -69,11 +71,11 @@ class Sampler:
         strength = self._strength(scaling.mean_square)
         self._preference = np.sqrt(strength / self._cost_mj)
         chances = self._uniform
-        if method in ("dependent", "balanced") and not self._full:
+        if method in ("dependent", "balanced"):
             chances = self._best_chances(strength, estimated=scaling.centred)
         rounds = self._aim(chances, strength)
 
-        self._rounds_to_watch = rounds // 10 if method == "two-phase" and not self._full else 0
+        self._rounds_to_watch = rounds // 10 if method == "two-phase" else 0
         self._squares, self._counts = np.zeros((2, len(strength)))
 
     def draw(self, weights: FloatArray) -> Draw:
