@@ -33,6 +33,7 @@ from sensimnet.scenario.values import (
     MAX_ROUNDS,
     check_limit,
     find_name,
+    is_set,
     spread,
     spread_all,
     spread_key,
@@ -54,7 +55,8 @@ def budget_values(scenario: Scenario) -> tuple[str | None, list[Any], Fields]:
         return None, [], {}
     kind = max(given, key=lambda kind: (kind not in _BESIDE, len(given[kind])))
     values = given.pop(kind)
-    if any(other not in _BESIDE or len(limit) > 1 for other, limit in given.items()):
+    # Loading has refused two rival kinds, so only those of `_BESIDE` are left.
+    if any(len(limit) > 1 for limit in given.values()):
         raise InputError(
             "[budget] takes one kind, and beside it at most one value of lifetime_days and one of "
             "nodes. Keep one, or put the other in [sweep]."
@@ -140,7 +142,7 @@ def learning_readings(learning: LearningKeys) -> int | None:
 def has_timed_plan(scenario: Scenario) -> bool:
     """Tell whether one of `[plans]` sets a key that makes a plan timed."""
     return any(
-        getattr(plan, key) != PlanKeys.model_fields[key].default
+        is_set(plan, key)
         for plan in scenario.plans.values()
         if isinstance(plan, PlanKeys)
         for key in ("rule", *RULE_KEYS)

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from itertools import chain
 
-from pydantic import BaseModel
-
 from sensimnet.data.layout import Layout
 from sensimnet.network import LINKS, MACS
 from sensimnet.scenario.aims import DEFAULT_READINGS, budget_values
@@ -13,7 +11,7 @@ from sensimnet.scenario.network import radio_keys, uses_path_loss
 from sensimnet.scenario.schema import LearningKeys
 from sensimnet.scenario.schema.network import FAULT_KEYS
 from sensimnet.scenario.setup import Setup
-from sensimnet.scenario.values import any_of
+from sensimnet.scenario.values import any_of, is_set
 
 _LAYOUT_KEYS = " ".join(key.name for key in fields(Layout))
 _FILE_KEYS = f"gaps missing split noise_included {_LAYOUT_KEYS}"
@@ -56,11 +54,6 @@ def _unused_tables(setup: Setup, learning: bool) -> Iterator[str]:
         for name in ("node", "sensor", "value", "drift_per_day"):
             if is_set(fault, name) and name not in FAULT_KEYS[fault.kind]:
                 yield f'faults[{number}].{name} has no effect: a "{fault.kind}" fault has none.'
-
-
-def is_set(table: BaseModel, name: str) -> bool:
-    """Tell whether a key differs from its default."""
-    return bool(getattr(table, name) != type(table).model_fields[name].default)
 
 
 def _unused(setup: Setup) -> Iterator[tuple[str, str, str]]:

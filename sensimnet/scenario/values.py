@@ -148,6 +148,11 @@ def spread(
     return [given.get(name, value.get("default", default)) for name in names]
 
 
+def is_set(table: BaseModel, name: str) -> bool:
+    """Tell whether a key differs from its default."""
+    return bool(getattr(table, name) != type(table).model_fields[name].default)
+
+
 def spread_key(table: BaseModel, key: str, names: Sequence[str], what: str = "sensor") -> list[Any]:
     """Like `spread`, for a dotted key of this table, with the default that the schema gives it."""
     name = key.rpartition(".")[2]

@@ -180,12 +180,11 @@ def missing_rounds(steps: FloatArray) -> IntArray:
 
 
 def target_weights(data: DataKeys, targets: Names) -> FloatArray:
-    """Return each target's share in the mean of their errors."""
+    """Return each target's weight in the mean of their errors."""
     weights = np.array(spread_key(data, "data.target_weights", targets, "target"))
     if not weights.any():
         raise InputError("data.target_weights are all 0. Give some target a weight.")
-    shares: FloatArray = weights / weights.sum()
-    return shares
+    return weights
 
 
 def true_moments(scenario: Scenario, like: Moments, rows: Series) -> Moments:

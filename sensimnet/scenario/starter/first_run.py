@@ -11,8 +11,9 @@ from sensimnet.data.frame import Frame
 from sensimnet.data.rows import Rows
 from sensimnet.network import PRESETS
 from sensimnet.network.radios.lora import LEAST_FACTOR, WINDOW_DELAYS_US, Lora
+from sensimnet.scenario.aims import DEFAULT_ROUNDS
 from sensimnet.scenario.network import build_radio
-from sensimnet.scenario.schema import Scenario
+from sensimnet.scenario.schema import BUDGET_TERMS, Scenario
 from sensimnet.scenario.setup import timed_policies
 from sensimnet.scenario.starter.document import Draft
 from sensimnet.scenario.starter.noise import NoiseEstimate
@@ -25,7 +26,6 @@ _REPLICAS_EACH = (1, 2, 4, 8)  # From 1, which is the least that the fixed polic
 _LEAST_TIMED_ROWS = 100  # Fewer cannot show how the readings move.
 _MOST_REPLAYED = 100_000
 _ASSUMED_PERIOD_S = 60
-_ROUNDS = 10_000
 _LONGEST_RUN_S = 5 * DAYS_PER_YEAR * SECONDS_PER_DAY  # Well within a sleeping node's battery.
 
 
@@ -37,7 +37,7 @@ def put_run(
     Return a note of the period, and of the reason for it.
     """
     sensors = len(rows.names)
-    has_budget = given.budget.model_fields_set - {"delay_s", "within_share"}
+    has_budget = given.budget.model_fields_set - set(BUDGET_TERMS)
     in_order = in_order and log.one_node is None
     timed = in_order and len(rows.y) >= _LEAST_TIMED_ROWS and given.budget.replicas is None
     shared = given.sensors.node or draft.tables["sensors"].get("node")
@@ -54,7 +54,7 @@ def put_run(
         reason += ", assumed to count seconds: check it, since battery life depends on it"
     if (least_s := _least_lorawan_period_s(given, nodes, skips=timed)) > period_s:
         period_s, reason = least_s, f"lengthened from {period_s:g} s, to fit LoRaWAN's limits"
-    rounds = min(_ROUNDS, max(int(_LONGEST_RUN_S / period_s), 1))
+    rounds = min(DEFAULT_ROUNDS, max(int(_LONGEST_RUN_S / period_s), 1))
     if len(rows.targets) > 1 and not has_budget:
         draft.comment("budget.within", "The miss that each may have, in its own unit: edit these.")
         for name, miss in zip(rows.targets, _allowed_misses(rows, noise), strict=True):
