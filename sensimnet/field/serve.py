@@ -223,6 +223,8 @@ def serve(
                 if isinstance(event, MQTTMessage):
                     if not event.topic.startswith((status, f"{prefix}/answer")):
                         service.take(event.topic, bytes(event.payload), event.retain, now_s)
+                elif isinstance(event, str):
+                    say(event)
                 elif event.is_failure:
                     raise InputError(
                         f"The broker refused the connection: {event}. Check the user, as in "
@@ -279,7 +281,8 @@ def _connect(
     client.reconnect_delay_set(1, 8)
     client.on_message = lambda _, __, message: events.put(message)
     client.on_connect = lambda _, __, ___, reason, ____: events.put(reason)
-    client.on_disconnect = lambda *_: say(f"Not connected to {host}:{port}. Trying again.")
+    # In the queue too, so that a refusal ends the service before it promises to try again.
+    client.on_disconnect = lambda *_: events.put(f"Not connected to {host}:{port}. Trying again.")
     try:
         if secure:
             client.tls_set_context(ssl.create_default_context(cafile=ca_file))
