@@ -5,6 +5,7 @@ The commands import what they need when they run, so that `sensimnet --help` ans
 
 import atexit
 import gc
+import os
 from typing import Annotated
 
 import typer
@@ -58,5 +59,7 @@ def main() -> None:
     """Run the command line."""
     # Importing the libraries makes many objects and little garbage, so collect it less often.
     gc.set_threshold(100_000)
+    # A study's sums use one thread, and idle ones would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     atexit.register(gc.freeze)
     app(prog_name="sensimnet")

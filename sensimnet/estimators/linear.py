@@ -74,17 +74,17 @@ class LinearEstimator(Estimator):
 
 def hold_last(values: FloatArray, silent: BoolArray, before: FloatArray) -> FloatArray:
     """Return (sensors, rounds) of the last value received, which at first is `before`."""
-    held = np.ascontiguousarray(np.where(silent, before[:, None], values))
-    if silent[:, 1:].any():  # So a fuser, which takes one round at a time, never loads Numba.
-        compiled(_fill_forward)(held, np.ascontiguousarray(silent))
+    if not silent[:, 1:].any():  # So a fuser, which takes one round at a time, never loads Numba.
+        return np.where(silent, before[:, None], values)
+    held = np.broadcast_to(values, silent.shape).astype(float, order="C")
+    compiled(_fill_forward)(held, np.ascontiguousarray(silent), before.astype(float))
     return held
 
 
-def _fill_forward(held: FloatArray, silent: BoolArray) -> None:
-    """Overwrite the value of each silent round, after the first, with the one before it."""
-    for sensor in range(len(held)):
-        last = held[sensor, 0]
-        for now in range(1, held.shape[1]):
+def _fill_forward(held: FloatArray, silent: BoolArray, before: FloatArray) -> None:
+    """Overwrite the value of each silent round with the one before it."""
+    for sensor, last in enumerate(before):
+        for now in range(held.shape[1]):
             value = held[sensor, now]
             held[sensor, now] = last = last if silent[sensor, now] else value
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sensimnet.core.errors import InputError, suggestion
+from sensimnet.core.errors import InputError, listed, suggestion
 from sensimnet.core.files import refuse_foreign, write_atomically
 from sensimnet.core.plan import FILE_BEGINNING, RULE_KEYS, Plan, installation_of, plan_json
 from sensimnet.core.text import inert
@@ -82,7 +82,7 @@ def form_named(name: str) -> Form:
 def check_export(path: Path) -> None:
     """Refuse, before any planning, a file that cannot take a plan."""
     if path.suffix.lower() not in BY_ENDING:
-        raise InputError(f"--export {path}: give a name that ends in .csv, .json, .h or .js.")
+        raise InputError(f"--export {path}: give a name that ends in one of {listed(BY_ENDING)}.")
     refuse_foreign(path, BY_ENDING[path.suffix.lower()].beginning)
 
 

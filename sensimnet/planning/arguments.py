@@ -23,7 +23,7 @@ def finite(value: object, key: str) -> FloatArray:
         given = np.asarray(value)
         if value is None or given.dtype.kind not in "biufO":
             raise TypeError
-        numbers = given.astype(float)
+        numbers = np.where(np.ma.getmask(value), np.nan, given.astype(float))
     except (TypeError, ValueError, OverflowError):
         raise InputError(
             f"{key} must hold numbers only, in rows of equal length, but is {brief(value)}."

@@ -65,7 +65,7 @@ class Regression:
         own, inferred = (errors @ (moments.target_weights * group) for group in (single, ~single))
         if trial.rows.persistence is None:
             # Later rows may be like any block, so each block's best ridge has an equal say.
-            votes = inferred.argmin(axis=1)
+            votes = 1 + inferred[:, 1:].argmin(axis=1)
             caution = _OWN_WITH_NOISE if trial.replay.reading_variance.any() else _OWN
             ridge = _most_cautious(own, caution)
         else:  # Drawn rows do not drift.

@@ -119,12 +119,10 @@ def _guess_s(experiment: Experiment, cell: PlannedCell) -> float:
     """Guess how long a cell runs, for the progress bar and to decide on workers."""
     round_s = 3e-4  # A controller is called in every round.
     if cell.plan:
-        by_event = experiment.run.engine == "events"
-        round_s = (
-            1e-5 * cell.plan.predicted_frames_per_round
-            if by_event
-            else 1e-7 * len(cell.plan.sensors)
-        )
+        round_s = 1e-7 * len(cell.plan.sensors)
+        if experiment.run.engine == "events":
+            frame_s = 3e-5 if experiment.deployment(cell.repeat).mac.contends else 4e-6
+            round_s = frame_s * cell.plan.predicted_frames_per_round
     return 0.01 + experiment.run.rounds * round_s
 
 

@@ -35,7 +35,7 @@ from sensimnet.study.jobs import (
 )
 from sensimnet.study.results import PlanRow
 
-WORTH_WORKERS_S = 4.0  # Less work than this is done before worker processes would have started.
+WORTH_WORKERS_S = 10.0  # On less work, workers cost more CPU time than they save in waiting.
 _MOST_NAMED = 3
 
 

@@ -89,7 +89,7 @@ def test_json_stands_alone_on_standard_output_and_plan_writes_nothing():
         (["plan", "--policy", "uniform", "--set", "budget.replicas=2"], "budget is 2"),
         (["plan", "--plugin", "absent.py"], "absent.py"),
         (["plan", "--set", "sweep.run.seed=[1, 2]", "--export", "plan.csv"], "--set run.seed=1"),
-        (["plan", "--export", "plan.txt"], ".csv, .json, .h or .js"),
+        (["plan", "--export", "plan.txt"], "ends in one of .json, "),
         (["plan", "intel-lab"], "sensimnet init --from intel-lab"),
         (["report", "nowhere"], "Give a folder that `sensimnet run` wrote"),
         (["init"], "either a data file"),

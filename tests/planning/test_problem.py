@@ -137,6 +137,7 @@ def test_a_bad_model_is_refused(change, message):
     ("x", "y", "message"),
     [
         ([[1, 2], [3, np.nan]], [1, 2], r"x holds nan at index \[1, 1\]"),
+        (np.ma.masked_equal([[1, 2], [3, -999]], -999), [1, 2], r"x holds nan at index \[1, 1\]"),
         ([[1, 2], [3, 4]], [1, 2, 3], "one value for each row"),
         ([[1, 2]], [1], "at least two rows"),
         (np.empty((3, 0)), [1, 2, 3], "one sensor"),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from sensimnet.study.planning import aim_of
 
 _FACTORS = (1 / 3, 3, 1 / 9, 9, 1 / 27, 27, 1 / 2, 2, 2 / 3)  # Of the cost, in order of preference.
 _ALTERNATIVES, _FEWEST_ALTERNATIVES = 4, 3  # Further factors are tried only to reach the second.
+_MOST_TRIES = 13  # Every factor for its own policy, and the first few for the next.
 _SPENDING = ("replicas", "frames", "energy_mj")
 
 
@@ -173,13 +174,13 @@ class Chooser:
         # Where its own policy has too few, as an untimed one may, the others have their turn.
         policies = sorted(self._policies(), key=lambda policy: policy.name != best.policy)
         others: list[PlannedCell] = []
-        for tried, (policy, factor) in enumerate(product(policies[:2], _FACTORS)):
+        for tried, (policy, factor) in enumerate(islice(product(policies, _FACTORS), _MOST_TRIES)):
             # Nine times the replicas gain little, and take as long to run as all the rows.
             if len(others) >= (
                 _ALTERNATIVES if policy.timed and tried < _ALTERNATIVES else _FEWEST_ALTERNATIVES
             ):
                 break
-            PROGRESS.get()("Choosing the alternatives", (1 + tried / (2 * len(_FACTORS))) / 2)
+            PROGRESS.get()("Choosing the alternatives", (1 + tried / _MOST_TRIES) / 2)
             with suppress(Infeasible):
                 cell = self._scaled(self.frontier(policy), best, factor)
                 if not self.allows(cell, spending=False) or any(

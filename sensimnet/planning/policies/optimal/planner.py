@@ -119,11 +119,11 @@ class OptimalFrontier(ReplicaFrontier):
         return replace(plan, mse_lower_bound=bound, proved=found.proved)
 
     def _effort(self) -> Effort:
-        return (
-            Effort.brief(self._sensors, local=True)
-            if self.policy.brief
-            else Effort.for_proof(self._sensors)
-        )
+        if not self.policy.brief:
+            return Effort.for_proof(self._sensors)
+        effort = Effort.brief(self._sensors, local=True)
+        effort.bounds &= not self.problem.seldom  # It only ranks nodes for a timed policy.
+        return effort
 
     def _briefly(self, limits: Limits, target_mse: float | None = None) -> IntArray:
         """Search briefly for the least error, or for the least price that reaches a target."""

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -80,7 +81,8 @@ class Allocator:
     def __init__(self, family: Family, limits: Limits, streams: Streams) -> None:
         self._family = family
         self._limits = limits
-        self._streams = streams
+        # Some rules change only in steps, or not at all, when they are made slower.
+        self._trial = lru_cache(2)(partial(Trial, family.problem, streams=streams))
         per = limits.per
         costs = limits.problem.costs
         by_node = {
@@ -195,12 +197,10 @@ class Allocator:
     def trial(self, rules: AwakeRules) -> Trial:
         """Replay the awake sensors' rules, as their devices would run them."""
         family = self._family
-        problem = self._family.problem
         rules = {
             at: runnable(family, at, rule) or rule for at, rule in family.in_step(rules).items()
         }
-        whole = [rules.get(sensor, ASLEEP) for sensor in range(len(problem.names))]
-        return Trial(problem, whole, self._streams)
+        return self._trial(tuple(rules.get(at, ASLEEP) for at in range(len(family.problem.names))))
 
     def _installed(self, sensors: list[int]) -> FloatArray:
         """Return the share of each limit that the nodes of these sensors take by being there."""

@@ -370,7 +370,7 @@ class SizedFrontier(Frontier):
         return None
 
     def spend(self, budget: Budget) -> Choice:
-        trial = self._trial(self.problem.moments, budget)
+        trial = self._trial(budget)
         fill = self.problem.fusion.fill
         forced = self.problem.fusion.filters
         held = Memory("last", measured=bool(budget.within))
@@ -393,13 +393,15 @@ class SizedFrontier(Frontier):
     def backtest(self, point: Point) -> Scores:
         """Rank the sensors again without each block. The same sensors keep the same rules."""
         own = point.forecast
+        idle = under_load(self.problem, 0 * self.problem.max_replicas)
         chosen = {self._sensors.replicas(self.problem.moments, self._size).tobytes(): own.rules}
         rules = []
         for fold, _ in folds(self.problem):
             key = self._sensors.replicas(fold.moments, self._size).tobytes()
             if key not in chosen:
                 with suppress(Infeasible):
-                    chosen[key] = self._trial(fold.moments, self._without(fold, point.budget)).rules
+                    limits = Limits(idle, self._without(fold, point.budget))
+                    chosen[key] = self._allocated(fold.moments, limits, own.rules).rules
             rules.append(chosen.setdefault(key, own.rules))
         return backtest(self.problem, rules, True, self.streams, point.budget, own.memory)
 
@@ -412,11 +414,11 @@ class SizedFrontier(Frontier):
         more_mj = costs.sleep_mj @ costs.installed(awake) - self.floor(budget, "energy_mj")
         return replace(budget, value=max(budget.value + more_mj, 0))
 
-    def _trial(self, moments: Moments, budget: Budget) -> Trial:
+    def _trial(self, budget: Budget) -> Trial:
         """Allocate on an idle network. Under contention, do so again under that plan's own load."""
         loaded = under_load(self.problem, 0 * self.problem.max_replicas)
         for _ in range(_LOADS):
-            trial = self._allocated(moments, Limits(loaded, budget))
+            trial = self._allocated(self.problem.moments, Limits(loaded, budget))
             if not (violation := Limits(trial.loaded, budget).violation(trial.sent.traffic)):
                 return trial
             if trial.loaded is loaded:
@@ -424,7 +426,8 @@ class SizedFrontier(Frontier):
             loaded = trial.loaded
         raise Infeasible(f"finds no plan within {budget}: the lightest plan {violation}.")
 
-    def _allocated(self, moments: Moments, limits: Limits) -> Trial:
+    def _allocated(self, moments: Moments, limits: Limits, known: Sequence[Rule] = ()) -> Trial:
+        """Return rules that fit the limits. A fold keeps the `known` rules, and only adds others."""
         sensors = self._sensors
         family = self.family
         allocator = Allocator(family, limits, self.streams)
@@ -443,11 +446,14 @@ class SizedFrontier(Frontier):
         rules = family.agreed(
             allocator.bought(sensors.weighted(moments), offers, self._size is None), self._variation
         )
+        if known:
+            return allocator.trial(
+                {at: known[at] if known[at].replicas else rule for at, rule in rules.items()}
+            )
         # Asked for the misses themselves, it comes as near to them as the limits allow.
         pinned = () if family.shared or limits.kind == "within" else sensors.misses
-        final = moments is self.problem.moments  # A fold's plan need only come near its budget.
-        trial = allocator.stretched(rules, pinned, sensors.inferred, final and not family.on_change)
-        if not (final and family.on_change):
+        trial = allocator.stretched(rules, pinned, sensors.inferred, not family.on_change)
+        if not family.on_change:
             return trial
         return allocator.stretched(allocator.with_heartbeats(trial), pinned, sensors.inferred, True)
 
