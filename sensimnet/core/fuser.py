@@ -65,9 +65,7 @@ class Fuser:
         self._targets = targets
         self._patience = dict(zip(rules, patience.tolist(), strict=True))
         live = {} if self.delay else rules
-        self._one_value = {
-            name for name, own in live.items() if own.holds
-        }
+        self._one_value = {name for name, own in live.items() if own.holds}
         self._receivers = {
             name: UserCode("Rule", rule.kind, rule.receiver()) for name, rule in live.items()
         }

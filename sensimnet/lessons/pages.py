@@ -1,6 +1,5 @@
 """Filling a template, to make one page that needs no network."""
 
-import functools
 from typing import NamedTuple
 
 import jinja2
@@ -18,11 +17,6 @@ class Claim(NamedTuple):
 
 def render(template: str, **values: object) -> str:
     """Return the page. Every value is escaped, and the report's styles can be included."""
-    return _templates().get_template(template).render(values)
-
-
-@functools.cache
-def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.ChoiceLoader(
             [jinja2.PackageLoader("sensimnet.lessons"), jinja2.PackageLoader("sensimnet.report")]
@@ -32,6 +26,6 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(number=words.number, counted=words.counted, plain=words.plain)
+    templates.filters.update(vars(words))
     templates.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
-    return templates
+    return templates.get_template(template).render(values)

@@ -51,6 +51,11 @@ def under_load(problem: Problem, replicas: IntArray) -> Problem:
     return problem if network is problem.network else replace(problem, network=network)
 
 
+def idle(problem: Problem) -> Problem:
+    """Return the problem on a network in which no frame meets another."""
+    return once(problem, idle, partial(under_load, problem, 0 * problem.max_replicas))
+
+
 def predicted(problem: Problem, replicas: IntArray, refit: bool) -> Allocation:
     """Return the closed form of these replicas, for a problem that is already under their load."""
     model, mse = problem.fit(replicas, refit)
@@ -138,7 +143,8 @@ class Trial:
         self.problem = problem
         self._perfect_links = perfect_links
         self.replay = replay_of(problem, streams, rows)
-        self.rules, self.rows = tuple(rules), self.replay.rows
+        self.rules = tuple(rules)
+        self.rows = self.replay.rows
         self.replicas = replicas_of(rules)
         self.sent: Sent = self.replay.send(self.rules)
 
@@ -202,7 +208,10 @@ class Scores:
 
     @classmethod
     def of(
-        cls, squares: Sequence[FloatArray], weights: FloatArray, share: FloatArray | float | None = None
+        cls,
+        squares: Sequence[FloatArray],
+        weights: FloatArray,
+        share: FloatArray | float | None = None,
     ) -> "Scores":
         """Sum up each block's squared misses, (targets, rounds), in which NaN is not scored."""
         errors = pooled(block_errors(squares), weights)

@@ -35,6 +35,7 @@ from sensimnet.planning.limits import Limits
 from sensimnet.planning.problem import Problem, once
 from sensimnet.planning.regression import Regression, true_regression
 from sensimnet.planning.trained import with_model, without_model
+from sensimnet.rules.kinds import ASLEEP
 
 
 class Memory(NamedTuple):
@@ -167,11 +168,20 @@ def backtest(
     memory = memory or _memory(problem, rules_by_fold[0])
     alone = not (fusion.model or fusion.screen or fusion.recalibrate_rounds)
     if memory and FILLS[memory.fill] and refit and alone:  # One regression has every block's fit.
+        # A held value owes nothing to other sensors. So where the folds differ only in who
+        # sleeps, one replay of all their sensors serves them all.
+        awake = None
+        waking = [
+            {rule for rule in rules if rule.replicas} for rules in zip(*rules_by_fold, strict=True)
+        ]
+        if memory.fill == "last" and not budget.delay and max(map(len, waking)) == 1:
+            awake = np.array(list(map(replicas_of, rules_by_fold))) > 0
+            rules_by_fold = [[next(iter(rules), ASLEEP) for rules in waking]] * len(awake)
 
         @cache
         def regression(rules: tuple[Rule, ...], perfect_links: bool) -> Regression:
             trial = Trial(problem, rules, streams, perfect_links=perfect_links)
-            return Regression(trial, _estimator(trial, memory, refit), memory.measured)
+            return Regression(trial, _estimator(trial, memory, refit), memory.measured, awake)
 
         def scored(share: FloatArray | float | None, perfect_links: bool) -> Scores:
             squares = [

@@ -26,10 +26,17 @@ class Regression:
     """Fits the targets to an estimator's estimates in a trial: on all rows, and without each block.
 
     The estimates are replayed once and summed by block, so each further fit is arithmetic. A
-    `measured` target is taken from its own sensor alone, which is what bounds its miss.
+    `measured` target is taken from its own sensor alone, which is what bounds its miss. The fit
+    without a block uses the sensors that `awake_by_block` marks for it, by default all the trial's.
     """
 
-    def __init__(self, trial: Trial, memory: Estimator, measured: bool = False) -> None:
+    def __init__(
+        self,
+        trial: Trial,
+        memory: Estimator,
+        measured: bool = False,
+        awake_by_block: BoolArray | None = None,
+    ) -> None:
         self.trial = trial
         self._memory = memory
         moments = trial.problem.moments
@@ -48,10 +55,16 @@ class Regression:
         ]
         grams = np.array([both[:, block] @ both[:, block].T for block in self._blocks])
         others = [fold.moments for fold, _ in folds(trial.problem)] or [moments] * len(grams)
-        priors = np.array([self._of_true_values(each) for each in (*others, moments)])
+        used = np.tile(self._awake, (len(grams) + 1, 1))
+        if awake_by_block is not None:
+            used[:-1] = awake_by_block
+        priors = np.array(list(map(self._of_true_values, (*others, moments), used)))
+        kept = np.pad(
+            used[:, None, self._awake], [(0, 0), (0, 0), (1, len(truth))], constant_values=1
+        )
         total = grams.sum(axis=0)
         size = len(self._table)
-        fits = _ridged(np.concatenate([total - grams, total[None]]), priors)
+        fits = _ridged(np.concatenate([total - grams, total[None]]) * kept * kept.mT, priors)
 
         # The errors of (blocks, ridges, targets), each block under the fit that lacks it.
         unseen = fits[:-1]
@@ -101,13 +114,12 @@ class Regression:
         answers = fit.T @ self._table[:, rounds] + self.trial.problem.moments.target_means[:, None]
         return self.trial.squared_misses(answers, rounds)
 
-    def _of_true_values(self, fold: Moments) -> FloatArray:
+    def _of_true_values(self, fold: Moments, used: BoolArray) -> FloatArray:
         """Return least squares as (1 + awake sensors, targets), for values less their means."""
         problem = self.trial.problem
-        awake = self._awake
-        model = true_regression(problem, fold, awake)
+        model = true_regression(problem, fold, used)
         offset = model.predict(problem.moments.mean) - problem.moments.target_means
-        return np.vstack([offset, model.matrix.T[awake]])
+        return np.vstack([offset, model.matrix.T[self._awake]])
 
 
 def true_regression(problem: Problem, moments: Moments, awake: BoolArray) -> LinearModel:

@@ -194,7 +194,7 @@ class Sent:
         """Those of every row, and then of as many empty rounds as the delay needs."""
         replay = self.replay
         delay = self.ends.delay
-        rows = self.replay.rows
+        rows = replay.rows
         readings = np.full((len(self.rules), len(rows) + delay), np.nan)
         for row in np.flatnonzero(self.replicas).tolist():
             readings[row, : len(rows)] = replay.means(self.sensors[row], self.rules[row].replicas)

@@ -1,8 +1,11 @@
 """The error to expect on later rows, against calculations of its own."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
+import sensimnet as sn
 from tests.builders import planned, ran, write_table
 
 BY_TIME = {"data.split": "time"}
@@ -33,6 +36,28 @@ def test_each_block_is_scored_by_a_plan_made_without_it(tmp_path):
     )  # Student's, for 7.
     assert row.expected_mse_range == pytest.approx((min(errors), max(limit, *errors)), rel=1e-4)
     assert row.expected_mse > row.predicted_mse
+
+
+def test_a_timed_plan_is_scored_with_just_the_sensors_that_the_other_blocks_pick():
+    """`b` tells the target in the first block alone, so only a plan that saw that block has it."""
+    a, b, residual = lfilter([0.45], [1, -0.9], np.random.default_rng(0).normal(size=(3, 3200)))
+    b[:300] *= 10
+    y = a + 0.3 * residual + b * (np.arange(3200) < 300)
+    scenario = {
+        "data": {"file": pd.DataFrame({"a": a, "b": b, "y": y}), "target": "y", "split": "time"},
+        "sensors": {"noise_variance": 0},
+        "budget": {"frames": 1, "nodes": 1},
+        "run": {"policies": ["periodic"]},
+    }
+    [row] = sn.run(scenario, jobs=1).to_dict()["results"]
+    assert row["replicas"] == [0, 1]
+    errors = []
+    for block in np.split(np.arange(2400), 8):
+        x = b if block[0] else a
+        line = np.polyfit(np.delete(x[:2400], block), np.delete(y[:2400], block), 1)
+        errors.append(np.mean((np.polyval(line, x[block]) - y[block]) ** 2))
+    assert row["expected_mse"] == pytest.approx(np.mean(errors), rel=0.02)
+    assert row["expected_mse_range"][0] == pytest.approx(min(errors), rel=0.1)
 
 
 def test_the_reference_errors_use_only_what_training_knew(tmp_path):

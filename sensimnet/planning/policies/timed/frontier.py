@@ -24,10 +24,10 @@ from sensimnet.planning.evaluate import (
     Scores,
     Trial,
     folds,
+    idle,
     is_exact,
     pooled,
     training_rows,
-    under_load,
 )
 from sensimnet.planning.fit import Choice, Memory, backtest, remembered
 from sensimnet.planning.frontier import Excess, Frontier, Point
@@ -196,7 +196,7 @@ class Sensors:
         self._beside = beside
         self._streams = streams
         problem = family.problem
-        moments = family.problem.moments
+        moments = problem.moments
         self.weights = moments.target_weights
         if beside.within:
             self.weights = np.reciprocal(np.square(beside.within))
@@ -277,7 +277,9 @@ class Sensors:
 
     def _offers(self, sensor: int, prices: tuple[float, ...]) -> list[Option]:
         """Return a sensor's options. Those of a measured target all keep to its allowed miss."""
-        family, problem, miss = self.family, self.family.problem, self.misses.get(sensor, math.inf)
+        family = self.family
+        problem = family.problem
+        miss = self.misses.get(sensor, math.inf)
         options = once(problem, (Options, self._streams), lambda: Options(problem, self._streams))
 
         def measure(rule: Rule) -> Option | None:
@@ -286,7 +288,7 @@ class Sensors:
 
         margin = miss - problem.network.quantisers[sensor].step / 2 * (1 + 1e-6)
         kept = family.bounded(sensor, margin) if 0 < margin < math.inf else None
-        if not (kept and is_exact(options.idle, sensor, self._beside.within_share)):
+        if not (kept and is_exact(idle(problem), sensor, self._beside.within_share)):
             found = explored(family.grid(sensor), measure, np.array(prices))
             if miss == math.inf or family.shared or not found:
                 return found
@@ -339,13 +341,14 @@ class SizedFrontier(Frontier):
         super().__init__(whole.problem, whole.policy, whole.streams)
         self._sensors = sensors
         self._size = size
+        self._replicas = sensors.replicas(self.problem.moments, size)
         self.family = sensors.family
         # A path leads through ever more sensors, and its last is always tried. Where everyone
         # sends, it leads through the variations instead.
         self._variation, self.path = variation, (sensors, self.family.everyone or variation)
         self.last = not self.family.everyone and (size is None or size >= sensors.most)
         # A target's own sensor is its safeguard against drift, and goes only for a clear gain.
-        self.awake = sensors.replicas(self.problem.moments, size) > 0
+        self.awake = self._replicas > 0
         self.doubt = _CLEAR_GAIN if self.awake[sensors.own].all() else 1.0
 
     def floor(self, beside: Budget, by: str) -> float:
@@ -391,32 +394,33 @@ class SizedFrontier(Frontier):
         return float(pooled(choice.unseen, self._sensors.weights).mean())
 
     def backtest(self, point: Point) -> Scores:
-        """Rank the sensors again without each block. The same sensors keep the same rules."""
+        """Rank the sensors again without each block. A sensor keeps the first rule that it got."""
         own = point.forecast
-        idle = under_load(self.problem, 0 * self.problem.max_replicas)
-        chosen = {self._sensors.replicas(self.problem.moments, self._size).tobytes(): own.rules}
-        rules = []
+        first = {(sensor, rule.replicas): rule for sensor, rule in enumerate(own.rules)}
+        by_fold = []
         for fold, _ in folds(self.problem):
-            key = self._sensors.replicas(fold.moments, self._size).tobytes()
-            if key not in chosen:
+            rules = own.rules
+            replicas = self._sensors.replicas(fold.moments, self._size)
+            if (replicas != self._replicas).any():
                 with suppress(Infeasible):
-                    limits = Limits(idle, self._without(fold, point.budget))
-                    chosen[key] = self._allocated(fold.moments, limits, own.rules).rules
-            rules.append(chosen.setdefault(key, own.rules))
-        return backtest(self.problem, rules, True, self.streams, point.budget, own.memory)
+                    limits = Limits(idle(self.problem), self._without(replicas, point.budget))
+                    rules = self._allocated(fold.moments, limits).rules
+            by_fold.append(
+                [first.setdefault((at, rule.replicas), rule) for at, rule in enumerate(rules)]
+            )
+        return backtest(self.problem, by_fold, True, self.streams, point.budget, own.memory)
 
-    def _without(self, fold: Problem, budget: Budget) -> Budget:
+    def _without(self, replicas: IntArray, budget: Budget) -> Budget:
         """Return the budget that leaves a fold's sensors as much to spend above sleep."""
         if budget.kind != "energy_mj":
             return budget
-        awake = self._sensors.replicas(fold.moments, self._size) > 0
         costs = self.problem.costs
-        more_mj = costs.sleep_mj @ costs.installed(awake) - self.floor(budget, "energy_mj")
+        more_mj = costs.sleep_mj @ costs.installed(replicas > 0) - self.floor(budget, "energy_mj")
         return replace(budget, value=max(budget.value + more_mj, 0))
 
     def _trial(self, budget: Budget) -> Trial:
         """Allocate on an idle network. Under contention, do so again under that plan's own load."""
-        loaded = under_load(self.problem, 0 * self.problem.max_replicas)
+        loaded = idle(self.problem)
         for _ in range(_LOADS):
             trial = self._allocated(self.problem.moments, Limits(loaded, budget))
             if not (violation := Limits(trial.loaded, budget).violation(trial.sent.traffic)):
@@ -426,30 +430,25 @@ class SizedFrontier(Frontier):
             loaded = trial.loaded
         raise Infeasible(f"finds no plan within {budget}: the lightest plan {violation}.")
 
-    def _allocated(self, moments: Moments, limits: Limits, known: Sequence[Rule] = ()) -> Trial:
-        """Return rules that fit the limits. A fold keeps the `known` rules, and only adds others."""
+    def _allocated(self, moments: Moments, limits: Limits) -> Trial:
         sensors = self._sensors
         family = self.family
         allocator = Allocator(family, limits, self.streams)
-        replicas = sensors.replicas(moments, self._size)
         if family.repeats:
             return self._periodic(moments, allocator, limits)
         offers = {}
-        for sensor in np.flatnonzero(replicas).tolist():
+        for sensor in np.flatnonzero(sensors.replicas(moments, self._size)).tolist():
             prices = allocator.prices[:, :, sensor].sum(axis=1)
             prices = prices / (prices.max() or 1) + 1e-3 * (np.array(AMOUNTS) == "frames")
-            offers[sensor] = sensors.offers(
-                sensor, tuple(float(f"{price:.1g}") for price in prices)
-            )
-        if not (offers := {sensor: options for sensor, options in offers.items() if options}):
+            if options := sensors.offers(sensor, tuple(float(f"{price:.1g}") for price in prices)):
+                offers[sensor] = options
+        if not offers:
             raise Infeasible("has no rule that the nodes' devices can run.")
         rules = family.agreed(
             allocator.bought(sensors.weighted(moments), offers, self._size is None), self._variation
         )
-        if known:
-            return allocator.trial(
-                {at: known[at] if known[at].replicas else rule for at, rule in rules.items()}
-            )
+        if moments is not self.problem.moments:  # A fold's plan need only come near its budget.
+            return allocator.trial(rules)
         # Asked for the misses themselves, it comes as near to them as the limits allow.
         pinned = () if family.shared or limits.kind == "within" else sensors.misses
         trial = allocator.stretched(rules, pinned, sensors.inferred, not family.on_change)

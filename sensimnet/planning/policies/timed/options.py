@@ -13,7 +13,7 @@ from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.compiled import compiled
 from sensimnet.core.sending import Rule
 from sensimnet.core.streams import Streams
-from sensimnet.planning.evaluate import block_edges, training_rows, under_load
+from sensimnet.planning.evaluate import block_edges, idle, training_rows
 from sensimnet.planning.problem import Problem
 from sensimnet.planning.replay import Replay
 
@@ -51,8 +51,7 @@ class Options:
     def __init__(self, problem: Problem, streams: Streams) -> None:
         rows = training_rows(problem)
         self._problem = problem
-        self.idle = under_load(problem, 0 * problem.max_replicas)
-        network = self.idle.network
+        network = idle(problem).network
         # Following a log's own noise is no gain, unless the sensor is a target. So a draw is added
         # to the readings and taken off the truth, in shares that leave the two independent noise.
         scored = np.isin(problem.names, problem.moments.target_names)
