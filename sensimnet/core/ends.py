@@ -21,6 +21,7 @@ from sensimnet.core.sending import Exchange, Message, Messages, Rule, Wiring, an
 from sensimnet.core.user_code import UserCode
 
 _TRIAL_ROUNDS = 100
+_SLIP_ROUNDS = 37  # A prime, whose multiples spread over a day of hours or of ten minutes.
 _NUMBER: Any = float, Real  # The first is much the quicker to check.
 _LARGEST = 1e150  # The square of any larger number is not finite.
 
@@ -52,17 +53,20 @@ class Ends:
             self.size_bytes[exchange.sensors] = exchange.size_bytes
 
     def send(
-        self, first_round: int, readings: FloatArray, fresh: BoolArray | None = None
+        self, first_round: int, readings: FloatArray, fresh: BoolArray | None = None, slips: int = 0
     ) -> Messages:
         """Turn a (sensors, rounds) table of mean readings into messages, in place.
 
-        A reading that is not finite is missing: it sends nothing and changes nothing.
+        A reading that is not finite is missing: it sends nothing and changes nothing. With `slips`
+        the rounds are cut into so many blocks, and the schedule has another phase in each.
         """
         rounds = readings.shape[1]
+        clock = np.arange(rounds)
+        clock += _SLIP_ROUNDS * (clock * slips // rounds)
         unread = np.isinf(readings)
         for rule, row in zip(self.rules, unread, strict=True):
             if rule.every > 1 or not rule.replicas:
-                row |= ~rule.reads(first_round, rounds)
+                row |= ~rule.reads(first_round, rounds + _SLIP_ROUNDS * slips)[clock]
         np.copyto(readings, np.nan, where=unread)
         fresh = np.zeros(rounds, dtype=bool) if fresh is None else fresh
         messages = Messages(first_round, readings, fresh, {}, {})

@@ -124,9 +124,15 @@ def training_rows(problem: Problem) -> Series:
 
 
 def replay_of(problem: Problem, streams: Streams, rows: Series | None = None) -> Replay:
-    """Return the replay of these rows, or of the training rows, which all plans share."""
+    """Return the replay of these rows, or of the training rows, which all plans share.
+
+    A log has cycles, and nobody knows at what point of them a plan will start. So in each block of
+    its training rows the schedule has another phase, and no plan can lean on a lucky one.
+    """
     rows = rows or training_rows(problem)
-    return once(problem, (Replay, rows, streams), lambda: Replay(rows, problem.network, streams))
+    slips = MOST_BLOCKS * (rows is problem.rows and rows.persistence is None)
+    make = partial(Replay, rows, problem.network, streams, slips=slips)
+    return once(problem, (Replay, rows, streams), make)
 
 
 class Trial:

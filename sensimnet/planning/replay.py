@@ -38,12 +38,14 @@ class Replay:
         streams: Streams,
         wiring: Sequence[Wiring] | None = None,
         first_round: int = 0,
+        slips: int = 0,
     ) -> None:
         self.rows = rows
         self.network = network
         self.streams = streams
         self.wiring = wiring or (network.wiring if network else ())
         self.first_round = first_round
+        self.slips = slips  # See `Ends.send`.
         self.x = np.ascontiguousarray(rows.x.T)
         self.complete = bool(np.isfinite(self.x).all())
         # The noise to add to the rows. That of a noisy log is in them already.
@@ -199,7 +201,7 @@ class Sent:
         for row in np.flatnonzero(self.replicas).tolist():
             readings[row, : len(rows)] = replay.means(self.sensors[row], self.rules[row].replicas)
         fresh = np.append(rows.gaps > 0, np.zeros(delay, dtype=bool))
-        return self.ends.send(replay.first_round, readings, fresh)
+        return self.ends.send(replay.first_round, readings, fresh, replay.slips)
 
     @cached_property
     def sends(self) -> BoolArray:

@@ -43,8 +43,9 @@ def test_a_timed_plan_is_scored_with_just_the_sensors_that_the_other_blocks_pick
     a, b, residual = lfilter([0.45], [1, -0.9], np.random.default_rng(0).normal(size=(3, 3200)))
     b[:300] *= 10
     y = a + 0.3 * residual + b * (np.arange(3200) < 300)
+    log = pd.DataFrame({"a": a, "b": b, "y": y})
     scenario = {
-        "data": {"file": pd.DataFrame({"a": a, "b": b, "y": y}), "target": "y", "split": "time"},
+        "data": {"file": log, "target": "y", "split": "time", "noise_included": True},
         "sensors": {"noise_variance": 0},
         "budget": {"frames": 1, "nodes": 1},
         "run": {"policies": ["periodic"]},
