@@ -401,7 +401,8 @@ class SizedFrontier(Frontier):
         for fold, _ in folds(self.problem):
             rules = own.rules
             replicas = self._sensors.replicas(fold.moments, self._size)
-            if (replicas != self._replicas).any():
+            # A periodic plan may add sensors to these, and a fold must pick those anew too.
+            if self.family.repeats or (replicas != self._replicas).any():
                 with suppress(Infeasible):
                     limits = Limits(idle(self.problem), self._without(replicas, point.budget))
                     rules = self._allocated(fold.moments, limits).rules
