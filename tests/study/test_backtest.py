@@ -61,6 +61,22 @@ def test_a_timed_plan_is_scored_with_just_the_sensors_that_the_other_blocks_pick
     assert row["expected_mse_range"][0] == pytest.approx(min(errors), rel=0.1)
 
 
+def test_a_schedule_cannot_lean_on_the_hour_at_which_the_log_happens_to_start():
+    """Read at one hour of each day, `x` gives the level exactly, but only if that hour is known."""
+    hours = np.arange(4808)  # The held-out rows begin six hours later in the day than the log.
+    level = np.sin(hours / 200)
+    log = pd.DataFrame({"x": level + 2 * np.sin(hours * np.pi / 12), "y": level})
+    scenario = {
+        "data": {"file": log, "target": "y", "split": "time"},
+        "sensors": {"noise_variance": 0},
+        "plans": {"daily": {"replicas": 1, "every": 24, "refit": True}},
+        "run": {"policies": ["daily"], "period_s": 3600},
+    }
+    [row] = sn.run(scenario, jobs=1).to_dict()["results"]
+    assert row["expected_mse"] > level.var() / 2
+    assert row["mse"] < row["expected_mse_range"][1]
+
+
 def test_the_reference_errors_use_only_what_training_knew(tmp_path):
     columns = drifting()
     [row] = planned(write_table(tmp_path / "rows.csv", **columns) | BY_TIME).results

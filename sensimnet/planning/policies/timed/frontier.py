@@ -202,11 +202,9 @@ class Sensors:
             self.weights = np.reciprocal(np.square(beside.within))
             self.weights /= self.weights.sum()
         heard = (problem.network.noise.delivery > 0) & (problem.covariance.diagonal() > 0)
-        usable = (heard | (problem.min_replicas > 0)) & (problem.max_replicas > 0)
-        self._usable = self._on_best_nodes(moments, beside.most_nodes, usable, problem.min_replicas)
-        self.own = self._usable & np.isin(
-            np.arange(len(problem.names)), list(moments.sensor_targets.values())
-        )
+        self._usable = (heard | (problem.min_replicas > 0)) & (problem.max_replicas > 0)
+        installed = self._on_best_nodes(moments, beside.most_nodes, problem.min_replicas)
+        self.own = installed & np.isin(range(len(heard)), list(moments.sensor_targets.values()))
         # By sensor that is a target, the miss that it is allowed.
         allowed = {at: miss for at, miss in enumerate(beside.within or ()) if miss < math.inf}
         measured = {
@@ -222,7 +220,7 @@ class Sensors:
         self._order = cache(self._new_order)
         self.offers = cache(self._offers)
         most = problem.max_replicas if family.repeats and not training_rows(problem).noisy else 1
-        self.most = int((most * self._usable - self.first).clip(0).sum())
+        self.most = int((most * installed - self.first).clip(0).sum())
 
     def sizes(self) -> list[int]:
         """Return the numbers of choices to try. Each fills any optional nodes that it takes."""
@@ -255,9 +253,7 @@ class Sensors:
         if not np.all(problem.costs.optional) or (greedy > self.first.clip(1)).any():
             return greedy
         nodes = problem.costs.installed(self.greedy(problem.moments, size) > 0).sum()
-        return np.maximum(
-            self.first, self._on_best_nodes(moments, int(nodes), self._usable, self.first)
-        )
+        return np.maximum(self.first, self._on_best_nodes(moments, int(nodes), self.first))
 
     def greedy(self, moments: Moments, size: int) -> IntArray:
         """Return the replicas after so many choices, each the best next one."""
@@ -267,13 +263,9 @@ class Sensors:
 
     def _new_order(self, moments: Moments) -> tuple[Any, Any]:
         """Return a list for the choices so far, and an iterator that makes the further ones."""
-        return [], ranked(
-            self.family.problem,
-            self.weighted(moments),
-            self._usable,
-            self.first,
-            self.family.repeats,
-        )
+        problem = self.family.problem
+        usable = self._on_best_nodes(moments, self._beside.most_nodes, problem.min_replicas)
+        return [], ranked(problem, self.weighted(moments), usable, self.first, self.family.repeats)
 
     def _offers(self, sensor: int, prices: tuple[float, ...]) -> list[Option]:
         """Return a sensor's options. Those of a measured target all keep to its allowed miss."""
@@ -306,11 +298,10 @@ class Sensors:
             )
         )
 
-    def _on_best_nodes(
-        self, moments: Moments, nodes: int | None, usable: BoolArray, first: IntArray
-    ) -> BoolArray:
+    def _on_best_nodes(self, moments: Moments, nodes: int | None, first: IntArray) -> BoolArray:
         """Return those of the usable sensors that are on the nodes that `optimal` would install."""
         problem = self.family.problem
+        usable = self._usable
         if nodes is None or problem.costs.installed(usable).sum() <= nodes:
             return usable
 
@@ -325,7 +316,7 @@ class Sensors:
             )
             return OptimalFrontier(seldom, replace(OPTIMAL, brief=True), self._streams)
 
-        key = moments, usable.tobytes(), first.tobytes(), self.weights.tobytes()
+        key = moments, first.tobytes(), self.weights.tobytes()
         best = once(problem, key, optimal).at(Budget("nodes", nodes)).forecast
         return usable & ~problem.costs.serves[~problem.costs.installed(best.replicas > 0)].any(0)
 
