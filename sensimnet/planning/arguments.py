@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from sensimnet.core.aliases import Names
 from sensimnet.core.arrays import ArrayPair, FloatArray, IntArray, check_paired
+from sensimnet.core.by_name import spread_all
 from sensimnet.core.covariance import check_covariance
-from sensimnet.core.errors import InputError, listed, suggestion
+from sensimnet.core.errors import InputError, listed
 from sensimnet.core.text import brief, numbered
 
 PerSensor = ArrayLike | Mapping[str, float]
@@ -17,7 +18,7 @@ MOST_REPLICAS = 100_000  # Curves are tables, with a column for each number of r
 _LARGEST = 1e100  # Products of three such numbers are still finite.
 
 
-def finite(value: object, key: str) -> FloatArray:
+def finite(value: Any, key: str) -> FloatArray:
     """Return `value` as a new array of finite numbers; `key` names it in a message."""
     try:
         given = np.asarray(value)
@@ -62,7 +63,7 @@ def sensor_names(names: Iterable[object] | None, count: int) -> Names:
     return texts
 
 
-def labelled(value: Any) -> dict[str, object] | None:
+def labelled(value: Any) -> dict[str, Any] | None:
     """Return a dict, or a pandas series that has labels, by name; anything else gives `None`."""
     if isinstance(value, Mapping):
         return {str(name): each for name, each in value.items()}
@@ -86,10 +87,9 @@ def per_sensor(
     >>> per_sensor({"b": 2, "default": 1}, "noise_variance", ["a", "b", "c"])
     array([1., 2., 1.])
     """
-    by_name = labelled(value)
-    numbers = finite(
-        value if by_name is None else _in_order(by_name, key, names, default, noun), key
-    )
+    if (by_name := labelled(value)) is not None:
+        value = spread_all({"default": default} | by_name, names, key, noun)
+    numbers = finite(value, key)
     if numbers.ndim == 0:
         numbers = np.full(len(names), numbers)
     if numbers.shape != (len(names),):
@@ -170,16 +170,3 @@ def targets(y: Any, count: int, weights: object) -> tuple[list[str], FloatArray]
     if not shares.any():
         raise InputError("target_weights are all 0. Give at least one target a weight above 0.")
     return names, shares
-
-
-def _in_order(
-    by_name: dict[str, object], key: str, names: Sequence[str], default: float | None, noun: str
-) -> list[object]:
-    for name in by_name:
-        if name != "default" and name not in names:
-            raise InputError(f'{key} names "{name}", which is no {noun}. {suggestion(name, names)}')
-    fallback = by_name.get("default", default)
-    missing = [name for name in names if name not in by_name]
-    if missing and fallback is None:
-        raise InputError(f'{key} has no value for {listed(missing)}. Add them, or a "default".')
-    return [by_name.get(name, fallback) for name in names]

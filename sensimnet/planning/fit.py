@@ -191,7 +191,7 @@ def backtest(
             return Scores.of(squares, problem.moments.target_weights, share)
 
         drawn = scored(share, False)
-        if not share or memory.fill != "last":
+        if not (share and budget.within) or memory.fill != "last":
             return drawn
         # A rare loss, above all of a frame with many rounds, fails the one block that it happens
         # to hit. It is enough to keep the share with no loss, and with room for what losses spoil.

@@ -9,6 +9,7 @@ import numpy as np
 
 from sensimnet.core.alarm import Alarm
 from sensimnet.core.aliases import Fields
+from sensimnet.core.by_name import find_name, spread, spread_all
 from sensimnet.core.errors import InputError
 from sensimnet.core.plan import RULE_KEYS
 from sensimnet.core.sending import Rule
@@ -28,16 +29,7 @@ from sensimnet.scenario.schema import (
     StepKeys,
 )
 from sensimnet.scenario.schema.data import DataKeys, ModelKeys
-from sensimnet.scenario.values import (
-    MAX_BUDGETS,
-    MAX_ROUNDS,
-    check_limit,
-    find_name,
-    is_set,
-    spread,
-    spread_all,
-    spread_key,
-)
+from sensimnet.scenario.values import MAX_BUDGETS, MAX_ROUNDS, check_limit, is_set, spread_key
 
 DEFAULT_ROUNDS = 10_000
 DEFAULT_READINGS = 20_000

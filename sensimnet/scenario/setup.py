@@ -8,6 +8,7 @@ import numpy as np
 
 from sensimnet.core.aliases import Fields, Names, Texts
 from sensimnet.core.arrays import IntArray
+from sensimnet.core.by_name import find_name, spread_all
 from sensimnet.core.errors import InputError, listed
 from sensimnet.core.installation import Installation
 from sensimnet.core.model import LinearModel
@@ -32,7 +33,7 @@ from sensimnet.scenario.network import Site, build_site, radio_keys
 from sensimnet.scenario.objects import as_text
 from sensimnet.scenario.schema import TIMED_POLICIES, RunKeys, Scenario
 from sensimnet.scenario.schema.network import FAULT_KEYS
-from sensimnet.scenario.values import MAX_REPLICAS, any_of, find_name, spread_all, spread_key
+from sensimnet.scenario.values import MAX_REPLICAS, any_of, spread_key
 from sensimnet.scenario.world import (
     BuiltWorld,
     build_world,

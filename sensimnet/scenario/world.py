@@ -9,6 +9,7 @@ import numpy as np
 
 from sensimnet.core.aliases import ByName, Names, Texts
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
+from sensimnet.core.by_name import find_name, spread, spread_all
 from sensimnet.core.covariance import check_covariance
 from sensimnet.core.errors import InputError, listed
 from sensimnet.core.model import LinearModel
@@ -27,7 +28,7 @@ from sensimnet.scenario.log import (
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.schema.data import DataKeys, MeanTargetKeys, SyntheticKeys
 from sensimnet.scenario.schema.network import SensorKeys
-from sensimnet.scenario.values import find_name, spread, spread_all, spread_key
+from sensimnet.scenario.values import spread_key
 
 LONG_GAP_STEPS = 10  # Rows that are closer than this are neighbours, as if none were missing.
 PERIOD_TOLERANCE = 0.05

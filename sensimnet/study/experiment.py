@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 from sensimnet.core.aliases import ByName
+from sensimnet.core.by_name import find_name
 from sensimnet.core.errors import InputError
 from sensimnet.core.installation import Installation
 from sensimnet.core.series import Series
@@ -28,7 +29,7 @@ from sensimnet.scenario.aims import (
 from sensimnet.scenario.loading import Loaded, blaming
 from sensimnet.scenario.schema import POLICIES, PlanKeys, Scenario
 from sensimnet.scenario.setup import Setup, set_up
-from sensimnet.scenario.values import as_list, find_name
+from sensimnet.scenario.values import as_list
 from sensimnet.scenario.world import true_moments
 from sensimnet.study.results import DataRecord
 

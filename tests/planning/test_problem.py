@@ -111,7 +111,7 @@ def test_a_labelled_covariance_is_put_in_the_sensors_order():
         ({"noise_variance": [1, -2]}, 'noise_variance is -2 for "x2"'),
         ({"noise_variance": [1, np.nan]}, r"noise_variance holds nan at index \[1\]"),
         ({"noise_variance": None}, "noise_variance must hold numbers"),
-        ({"noise_variance": {"x1": 1, "X2": 1}}, 'Did you mean "x2"'),
+        ({"noise_variance": {"x1": 1, "x22": 1}}, 'Did you mean "x2"'),
         ({"noise_variance": {"x1": 1}}, "no value for x2"),
         ({"covariance": [[1, 2], [2, 1]]}, "not positive semidefinite"),
         ({"covariance": [[1, 0], [0.5, 1]]}, "not symmetric"),

@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from sensimnet.core.by_name import spread
 from sensimnet.core.units import DAYS_PER_YEAR, SECONDS_PER_DAY
 from sensimnet.data.frame import Frame
 from sensimnet.data.rows import Rows
@@ -17,7 +18,7 @@ from sensimnet.scenario.schema import BUDGET_TERMS, Scenario
 from sensimnet.scenario.setup import timed_policies
 from sensimnet.scenario.starter.document import Draft
 from sensimnet.scenario.starter.noise import NoiseEstimate
-from sensimnet.scenario.values import any_of, spread
+from sensimnet.scenario.values import any_of
 from sensimnet.scenario.world import round_period_s
 
 _RADIO = PRESETS["cc2420"].radio  # A scenario's default.
