@@ -75,7 +75,7 @@ def labelled(value: Any) -> dict[str, Any] | None:
 
 
 def per_sensor(
-    value: object,
+    value: Any,
     key: str,
     names: Sequence[str],
     default: float | None = None,
@@ -88,7 +88,7 @@ def per_sensor(
     array([1., 2., 1.])
     """
     if (by_name := labelled(value)) is not None:
-        value = spread_all({"default": default} | by_name, names, key, noun)
+        value = spread_all({"default": default, **by_name}, names, key, noun)
     numbers = finite(value, key)
     if numbers.ndim == 0:
         numbers = np.full(len(names), numbers)
