@@ -30,6 +30,31 @@ fuser = plan.fuser()
 for row in pd.read_csv('log.csv')[list(plan.sensors)].to_dict('records'):
     fuser.update(row)
 """
+SERVE = """
+import json
+from sensimnet.field.serve import Service
+service = Service(sn.load_plan('results/plan.json'), 'sensimnet', None, 0, print)
+for minute, row in enumerate(pd.read_csv('log.csv')[service.sensors].to_dict('records')):
+    service.take('sensimnet/readings', json.dumps(row).encode(), False, 60 * minute)
+    service.answers(60 * minute + 60)
+assert service.fuser.rounds > minute and not service.fuser.overdue
+"""
+# `init` keeps at most 60 sensors, and these have all of the log's.
+EVERY_SENSOR = """
+scenario = {
+    'data': {'file': 'log.csv', 'target': 'y', 'noise_included': True},
+    'sensors': {'noise_variance': 0.0025},
+    'nodes': {'optional': True, 'battery': 'aa-alkaline'},
+    'plans': {'all': {'replicas': 1, 'refit': True}},
+    'run': {'rounds': len(pd.read_csv('log.csv')) // 4},
+}
+"""
+MATCH = "sn.run(scenario | {'budget': {'match': 'all'}})"
+FILTER = (
+    "sn.run(scenario | {'fusion': {'fill': 'kalman', 'screen': True}}, {'run.policies': 'all'})"
+)
+DELAY = "--set radio.preset=sx1276 --set run.period_s=600 --set budget.delay_s=3600"
+TRIES = 3  # For the runs that have a goal. Each figure is the least.
 # The arguments of `sensimnet`, or a program. Those after `run` use the plan that it has stored.
 ON_A_LOG = {
     "`init`": "init log.csv --target y",
@@ -39,10 +64,15 @@ ON_A_LOG = {
     "`apply`": "apply results/plan.json log.csv",
     "`export`": "export results/plan.json --to c",
     "the fuser, row by row": FUSE,
+    "`serve`, with no broker": SERVE,
     "`sn.allocate`, on change": f"\n{ALLOCATE}",
+    "`sn.run`, every sensor": EVERY_SENSOR + MATCH,
+    "`sn.run`, every sensor, filtered and screened": EVERY_SENSOR + FILTER,
     "`demo`": "demo log.toml",
+    "`demo`, boosting": "demo log.toml --set model.kind=boosting",
     "`learn`": "learn log.toml --set learning.repeats=1",
     "`run`, under CSMA/CA": f"{RUN}-csma --set network.mac=csma",
+    "`run`, with a delay": f"{RUN}-delay {DELAY}",
     "`run`, a rule of one's own": f"{RUN}-own --plugin rule.py --policy trend",
     "`run`, a controller": f"{RUN}-control --set budget={{replicas=16}} --policy battery-aware",
     "`run`, an alarm": f"{RUN}-alarm {UNTIMED} --set data.alarm_above=0",
@@ -61,11 +91,13 @@ def table(data_dir: Path | None) -> str:
     with tempfile.TemporaryDirectory() as name:
         timer = Timer(Path(name))
         timer.row("compiling", f"{RUN} --set network.mac=csma", {"usual": (200, 4)})
-        rows = {"`run`, the default scenario": timer.row("default", "run", {"usual": None})}
+        rows = {"`run`, the default scenario": timer.row("default", "run", {"usual": None}, TRIES)}
         if data_dir:
-            rows["`run`, the house"] = timer.row("house", RUN, {"usual": (data_dir / HOUSE, "T2")})
+            rows["`run`, the house"] = timer.row(
+                "house", RUN, {"usual": (data_dir / HOUSE, "T2")}, TRIES
+            )
             logs = [
-                timer.row("seven", RUN, {"usual": (log_path(data_dir, log), target)})
+                timer.row("seven", RUN, {"usual": (log_path(data_dir, log), target)}, TRIES)
                 for log, target in NATURAL_TARGETS.items()
             ]
             means = {key: geometric_mean(log[key] for log in logs) for key in logs[0]}
@@ -87,17 +119,18 @@ class Timer:
     def __init__(self, folder):
         self._folder, self._before = folder, os.environ.get("SENSIMNET_BEFORE")
 
-    def row(self, case, command, logs):
+    def row(self, case, command, logs, tries=1):
         """Return a command's seconds by column. A log is a size, or a file and its target."""
         turns = [(column, column, sys.executable) for column in logs]
         if self._before:
             turns.insert(0, ("before", "usual", self._before))
         seconds = {}
-        for column, size, python in turns:
+        for column, size, python in turns * tries:
             if re.search(os.environ.get("SENSIMNET_CASES", ""), f"{case}/{column}"):
                 folder = self._prepared(python, logs[size])
                 try:
-                    seconds[column] = _cpu_seconds(python, command, folder)
+                    taken = _cpu_seconds(python, command, folder)
+                    seconds[column] = min(taken, seconds.get(column, taken))
                 except subprocess.CalledProcessError:
                     if column != "before":  # An earlier release may lack the feature.
                         raise
