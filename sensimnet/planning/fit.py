@@ -169,12 +169,14 @@ def backtest(
     alone = not (fusion.model or fusion.screen or fusion.recalibrate_rounds)
     if memory and FILLS[memory.fill] and refit and alone:  # One regression has every block's fit.
         # A held value owes nothing to other sensors. So where the folds differ only in who
-        # sleeps, one replay of all their sensors serves them all.
+        # sleeps, one replay of all their sensors serves them all, unless they might overfill a
+        # node's batched frame.
+        crowded = budget.delay and problem.costs.carries.sum(axis=1).max() > 1
         awake = None
         waking = [
             {rule for rule in rules if rule.replicas} for rules in zip(*rules_by_fold, strict=True)
         ]
-        if memory.fill == "last" and not budget.delay and max(map(len, waking)) == 1:
+        if memory.fill == "last" and not crowded and max(map(len, waking)) == 1:
             awake = np.array(list(map(replicas_of, rules_by_fold))) > 0
             rules_by_fold = [[next(iter(rules), ASLEEP) for rules in waking]] * len(awake)
 

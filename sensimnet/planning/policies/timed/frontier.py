@@ -436,11 +436,10 @@ class SizedFrontier(Frontier):
                 offers[sensor] = options
         if not offers:
             raise Infeasible("has no rule that the nodes' devices can run.")
-        rules = family.agreed(
-            allocator.bought(sensors.weighted(moments), offers, self._size is None), self._variation
-        )
-        if moments is not self.problem.moments:  # A fold's plan need only come near its budget.
-            return allocator.trial(rules)
+        rules = allocator.bought(sensors.weighted(moments), offers, self._size is None)
+        if moments is not self.problem.moments and not family.shared:
+            return allocator.trial(rules)  # A fold's plan need only come near its budget.
+        rules = family.agreed(rules, self._variation)
         # Asked for the misses themselves, it comes as near to them as the limits allow.
         pinned = () if family.shared or limits.kind == "within" else sensors.misses
         trial = allocator.stretched(rules, pinned, sensors.inferred, not family.on_change)
