@@ -99,6 +99,12 @@ def apply_plan(plan: Plan, log: PlanLog, received: bool, out: Path | None) -> Ap
     }
     kept = min(shares.values()) >= (site.within_share or 1) if shares else accurate
 
+    overdue = ages_of(~sends, np.zeros(len(x))) > patience_of(plan)[:, None]
+    if plan.delay and received:  # The log does not say which values shared a frame: pack them anew.
+        sends = Replay(log.series, None, Streams(), wiring).send(plan.rules).sends
+    elif plan.delay:  # A frame for a whole node stands in the row of its first sensor.
+        for own in sensors_by_node(plan.rules, wiring):
+            overdue[own] = overdue[own[0]]
     sent = sends.sum(axis=1)
     frames = int(frames_when_sending(plan) @ sent)
     if site.packed:
@@ -118,11 +124,6 @@ def apply_plan(plan: Plan, log: PlanLog, received: bool, out: Path | None) -> Ap
         for q in plan.quantisers
     ]
     clipped = named(own.outside(row).any() for own, row in zip(ranges, x, strict=True))
-    overdue = ages_of(~sends, np.zeros(len(x))) > patience_of(plan)[:, None]
-    if plan.delay and not received:
-        # A frame for a whole node stands in the row of its first sensor.
-        for own in sensors_by_node(plan.rules, wiring):
-            overdue[own] = overdue[own[0]]
 
     if received and plan.timed:  # Values arrive in different rounds, so each is held till the next.
         x = hold_last(x, np.isnan(x), np.full(len(x), np.nan))
@@ -180,7 +181,8 @@ def _replayed(plan: Plan, log: PlanLog, received: bool) -> tuple[Fused, BoolArra
         known = np.flatnonzero(~np.isnan(log.series.targets).all(axis=1))
         told = known[np.diff(known // span, prepend=-1) > 0]
         truth[:, told] = log.series.targets[told].T
-    return replay.fuse(Received(arrived.values, arrived.frames, truth), plan.estimator), sends
+    told_too = Received(arrived.values, arrived.frames, truth)
+    return replay.fuse(told_too, plan.estimator, delay=0 if received else plan.delay), sends
 
 
 def _noise_in_answers(plan: Plan) -> FloatArray:

@@ -41,6 +41,7 @@ def requests(plan: Plan) -> str:
     if not lines:
         raise InputError(
             'No sensor of this plan sends from a Zigbee device. Plan with nodes.device = "zigbee", '
-            "so that the plan uses only what such a device can do."
+            "so that the plan uses only what such a device can do. It cannot run the rule "
+            '"batched", so leave out any budget.delay_s.'
         )
     return "".join(lines.values())

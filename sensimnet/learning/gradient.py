@@ -18,7 +18,6 @@ _FEWEST_READINGS = 5  # A spread from fewer readings can be far too small to div
 # Weights whose terms w_i x_i dwarf the target by this factor have diverged. Within the default
 # norm bound the factor is at most about 2, as long as the scaling is right.
 _DIVERGED = 100.0
-_EXPONENT_ROOM = 200.0  # How far exponents may drift from their shift before it is renewed.
 
 
 class GradientLearner:
@@ -192,39 +191,22 @@ class RidgeBall:
 
 
 class LassoBall:
-    """Exponentiated gradient, within a 1-norm of `bound`: w = B sinh(theta) / sum(cosh(theta)).
-
-    Both functions are kept multiplied by 2 exp(-shift), so that they never overflow, and a step
-    works out again only those of the sensors that it moves.
-    """
+    """Exponentiated gradient, within a 1-norm of `bound`: w = B sinh(theta) / sum(cosh(theta))."""
 
     def __init__(self, usable: BoolArray, bound: float) -> None:
         self.weights = np.zeros(len(usable))
+        self._usable = usable
         self._bound = bound
-        self._theta = dict.fromkeys(np.flatnonzero(usable).tolist(), 0.0)
-        self._shift = 0.0
-        self._sinh = np.zeros(len(usable))
-        self._cosh = 2.0 * usable
-        self._ones = np.ones(len(usable))  # A dot product with these is a sum at half the cost.
+        self._theta = np.zeros(len(usable))
 
     def step(self, gradient: dict[int, float], size: float) -> None:
         """Move each theta by at most 1, and share the bound out again."""
         for sensor, slope in gradient.items():
             if not math.isfinite(slope):
                 raise OverflowError
-            move = size * slope
-            self._set(sensor, self._theta[sensor] - (move if -1 < move < 1 else np.sign(move)))
-        total = self._cosh.dot(self._ones)
-        if abs(math.log(total)) > _EXPONENT_ROOM:
-            self._shift = max(map(abs, self._theta.values()))
-            for sensor, theta in self._theta.items():
-                self._set(sensor, theta)
-            total = self._cosh.dot(self._ones)
-        self.weights = self._sinh * (self._bound / total)
-
-    def _set(self, sensor: int, theta: float) -> None:
-        self._theta[sensor] = theta
-        larger = math.exp(abs(theta) - self._shift)
-        gap = math.expm1(-2 * abs(theta))  # Exact for a tiny theta, where exp(...) - 1 is not.
-        self._sinh[sensor] = math.copysign(larger * gap, theta)
-        self._cosh[sensor] = larger * (2 + gap)
+            self._theta[sensor] -= min(max(size * slope, -1), 1)
+        # Both functions are multiplied by 2 exp(-largest), so that they never overflow.
+        away = np.abs(self._theta)
+        larger = np.exp(away - away.max()) * self._usable
+        gap = np.expm1(-2 * away)  # Exact for a tiny theta, where exp(...) - 1 is not.
+        self.weights = np.copysign(larger * gap, self._theta) * (self._bound / (larger @ (2 + gap)))

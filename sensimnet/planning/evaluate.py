@@ -176,7 +176,7 @@ class Trial:
         return (np.abs(model.matrix) > 1e-9) @ (1 - self.loaded.network.noise.delivery * bounded)
 
     def fused(self, estimator: Estimator) -> Fused:
-        return self.replay.fuse(self.received, estimator)
+        return self.replay.fuse(self.received, estimator, delay=self.sent.ends.delay)
 
     @cached_property
     def truth(self) -> ArrayPair:

@@ -97,11 +97,16 @@ class Replay:
         return received[sent.ends.delay :]
 
     def fuse(
-        self, received: Received, estimator: Estimator, running: RunningEstimator | None = None
+        self,
+        received: Received,
+        estimator: Estimator,
+        running: RunningEstimator | None = None,
+        delay: int = 0,
     ) -> Fused:
         """Return the estimator's answers, from a cold start or going on from `running`.
 
-        It is told the true targets that it expects, unless `received` has its own.
+        It is told the true targets that it expects, unless `received` has its own. Rules with a
+        `delay` run on over a gap in a log as if there were none, and then so must the estimator.
         """
         if received.truth is None:
             truth = measured(estimator, self.first_round, self.rows.targets.T)
@@ -109,7 +114,7 @@ class Replay:
         running = running or estimator.start()
         parts = []
         for rows, gap in self.rows.stretches():
-            if gap and rows.start:
+            if gap and rows.start and not delay:
                 running.skip(gap)
             parts.append(running.block(received[rows]))
         if len(parts) == 1:

@@ -20,6 +20,7 @@ from sensimnet.estimators import FusionSettings
 from sensimnet.estimators.trained import ModelSpec
 from sensimnet.network import LINKS
 from sensimnet.rules import ASLEEP, kind_named, read_rule, sending_rule
+from sensimnet.rules.batched import MOST_DELAY
 from sensimnet.scenario.objects import ScenarioObject
 from sensimnet.scenario.schema import (
     BUDGET_TERMS,
@@ -97,6 +98,7 @@ def budgets_of(scenario: Scenario, targets: Sequence[str]) -> Iterator[Fields]:
             f'[plans] "{keys.match}" = 1 sends every reading.'
         )
     delay = whole_rounds(scenario, keys.delay_s, "budget.delay_s")
+    check_limit(delay, MOST_DELAY, "rounds of delay", "Lower budget.delay_s.")
     for value in values:
         budget = {"kind": kind, "value": value, "delay": delay} | beside
         if kind == "match":

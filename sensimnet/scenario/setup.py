@@ -21,6 +21,7 @@ from sensimnet.network import Deployment
 from sensimnet.network.supply import BATTERY_CELLS, DEFAULT_CELL
 from sensimnet.rules.devices import Device, ZigbeeDevice
 from sensimnet.scenario.aims import (
+    budget_values,
     check_model,
     has_timed_plan,
     learning_readings,
@@ -138,7 +139,7 @@ def set_up(
         )
 
 
-def timed_policies(scenario: Scenario) -> list[str]:
+def _timed_policies(scenario: Scenario) -> list[str]:
     """Return the timed policies that the scenario's devices can follow, and its budget can use."""
     refused = ZigbeeDevice.refused_policies if "zigbee" in any_of(scenario.nodes.device) else ()
     timed = [*TIMED_POLICIES, "batched"] if scenario.budget.delay_s else TIMED_POLICIES
@@ -149,6 +150,7 @@ def _with_defaults(scenario: Scenario, rows: Rows | None) -> Scenario:
     """Fill in the keys of `[run]` whose defaults depend on the rows and the budget."""
     data = scenario.data
     budget = scenario.budget
+    kind = budget_values(scenario)[0]
     defaults: Fields = {}
     if rows and rows.step_s:
         defaults["period_s"] = float(round_period_s(rows.step_s))
@@ -156,8 +158,10 @@ def _with_defaults(scenario: Scenario, rows: Rows | None) -> Scenario:
         in_time = data.split != "random" and has_time(rows)
     else:
         in_time = bool(data.synthetic and data.synthetic.persistence)
-    if budget.frames is not None or (in_time and (budget.match or budget.within or budget.delay_s)):
-        defaults["policies"] = timed_policies(scenario)
+    if kind == "frames" or (in_time and (budget.match or budget.within or budget.delay_s)):
+        defaults["policies"] = _timed_policies(scenario)
+    elif in_time and "as-logged" in scenario.plans and kind not in (None, "replicas"):
+        defaults["policies"] = [*_timed_policies(scenario), "optimal"]
     run = RunKeys(**defaults | scenario.run.model_dump(exclude_unset=True))
     return scenario.model_copy(update={"run": run})
 

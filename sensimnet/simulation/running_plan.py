@@ -66,7 +66,7 @@ class RunningPlan:
         clock = block.first_round if self.ends.delay else row
         if clock == 0:
             self._start_pass()
-        self._after_gap = bool(series.gaps[row])
+        self._after_gap = bool(series.gaps[row]) and not self.ends.delay  # See `Replay.fuse`.
         for running in self._running if self._after_gap else ():
             running.skip(int(series.gaps[row]))
         ahead = series.gaps[row + 1 : row + len(block)]
@@ -144,6 +144,6 @@ class RunningPlan:
         sent = replay.send(self.plan.rules)
         received = replay.carry(sent, ends=sent.ends)
         for estimator, each in zip(self._estimators, running, strict=True):
-            replay.fuse(received, estimator, each)
+            replay.fuse(received, estimator, each, ends.delay)
         # A delayed rule has run on beyond the rows to empty its buffer, so it starts cold.
         return ends if ends.delay else sent.ends, running

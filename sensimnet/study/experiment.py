@@ -9,6 +9,7 @@ import numpy as np
 
 from sensimnet.core.aliases import ByName
 from sensimnet.core.by_name import find_name
+from sensimnet.core.ends import delay_of
 from sensimnet.core.errors import InputError
 from sensimnet.core.installation import Installation
 from sensimnet.core.series import Series
@@ -216,4 +217,9 @@ def _given_plans(setup: Setup) -> Iterator[GivenPlan]:
             )
         refit = isinstance(plan, PlanKeys) and plan.refit
         rules = setup.on_devices(plan_rules(scenario, name, names), f"plans.{name}")
+        if alarm_of(scenario.data) and delay_of(rules):
+            raise InputError(
+                f"plans.{name} has a delay, which cannot stand beside an alarm, whose answer is "
+                "due at once. Remove the one or the other."
+            )
         yield GivenPlan(name, refit=refit, rules=rules)

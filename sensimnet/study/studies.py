@@ -155,8 +155,8 @@ def _comparisons(loaded: Loaded) -> list[Experiment]:
             )
             if not each:
                 raise InputError(
-                    "there is nothing to compare. Add a [budget], such as replicas = [8, 16], "
-                    "or [plans]."
+                    "there is nothing to compare. Add a [budget], such as replicas = [8, 16] or "
+                    "within = 0.2, or [plans]."
                 )
             cells += each * scenario.run.repeats
         check_cells(cells)

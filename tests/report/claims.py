@@ -214,6 +214,7 @@ def rule(s):
         every * days,
         own.get("smoothing"),
         own.get("threshold"),
+        own.get("delay", 0) * days or None,
         heartbeat and heartbeat * days,
     ]
     stored = ((s.all.get("recommended") or {}).get("plan") or {}).get("sensors")

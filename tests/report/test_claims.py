@@ -21,6 +21,7 @@ from tests.report.claims import CLAIMS, faults, figures_in
 
 TWO = ["uniform-refit", "joint"]
 SMALLER = {
+    "cold-store": {"run.policies": "batched", "run.baseline": "batched", "sensors.noise_std": 0},
     "crowded-star": {"run.rounds": 10, "run.policies": "uniform", "budget.replicas": 20},
     "farm": {"run.policies": "periodic", "budget.lifetime_days": 1825},
     "field": {"budget.energy_mj": [8, 12]},

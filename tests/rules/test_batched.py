@@ -19,6 +19,7 @@ from sensimnet.core.streams import Streams
 from sensimnet.planning.replay import Replay
 from sensimnet.rules import Batched
 from sensimnet.rules.batched import _NONE, _unpack
+from tests.field.logs import applied
 from tests.field.test_node_code import decoded, on_nodes
 
 LORA = {"radio": {"preset": "sx1276", "spreading_factor": 9}}
@@ -86,6 +87,38 @@ def test_no_miss_passes_the_threshold_and_the_engines_agree(mac):
     assert batch["frames"] == events["frames"] < 2 * 1300 / 15
     sending_mj = [row["state_energy_mj"]["transmit"] for row in (batch, events)]
     assert sending_mj[0] == pytest.approx(sending_mj[1])
+
+
+def timed_walk(gap_rounds=0):
+    """Return a log of related sensors, which lacks so many rounds among its held-out rows."""
+    log = walk(2400)
+    log["c"] = log["a"] + 0.3 * log["c"]
+    rounds = np.arange(2400) + gap_rounds * (np.arange(2400) >= 2000)
+    return log.assign(time=pd.Timestamp("2024-01-01") + pd.to_timedelta(600 * rounds, "s"))
+
+
+def test_no_miss_passes_the_threshold_at_a_gap_in_the_log(tmp_path):
+    timed_walk(gap_rounds=500).to_csv(tmp_path / "log.csv", index=False)
+    results = run({"heartbeat": 30}, str(tmp_path / "log.csv"))
+    assert max(results.to_dict()["results"][0]["worst_miss_by_target"].values()) <= 0.2
+    results.recommended.save(tmp_path / "plan.json")
+    outcome = applied(tmp_path / "plan.json", tmp_path / "log.csv")
+    assert max(outcome["worst_miss_by_target"].values()) <= 0.2
+
+
+def test_apply_counts_the_frames_of_received_values_and_not_the_values(tmp_path):
+    log = timed_walk()
+    plan = run({}, log).recommended
+    plan.save(tmp_path / "plan.json")
+    rows = Series(log[["a", "b", "c"]].to_numpy(), np.zeros(2400), np.zeros(2400, dtype=int))
+    replay = Replay(rows, None, Streams(), wiring_of(plan))
+    sent = replay.send(plan.rules)
+    arrived = replay.carry(sent)
+    log[["a", "b", "c"]] = np.where(arrived.frames, arrived.values, np.nan).T
+    log.dropna(thresh=2).to_csv(tmp_path / "received.csv", index=False)
+    outcome = applied(tmp_path / "plan.json", tmp_path / "received.csv", "--received")
+    assert outcome["frames_per_round"] == pytest.approx(sent.sends.sum() / 2400, rel=0.05)
+    assert outcome["holds"]
 
 
 def test_a_lost_frame_costs_only_its_own_rounds():

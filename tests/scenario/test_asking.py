@@ -79,6 +79,11 @@ def test_the_default_policies_are_timed_where_the_rows_run_in_time(asked, tmp_pa
         ({"budget.match": "all"}, r"there is no \[plans\] table"),
         ({"budget.frames": 1, "budget.delay_s": 0.5}, "delay_s is shorter than one period"),
         ({"budget.frames": 1, "budget.delay_s": 5, "data.alarm_above": 0}, "beside an alarm"),
+        ({"budget.frames": 1, "budget.delay_s": 200_000}, "past the limit of 100,000"),
+        (
+            {"plans.late": {"rule": "batched", "delay": 5}, "data.alarm_above": 0},
+            "plans.late has a delay, which cannot stand beside an alarm",
+        ),
         ({"budget.replicas": 2, "budget.delay_s": 5}, "a budget that timed policies take"),
         ({"sensors.heartbeat_s": 0.5}, "heartbeat_s is shorter than one period"),
         (SLOW | {"budget.frames": 1, "plans.periodic": 1}, 'a plan named "periodic"'),

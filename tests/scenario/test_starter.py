@@ -16,6 +16,7 @@ from sensimnet.scenario.loading import load
 from sensimnet.scenario.log import read_rows
 from sensimnet.scenario.schema import POLICIES, TIMED_POLICIES
 from sensimnet.scenario.starter.draft import starter_scenario
+from sensimnet.study.experiment import prepare
 
 NOISE = {"a": 0.01, "b": 0.25, "c": 4.0}
 
@@ -234,8 +235,10 @@ def test_every_target_gets_a_round_allowed_miss_and_a_line_for_its_unit(tmp_path
 def test_a_given_budget_is_written_as_it_is_and_timed_policies_meet_it(tmp_path):
     scenario, _ = start(tmp_path, smooth_log(400), settings={"budget.within": 0.3})
     assert (scenario["budget"], scenario["data"]["unit"]) == ({"within": 0.3}, "")
-    scenario, _ = start(tmp_path, smooth_log(400), settings={"budget.energy_mj": 9})
-    assert scenario["run"]["policies"] == [*TIMED_POLICIES, "optimal"]
+    _, starter = start(tmp_path, smooth_log(400), settings={"budget.energy_mj": 9})
+    (tmp_path / "s.toml").write_text(starter.text)
+    [made] = prepare(load(tmp_path / "s.toml"))
+    assert [policy.name for policy in made.policies] == [*TIMED_POLICIES, "optimal"]
 
 
 def test_a_lora_radio_is_told_of_delay(tmp_path):

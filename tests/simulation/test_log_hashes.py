@@ -54,6 +54,7 @@ PINNED = {
 
 
 SHIPPED = {
+    "cold-store": "a094ea1e4933c299",
     "crowded-star": "e31ab051803972d2",
     "farm": "b026195a8b49bd0d",
     "field": "0b2e503489fdf357",

@@ -182,6 +182,33 @@ def test_batched_takes_other_budgets_and_needs_a_delay(budget):
     assert "budget.delay_s" in row(run(logged(budget, "batched")), "batched")["reason"]
 
 
+def test_a_plan_that_waits_too_long_is_neither_recommended_nor_the_baseline():
+    late = {"late": {"rule": "batched", "threshold": 0.1, "delay": 144}}
+    tables = rooms(
+        {"within": 3, "delay_s": 3600}, "batched", plans=late, radio={"preset": "sx1276"}
+    )
+    results = run(tables)
+    ours = results["recommended"]
+    assert row(results, "late")["energy_mj"] < ours["energy_mj"]
+    assert (ours["policy"], ours["baseline"]["policy"]) == ("batched", "periodic")
+
+
+def test_under_a_budget_the_most_accurate_live_plan_stands_beside_a_delayed_one():
+    results = run(rooms({"frames": 0.15, "delay_s": 14_400}, ["batched", "on-change"]))
+    ours = results["recommended"]
+    assert (ours["policy"], ours["live"]["policy"]) == ("batched", "on-change")
+    assert ours["mse"] < ours["live"]["mse"] / 2
+
+
+def test_another_budget_for_the_scenario_of_a_log_still_gets_a_timed_plan():
+    budget_mj = sn.load_problem(logged({"frames": 1})).energy_mj(0) + 0.003  # Under one frame.
+    tables = logged({"energy_mj": budget_mj})
+    del tables["run"]["policies"]
+    results = run(tables)
+    assert row(results, "optimal")["replicas"] == [0, 0, 0]
+    assert results["recommended"]["mse"] < results["recommended"]["mean_only_mse"] / 4
+
+
 def test_two_policies_with_the_same_rules_each_get_the_alarms_model():
     tables = logged({"frames": 3}, ["optimal", "periodic"])
     del tables["plans"]

@@ -136,7 +136,8 @@ TIMED_POLICIES = ("periodic", "staggered", "on-change-uniform", "on-change")
 class RunKeys(Keys):
     policies: Several[Name] = list(POLICIES)
     """The policies to compare. By default the timed ones under `budget.frames`, and also under
-    `match`, `within` or `delay_s` where the rows run in the order of time."""
+    `match`, `within` or `delay_s` where the rows run in the order of time. Beside a plan called
+    `as-logged`, as `init` writes it, any other budget but `replicas` gets them and `optimal`."""
     rounds: RunLength | None = None
     """The length of a run. By default 10,000."""
     days: Positive | None = None

@@ -15,7 +15,6 @@ from sensimnet.network.radios.lora import LEAST_FACTOR, WINDOW_DELAYS_US, Lora
 from sensimnet.scenario.aims import DEFAULT_ROUNDS
 from sensimnet.scenario.network import build_radio
 from sensimnet.scenario.schema import BUDGET_TERMS, Scenario
-from sensimnet.scenario.setup import timed_policies
 from sensimnet.scenario.starter.document import Draft
 from sensimnet.scenario.starter.noise import NoiseEstimate
 from sensimnet.scenario.values import any_of
@@ -78,8 +77,6 @@ def put_run(
         draft.comment("plans.as-logged", f"The log as it is now: every sensor, {sends}.")
         draft.put("plans.as-logged.replicas", 1)
         draft.put("plans.as-logged.refit", not set(rows.targets) <= set(rows.names))
-        if has_budget - {"match", "within", "frames"}:  # Under these they are the default.
-            draft.put("run.policies", [*timed_policies(given), "optimal"])
         held_out = given.data.test_fraction or 1
         rounds = min(max(round(len(rows.y) * held_out), 1), _MOST_REPLAYED)
     if timed and least_s:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 from sensimnet.core.aliases import Fields
@@ -113,7 +114,7 @@ def _contradiction(
     matched = next((row for row in others if row.given and row.policy == ours.matched), None)
 
     def fault(row: Any) -> str | None:
-        for target, share in (row.share_within_by_target or {}).items():
+        for target, share in sorted((row.share_within_by_target or {}).items(), key=itemgetter(1)):
             if 1 - share > _WORSE * (1 - ours.within_share) + 1e-9:
                 return (
                     f'it keeps "{target}" within its allowed miss in only {share:.1%} of the rounds'
@@ -124,7 +125,7 @@ def _contradiction(
         mse = row.mse if experiment.scenario.data.noise_included else (row.mse_ci95 or [row.mse])[0]
         if matched and ours.aim_met:
             floor = ours.aim_mse if ours.aim == "noise" else 0
-            if mse > _WORSE * max(matched.mse, floor):
+            if row.mse > _WORSE * max(matched.mse, floor):
                 return f'{error}, where "{matched.policy}" has {matched.mse**0.5:.3g}{unit}'
         if ours.expected_mse_range and not ours.within_by_target:
             top = ours.expected_mse_range[1]

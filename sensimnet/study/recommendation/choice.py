@@ -73,11 +73,15 @@ class Chooser:
         best, others = self._with_alternatives(best, aim)
         at_once = [cell for cell in found if not cell.made.delay and not cell.given]
         reasons = {"aim": aim.name, "aim_mse": aim.mse, "aim_met": met, "matched": aim.matched}
-        live = _cheapest(self.problem, aim, at_once) if best.made.delay else None
+        live = None
+        if best.made.delay and at_once:
+            live = _cheapest(self.problem, aim, at_once) or min(
+                at_once, key=lambda cell: cell.expected.mse
+            )
         return Chosen(best, reasons | {"why": self._why(aim, met, best)}, others, live)
 
     def allows(self, cell: PlannedCell, spending: bool = True) -> bool:
-        """Tell whether a plan sends something, and keeps to the lifetime, nodes and budget."""
+        """Tell whether a plan sends something, and keeps to the budget and the limits beside it."""
         plan = cell.made
         limits = self.limits
         nodes = (self.problem.costs.serves @ (plan.replicas > 0)).sum()
@@ -85,6 +89,7 @@ class Chooser:
         return bool(
             0 < nodes <= (math.inf if limits.most_nodes is None else limits.most_nodes)
             and plan.predicted_lifetime_days >= (limits.least_days or 0) * (1 - 1e-9)
+            and (plan.delay <= limits.delay or not self.experiment.budgets)
             and (spent is None or spent <= limits.value * (1 + 1e-9))
         )
 

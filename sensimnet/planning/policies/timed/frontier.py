@@ -97,7 +97,7 @@ class TimedFrontier(Frontier):
             except CodeFailed:
                 raise
             except Infeasible as error:
-                refusal = refusal or Infeasible(f"{self.policy.name} {error}")
+                refusal = refusal or error
         if not errors:
             raise refusal or Infeasible("No sensor can be heard.")
         return min(errors, key=errors.__getitem__)
@@ -420,7 +420,9 @@ class SizedFrontier(Frontier):
             if trial.loaded is loaded:
                 break
             loaded = trial.loaded
-        raise Infeasible(f"finds no plan within {budget}: the lightest plan {violation}.")
+        raise Infeasible(
+            f"{self.policy.name} finds no plan within {budget}: the lightest plan {violation}."
+        )
 
     def _allocated(self, moments: Moments, limits: Limits) -> Trial:
         sensors = self._sensors
@@ -435,7 +437,7 @@ class SizedFrontier(Frontier):
             if options := sensors.offers(sensor, tuple(float(f"{price:.1g}") for price in prices)):
                 offers[sensor] = options
         if not offers:
-            raise Infeasible("has no rule that the nodes' devices can run.")
+            raise Infeasible(f"{self.policy.name} has no rule that the nodes' devices can run.")
         rules = allocator.bought(sensors.weighted(moments), offers, self._size is None)
         if moments is not self.problem.moments and not family.shared:
             return allocator.trial(rules)  # A fold's plan need only come near its budget.
