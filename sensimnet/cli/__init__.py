@@ -58,7 +58,7 @@ def _options(
 def main() -> None:
     """Run the command line."""
     # Importing the libraries makes many objects and little garbage, so collect it less often.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     # A study's sums use one thread, and idle ones would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     atexit.register(gc.freeze)
