@@ -131,8 +131,11 @@ def replay_of(problem: Problem, streams: Streams, rows: Series | None = None) ->
     """
     rows = rows or training_rows(problem)
     slips = MOST_BLOCKS * (rows is problem.rows and rows.persistence is None)
-    make = partial(Replay, rows, problem.network, streams, slips=slips)
-    return once(problem, (Replay, rows, streams), make)
+    return once(
+        problem,
+        (Replay, rows, streams),
+        partial(Replay, rows, problem.network, streams, slips=slips),
+    )
 
 
 class Trial:
@@ -261,7 +264,8 @@ def evaluate(
     takes the mean for a silent sensor, on rows whose moments say all. It cannot tell the miss that
     is kept in a `share` of the rounds.
     """
-    log, cuts = problem.log, [slice(*ends) for ends in pairwise(edges)]
+    log = problem.log
+    cuts = [slice(*ends) for ends in pairwise(edges)]
     plain = not (plan.timed or plan.estimator.remembers or share) and plan.model_name == "linear"
     plain &= plan.prediction_exact or problem.fusion.fill != "refit"
     if rows and log and log.replayed:
@@ -352,11 +356,14 @@ def _gaussian_rows(moments: Moments) -> Series:
 def is_exact(problem: Problem, sensor: int, share: float = 1.0) -> bool:
     """Tell whether a sensor's readings are its true values, and this share arrive as they left."""
     noise = problem.network.noise
-    wiring = problem.network.wiring[sensor]
     added = (noise.reading_variance + noise.offset_variance)[sensor] * (
         not training_rows(problem).noisy
     )
-    return bool(noise.delivery[sensor] >= share and not added and not wiring.distorted)
+    return bool(
+        noise.delivery[sensor] >= share
+        and not added
+        and not problem.network.wiring[sensor].distorted
+    )
 
 
 def guaranteed_targets(problem: Problem, plan: Plan, within: Sequence[float] | None) -> list[str]:

@@ -88,22 +88,23 @@ class Regression:
         for target, sensor in moments.sensor_targets.items() if measured else ():
             if self._awake[sensor]:
                 self._fits[..., target] = priors[..., target]
+        self._loosest = fits[-1, -1]
         self.errors = block_errors(list(map(self.unseen, range(len(grams)))))  # (blocks, targets)
 
     def unseen(self, block: int) -> FloatArray:
         """Return a block's squared misses under the fit to the other blocks."""
         return self._squares(self._fits[block], self._blocks[block])
 
-    @cached_property
-    def fitted_mse(self) -> float:
-        """The error of the fit to all the rows, on those rows."""
-        squares = self._squares(self._fits[-1], slice(None))
+    def fitted_mse(self, ridged: bool) -> float:
+        """Return the error of a fit to all the rows, on those rows."""
+        squares = self._squares(self._fits[-1] if ridged else self._loosest, slice(None))
         return Scores.of([squares], self.trial.problem.moments.target_weights).mse
 
     @cached_property
     def estimator(self) -> Estimator:
         """The estimator, running the fit to all the rows."""
-        moments, (offset, *_) = self.trial.problem.moments, self._fits[-1]
+        moments = self.trial.problem.moments
+        offset = self._fits[-1, 0]
         coefficients = np.zeros(moments.cross_matrix.shape)
         coefficients[self._awake] = self._fits[-1, 1:]
         model = moments.unbiased(coefficients.reshape(moments.cross.shape).T)

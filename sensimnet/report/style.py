@@ -121,7 +121,8 @@ def figure_bytes(figure: "Figure", file_format: FileFormat) -> bytes:
     """Return a figure as a file that holds no date, so that it is the same each time.
 
     The first call fixes the figure's layout, which takes longer than drawing it. A PDF's letters
-    are outlines, since embedding a font takes longer than all the rest.
+    are outlines, since embedding a font takes longer than all the rest. They stay so, and so a PDF
+    must be a figure's last file.
     """
     import matplotlib.text
     from matplotlib.patheffects import Normal
@@ -131,13 +132,10 @@ def figure_bytes(figure: "Figure", file_format: FileFormat) -> bytes:
         if (layout := figure.get_layout_engine()) is not None:
             layout.execute(figure)
             figure.set_layout_engine(None)
-        texts = figure.findobj(matplotlib.text.Text) if file_format == "pdf" else []
-        for text in texts:
+        for text in figure.findobj(matplotlib.text.Text) if file_format == "pdf" else ():
             text.set_path_effects([Normal()])
         options: Fields = {"pil_kwargs": {"compress_level": 1}} if file_format == "png" else {}
         figure.savefig(file, format=file_format, metadata=_NO_DATE[file_format], **options)
-        for text in texts:
-            text.set_path_effects([])
     return file.getvalue()
 
 

@@ -16,7 +16,6 @@ So each frame stands alone. All is in whole levels, so the exported C makes the 
 """
 
 import math
-from collections.abc import Sequence
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -74,13 +73,12 @@ class Batched(Rule):
         return self.model_copy(update={"threshold": self.threshold * factor})
 
     @staticmethod
-    def tuned(replay: Any, rules: Sequence[Rule]) -> list[Rule]:
+    def tuned(replay: Any, rules: list[Rule]) -> list[Rule]:
         """Give each node the grid, and then the frame size, that cost it least on a replay's rows.
 
         `rules` has every sensor's rule, and those that sleep are left as they are.
         """
         costs = replay.network.costs
-        rules = list(rules)
         for key, choices in ("grid", _GRIDS), ("frame_bytes", _FRAME_BYTES):
             if key == "frame_bytes" and replay.wiring[0].packed:
                 break  # Room that is not used costs nothing there.

@@ -44,7 +44,8 @@ def ranked(
     costs = problem.costs
     rows = training_rows(problem)
     standard = Standardised.of(moments)
-    noise, variance = problem.network.noise, problem.covariance.diagonal().clip(1e-300)
+    noise = problem.network.noise
+    variance = problem.covariance.diagonal().clip(1e-300)
     stale = np.nanmean(np.vstack([(rows.x[_LAG // 2 :] - rows.x[: -_LAG // 2]) ** 2, variance]), 0)
     stale = (
         (stale - 2 * noise.reading_variance * rows.noisy).clip(0)

@@ -334,9 +334,10 @@ class SizedFrontier(Frontier):
         self._size = size
         self._replicas = sensors.replicas(self.problem.moments, size)
         self.family = sensors.family
+        self._variation = variation
         # A path leads through ever more sensors, and its last is always tried. Where everyone
         # sends, it leads through the variations instead.
-        self._variation, self.path = variation, (sensors, self.family.everyone or variation)
+        self.path = sensors, self.family.everyone or variation
         self.last = not self.family.everyone and (size is None or size >= sensors.most)
         # A target's own sensor is its safeguard against drift, and goes only for a clear gain.
         self.awake = self._replicas > 0
@@ -365,14 +366,15 @@ class SizedFrontier(Frontier):
 
     def spend(self, budget: Budget) -> Choice:
         trial = self._trial(budget)
-        fill = self.problem.fusion.fill
         forced = self.problem.fusion.filters
         held = Memory("last", measured=bool(budget.within))
         choices = [] if forced else [remembered(trial, held, True)]
-        free = self.family.filters and fill != "last" and not self._sensors.misses
+        free = (
+            self.family.filters and self.problem.fusion.fill != "last" and not self._sensors.misses
+        )
         moments = self.problem.moments
         least_mse = moments.mse(true_regression(self.problem, moments, trial.replicas > 0))
-        free = free and not forced and choices[0].predicted_mse > _WORTH_A_FILTER * least_mse
+        free = free and not forced and choices[0].unridged_mse > _WORTH_A_FILTER * least_mse
         if forced or (free and np.count_nonzero(trial.replicas) <= MOST_SENSORS):
             choices.append(remembered(trial, Memory(FILTER), True))
             promising = self.error(choices[-1]) < _PROMISING * self.error(choices[0])
