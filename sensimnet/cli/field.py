@@ -1,6 +1,7 @@
 """The commands that take a stored plan: `apply`, `export` and `serve`."""
 
 import contextlib
+import gc
 import json
 import signal
 from dataclasses import asdict
@@ -109,6 +110,7 @@ def serve(
     """Run a stored plan's fusion centre, live on an MQTT broker."""
     from sensimnet.field import serve as service
 
+    gc.set_threshold(10_000)  # A service lives long, so it must not put off collecting garbage.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):  # To stop a service is no failure.
         service.serve(_load(plan_file, plugins), broker, prefix, state, discovery, ca_file, say)

@@ -142,7 +142,8 @@ class NetworkState:
         self.at_risk = self.alive  # The nodes that may die in the next round.
         self._round_mj = np.zeros(len(names))  # The most that a round could cost, when last alive.
         self._whole = True  # No node has died yet.
-        self.whole_mj, self.whole_rounds = 0.0, 0  # All that was spent until one did.
+        self.whole_mj = 0.0  # All that was spent until one did.
+        self.whole_rounds = 0
 
     @property
     def now_us(self) -> int:

@@ -97,7 +97,8 @@ class _Simulation:
             self._state.sensing.add_no_noise()
         self._engines = Engines(self._engine, self._state)
         self._answers: list[Answers] = []  # The first's plan says who sends.
-        self._replans, self._changed = 0, False  # The second: a controller changed its request.
+        self._replans = 0
+        self._changed = False  # A controller changed its request.
         self._senders: set[int] = set()  # The nodes that have had a frame to send.
         self._awake = np.zeros(len(deployment.spec.sensors), dtype=bool)  # In any round.
         self._control = None

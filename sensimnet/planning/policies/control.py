@@ -77,7 +77,8 @@ class _Spending:
     def __init__(self, first: _Request) -> None:
         self.rounds = 0
         self.sums = np.zeros(first.figures.shape[1])
-        self.least, self.most = self.sums + np.inf, self.sums - np.inf
+        self.least = self.sums + np.inf
+        self.most = self.sums - np.inf
         self.usual = first  # The request that has stood for the most rounds.
         self.stood: WeakKeyDictionary[_Request, int] = WeakKeyDictionary()
 

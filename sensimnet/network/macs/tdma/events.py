@@ -28,7 +28,8 @@ class TdmaEvents(EventMac):
         super().__init__(network)
         spec = network.topology.spec
         self._radio = standard_radio(spec.radio)
-        self._acks, self._ack_us = spec.acks, self._radio.ack_us
+        self._acks = spec.acks
+        self._ack_us = self._radio.ack_us
         self._held: dict[int, Frame] = {}  # By relay.
         self._heard_until_us = [0] * len(network.radios)  # The end of the last slot used for each.
 
