@@ -181,8 +181,8 @@ def _replayed(plan: Plan, log: PlanLog, received: bool) -> tuple[Fused, BoolArra
         known = np.flatnonzero(~np.isnan(log.series.targets).all(axis=1))
         told = known[np.diff(known // span, prepend=-1) > 0]
         truth[:, told] = log.series.targets[told].T
-    told_too = Received(arrived.values, arrived.frames, truth)
-    return replay.fuse(told_too, plan.estimator, delay=0 if received else plan.delay), sends
+    with_truth = Received(arrived.values, arrived.frames, truth)
+    return replay.fuse(with_truth, plan.estimator, delay=0 if received else plan.delay), sends
 
 
 def _noise_in_answers(plan: Plan) -> FloatArray:

@@ -107,7 +107,7 @@ def remembered(trial: Trial, memory: Memory, refit: bool) -> Choice:
     moments = trial.problem.moments
     estimator = _estimator(trial, memory, refit)
     exact = estimates_moments(trial, estimator)
-    least_mse = None
+    unridged_mse = None
     if exact:
         model = exact.least_squares() if refit and memory.fill == "last" else estimator.model
         estimator = estimator.model_copy(update={"model": model})
@@ -117,7 +117,7 @@ def remembered(trial: Trial, memory: Memory, refit: bool) -> Choice:
         regression = Regression(trial, estimator, memory.measured)
         estimator = regression.estimator
         mse = regression.fitted_mse(ridged=True)
-        least_mse = regression.fitted_mse(ridged=False)
+        unridged_mse = regression.fitted_mse(ridged=False)
         unseen = regression.errors
     else:
         unseen = block_errors([trial.squared_misses(trial.fused(estimator).answers)])
@@ -132,7 +132,7 @@ def remembered(trial: Trial, memory: Memory, refit: bool) -> Choice:
         memory,
         estimator,
         unseen,
-        least_mse or mse,
+        unridged_mse or mse,
         predicted_mse=mse,
         prediction_exact=is_exact and loaded.network.exact,
         **spending(loaded, trial.sent.traffic),

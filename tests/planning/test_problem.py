@@ -93,6 +93,11 @@ def test_a_data_frame_names_the_sensors_and_values_may_be_given_by_name():
     assert Problem.from_data(x["wind"], x["name"], 1).names == ("wind",)
 
 
+def test_a_name_is_found_whatever_its_case():
+    problem = Problem.from_model([1, 2], noise_variance={"X2": 3, "x1": 1})
+    assert problem.noise_variance.tolist() == [1, 3]
+
+
 def test_a_labelled_covariance_is_put_in_the_sensors_order():
     covariance = pd.DataFrame([[9, 1], [1, 4]], index=["b", "a"], columns=["b", "a"])
     problem = Problem.from_model({"a": 1, "b": 2}, 1, covariance)

@@ -75,7 +75,7 @@ class TimedFrontier(Frontier):
     def near(self, budget: Budget, like: IntArray, factor: float) -> Point:
         """Try as many sensors as the plan has, and fewer or more with the budget."""
         frontiers = self._frontiers(budget)
-        counts = np.array([each.awake.sum() for each in frontiers])
+        counts = np.array([np.count_nonzero(each.replicas) for each in frontiers])
         wanted = np.count_nonzero(like) * np.array([[1], [factor**0.4]])
         nearest = counts[np.abs(np.log((counts + 1e-9) / wanted)).argmin(axis=1)]
         with suppress(Infeasible):
@@ -332,7 +332,7 @@ class SizedFrontier(Frontier):
         super().__init__(whole.problem, whole.policy, whole.streams)
         self._sensors = sensors
         self._size = size
-        self._replicas = sensors.replicas(self.problem.moments, size)
+        self.replicas = sensors.replicas(self.problem.moments, size)
         self.family = sensors.family
         self._variation = variation
         # A path leads through ever more sensors, and its last is always tried. Where everyone
@@ -340,12 +340,14 @@ class SizedFrontier(Frontier):
         self.path = sensors, self.family.everyone or variation
         self.last = not self.family.everyone and (size is None or size >= sensors.most)
         # A target's own sensor is its safeguard against drift, and goes only for a clear gain.
-        self.awake = self._replicas > 0
-        self.doubt = _CLEAR_GAIN if self.awake[sensors.own].all() else 1.0
+        self.doubt = _CLEAR_GAIN if self.replicas[sensors.own].all() else 1.0
 
     def floor(self, beside: Budget, by: str) -> float:
+        return self._sleep_mj(self.replicas) * (by == "energy_mj")
+
+    def _sleep_mj(self, replicas: IntArray) -> float:
         costs = self.problem.costs
-        return float(costs.sleep_mj @ costs.installed(self.awake)) * (by == "energy_mj")
+        return float(costs.sleep_mj @ costs.installed(replicas > 0))
 
     def cheapest(
         self,
@@ -369,18 +371,21 @@ class SizedFrontier(Frontier):
         forced = self.problem.fusion.filters
         held = Memory("last", measured=bool(budget.within))
         choices = [] if forced else [remembered(trial, held, True)]
-        free = (
-            self.family.filters and self.problem.fusion.fill != "last" and not self._sensors.misses
-        )
-        moments = self.problem.moments
-        least_mse = moments.mse(true_regression(self.problem, moments, trial.replicas > 0))
-        free = free and not forced and choices[0].unridged_mse > _WORTH_A_FILTER * least_mse
-        if forced or (free and np.count_nonzero(trial.replicas) <= MOST_SENSORS):
+        if forced or self._worth_a_filter(choices[0]):
             choices.append(remembered(trial, Memory(FILTER), True))
             promising = self.error(choices[-1]) < _PROMISING * self.error(choices[0])
             if promising and trial.rows.persistence is None:
                 choices.append(remembered(trial, Memory(FILTER, tuned=True), True))
         return min(choices, key=self.error)
+
+    def _worth_a_filter(self, held: Choice) -> bool:
+        """Tell whether the fusion centre may filter, and holding leaves enough error to remove."""
+        problem = self.problem
+        if not self.family.filters or problem.fusion.fill == "last" or self._sensors.misses:
+            return False
+        awake = held.replicas > 0
+        least_mse = problem.moments.mse(true_regression(problem, problem.moments, awake))
+        return awake.sum() <= MOST_SENSORS and held.unridged_mse > _WORTH_A_FILTER * least_mse
 
     def error(self, choice: Any) -> float:
         """Return the error of a choice's regression on blocks that it has not seen."""
@@ -395,7 +400,7 @@ class SizedFrontier(Frontier):
             rules = own.rules
             replicas = self._sensors.replicas(fold.moments, self._size)
             # A periodic plan may add sensors to these, and a fold must pick those anew too.
-            if self.family.repeats or (replicas != self._replicas).any():
+            if self.family.repeats or (replicas != self.replicas).any():
                 with suppress(Infeasible):
                     limits = Limits(idle(self.problem), self._without(replicas, point.budget))
                     rules = self._allocated(fold.moments, limits).rules
@@ -408,8 +413,7 @@ class SizedFrontier(Frontier):
         """Return the budget that leaves a fold's sensors as much to spend above sleep."""
         if budget.kind != "energy_mj":
             return budget
-        costs = self.problem.costs
-        more_mj = costs.sleep_mj @ costs.installed(replicas > 0) - self.floor(budget, "energy_mj")
+        more_mj = self._sleep_mj(replicas) - self._sleep_mj(self.replicas)
         return replace(budget, value=max(budget.value + more_mj, 0))
 
     def _trial(self, budget: Budget) -> Trial:
