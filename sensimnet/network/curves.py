@@ -87,8 +87,10 @@ class Network(Protocol):
     def received(self, replicas: IntArray) -> Curves:
         """Return what the fusion centre has of each sensor when 0, 1, ... of its frames arrive."""
 
-    def under_load(self, replicas: IntArray) -> "Network":
-        """Return the network as it is while it carries this plan.
+    def under_load(self, replicas: IntArray, size_bytes: FloatArray | int = 0) -> "Network":
+        """Return the network as it is while it carries this plan, in frames of these mean sizes.
 
-        Without contention one sensor's frames do not touch another's, and this is `self`.
+        `replicas` is (sensors,) or, where rounds differ, (sensors, rounds) for a sample of them. A
+        frame holds at least one value. Without contention one sensor's frames do not touch
+        another's, and this is `self`.
         """

@@ -32,11 +32,12 @@ class Deployment(Topology):
 
     mac: Mac
     supply: Battery
-    load: IntArray | None = None  # The replicas that contend; by default one each.
+    load: IntArray | int = 1  # The replicas that contend, as `under_load` takes them.
+    load_bytes: FloatArray | int = 0
     request_share: float = 0.0  # Of the rounds, those in which a node that wakes hears a request.
     # What the copies of this network under other loads share: responses, and each load's hops.
     _responses: dict[int, list[Response]] = field(default_factory=dict)
-    _hops_by_load: dict[bytes, Hops] = field(default_factory=dict)
+    _hops_by_load: dict[int, Hops] = field(default_factory=dict)
 
     @property
     def quantisers(self) -> tuple[Quantiser, ...]:
@@ -152,11 +153,10 @@ class Deployment(Topology):
         moments = moments_of(self.responses(max(len(frames) - 1, 1)))
         return curves_of_moments(self.spec.sensors, np.take_along_axis(moments, readings[None], 2))
 
-    def under_load(self, replicas: IntArray) -> "Deployment":
-        unchanged = self.load is not None and np.array_equal(replicas, self.load)
-        if unchanged or not self.mac.contends:
+    def under_load(self, replicas: IntArray, size_bytes: FloatArray | int = 0) -> "Deployment":
+        if not self.mac.contends:
             return self
-        return replace(self, load=replicas.copy())
+        return replace(self, load=replicas.copy(), load_bytes=size_bytes)
 
     def without(self, dead: Iterable[int]) -> "Deployment":
         """Return the network with just these nodes dead, and its routes healed round them."""
@@ -204,12 +204,14 @@ class Deployment(Topology):
     @cached_property
     def _hops(self) -> Hops:
         alive = self._alive[self.homes].astype(int)
-        load = alive if self.load is None else alive * self.load
-        if load.tobytes() not in self._hops_by_load:
+        load = alive[:, None] * np.column_stack([self.load])
+        size_bytes = np.rint(alive * self.load_bytes).clip(self.spec.radio.payload_bytes)
+        key = hash((load.tobytes(), size_bytes.tobytes()))
+        if key not in self._hops_by_load:
             if len(self._hops_by_load) == _MOST_LOADS:
                 del self._hops_by_load[next(iter(self._hops_by_load))]
-            self._hops_by_load[load.tobytes()] = self.mac.hops(self, load)
-        return self._hops_by_load[load.tobytes()]
+            self._hops_by_load[key] = self.mac.hops(self, load, size_bytes.astype(int))
+        return self._hops_by_load[key]
 
     def __getstate__(self) -> dict[str, object]:
         """Leave out what is cached, which may be large."""

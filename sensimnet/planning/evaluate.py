@@ -45,9 +45,9 @@ class Allocation(Forecast):
         return tuple(map(cache(sending_rule), self.replicas.tolist()))
 
 
-def under_load(problem: Problem, replicas: IntArray) -> Problem:
+def under_load(problem: Problem, replicas: IntArray, size_bytes: FloatArray | int = 0) -> Problem:
     """Return the problem while its network carries these replicas: itself, without contention."""
-    network = problem.network.under_load(replicas)
+    network = problem.network.under_load(replicas, size_bytes)
     return problem if network is problem.network else replace(problem, network=network)
 
 
@@ -160,7 +160,7 @@ class Trial:
     @cached_property
     def loaded(self) -> Problem:
         """The problem while its network carries these frames."""
-        return under_load(self.problem, self.sent.load)
+        return under_load(self.problem, self.sent.load, self.sent.size_bytes)
 
     @cached_property
     def received(self) -> Received:

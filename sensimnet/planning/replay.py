@@ -22,6 +22,7 @@ from sensimnet.network.costs import Traffic
 from sensimnet.network.curves import Network, Noise
 
 _LONGEST_CYCLE = 20_000
+_LOAD_ROUNDS = 1_000
 
 
 class Replay:
@@ -270,10 +271,13 @@ class Sent:
 
     @cached_property
     def load(self) -> IntArray:
-        """The replicas that contend in the round that a typical frame meets."""
-        busy = np.einsum("s,sr->r", self.frames, self.pattern)  # Quicker than `@` on integers.
-        typical = np.abs(busy - (busy @ busy) / max(busy.sum(), 1)).argmin()
-        return self.frames * self.pattern[:, typical]
+        """The frames that contend, as (sensors, rounds), in a sample of the busy rounds."""
+        # The last round also has every delayed frame that was still to leave.
+        busy = self.pattern[:, : -1 if self.ends.delay else None].any(axis=0)
+        rounds = np.flatnonzero(busy == busy.max())
+        size = min(len(rounds), _LOAD_ROUNDS)
+        sample = np.random.default_rng(0).choice(rounds, size, replace=False)
+        return self.frames[:, None] * self.pattern[:, sample]
 
 
 def _shares(marks: BoolArray) -> FloatArray:

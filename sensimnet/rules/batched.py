@@ -51,6 +51,8 @@ class Batched(Rule):
     """The length of a stride, in thresholds. A long one suits a steady trend, a short one noise."""
     frame_bytes: Annotated[int, Field(ge=1, le=255)] | None = None
     """The room in its node's frame. On LoRaWAN a frame is only as long as what it holds."""
+    head_start: Annotated[int, Field(ge=0, le=MOST_DELAY)] = 0
+    """Its node's first frame leaves this many rounds early, so that nodes can take turns."""
 
     @property
     def deadband(self) -> float:
@@ -100,6 +102,7 @@ class Coding(NamedTuple):
     stride: IntArray  # At most 2 × tolerance + 1, so that some stride always comes near enough.
     quiet: IntArray  # So many rounds after a sensor's last frame, its value is noted anyway.
     wait: int  # The rounds from a frame's first change until it leaves.
+    head_start: int  # How much less than that a frame waits which begins with a first value.
     room_bits: int  # For the changes. The rest of the frame is kept for its last distance.
     padded_bytes: int  # The size of every frame, or 0 where each is as short as it can be.
 
@@ -138,8 +141,9 @@ class BatchedExchange(Exchange):
         self._size = min(max(least, *(rule.frame_bytes or usual for rule in rules)), most)
         room_bits = 8 * self._size - last_bits
         padded_bytes = 0 if node.packed else self._size
+        head_start = max(rule.head_start for rule in rules)
         self.coding = Coding(
-            bits, tolerance, stride, heartbeat - wait, wait, room_bits, padded_bytes
+            bits, tolerance, stride, heartbeat - wait, wait, head_start, room_bits, padded_bytes
         )
         self.lengths = np.array([0, self._size + node.check_bytes])
         super().__init__(sensors, rules, wiring)
@@ -238,7 +242,7 @@ def _pack(
             if frame.bits and frame.bits + needed > coding.room_bits:
                 size = _leave(node, now, may_send, data[filled:])
             if not frame.bits:
-                frame.first_round = now
+                frame.first_round = now - coding.head_start if sensor.held == _NONE else now
                 frame.position = count * now - 1
             _write_code(node, position - frame.position)
             if sensor.in_frame:

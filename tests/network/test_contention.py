@@ -72,7 +72,7 @@ def test_a_lone_frame_never_collides_with_itself_and_each_relay_waits_for_it():
 @pytest.mark.parametrize(("nodes", "acks", "received", "transmissions", "delay_ms"), NS3_STAR)
 def test_the_star_is_near_ns3(nodes, acks, received, transmissions, delay_ms):
     star = loaded([1] * nodes, acks=acks)
-    sent = star.mac.hops(star, star.load).sender_tx_us / 1184
+    sent = star.mac.hops(star, star.load[:, None], np.full(len(star.load), 20)).sender_tx_us / 1184
     assert star.delivery == pytest.approx([received] * nodes, abs=0.02)
     assert sent == pytest.approx([transmissions] * nodes, rel=0.03)
 

@@ -16,6 +16,7 @@ from sensimnet.core.quantiser import Quantiser
 from sensimnet.core.sending import Wiring
 from sensimnet.core.series import Series
 from sensimnet.core.streams import Streams
+from sensimnet.planning.evaluate import Trial
 from sensimnet.planning.replay import Replay
 from sensimnet.rules import Batched
 from sensimnet.rules.batched import _NONE, _unpack
@@ -87,6 +88,44 @@ def test_no_miss_passes_the_threshold_and_the_engines_agree(mac):
     assert batch["frames"] == events["frames"] < 2 * 1300 / 15
     sending_mj = [row["state_energy_mj"]["transmit"] for row in (batch, events)]
     assert sending_mj[0] == pytest.approx(sending_mj[1])
+
+
+@pytest.mark.parametrize("mac", ["csma", "lorawan"])
+@pytest.mark.parametrize("in_turns", [False, True])
+def test_planning_expects_the_collisions_of_long_frames(mac, in_turns):
+    """Nodes that send in the same rounds collide, and those that take turns do not."""
+    nodes = 12
+    plan = {"threshold": 0.02, "heartbeat": 24, "frame_bytes": 60}
+    scenario = {
+        "data": {"synthetic": {"coefficients": [1] * nodes, "persistence": 0.99}},
+        "sensors": {"noise_variance": 0},
+        "link": {"kind": "packet"},
+        "run": {"period_s": 10, "rounds": 20_000, "policies": ["p"]},
+        "plans": {"p": {"rule": "batched", "delay": 24, **plan}},
+        **MACS[mac],
+    }
+    scenario["plans"]["p"]["head_start"] = [2 * node * in_turns for node in range(nodes)]
+    results = sn.run(scenario, jobs=1)
+    [row] = results.to_dict()["results"]
+    problem = sn.load_problem(scenario)
+    expected = Trial(problem, results.recommended.rules, Streams()).loaded.network.noise.delivery
+    assert (row["delivery_ratio"] == 1) == in_turns
+    assert 1 - expected.mean() == pytest.approx(1 - row["delivery_ratio"], rel=0.15)
+    assert row["predicted_energy_mj"] == pytest.approx(row["energy_mj"], rel=0.03)
+
+
+def test_the_policy_lets_nodes_take_turns_so_that_a_long_delay_keeps_its_miss():
+    scenario = {
+        "data": {"file": walk(6000, "abcdefghi").div(4), "targets": "all"},
+        "sensors": {"noise_variance": 0},
+        "radio": LORA["radio"] | {"spreading_factor": 12},
+        "budget": {"within": 0.2, "delay_s": 144 * 300},
+        "run": {"period_s": 300, "rounds": 1500, "policies": ["batched"]},
+        "sweep": {"run.seed": [0, 1, 2]},
+    }
+    for row in sn.run(scenario, jobs=1).to_dict()["results"]:
+        assert len({rule["head_start"] for rule in row["rules"].values()}) == 9
+        assert max(row["worst_miss_by_target"].values()) <= 0.2
 
 
 def timed_walk(gap_rounds=0):
@@ -189,8 +228,8 @@ def test_what_cannot_work_is_refused_by_name(plan, tables, words):
 @pytest.mark.parametrize(
     ("plan", "tables"),
     [
-        ({"heartbeat": 40, "every": [1, 3, 1], "grid": [1, 2, 1.5]}, LORA),
-        ({"frame_bytes": 9, "threshold": [0.02, 0.3, 0]}, {}),
+        ({"heartbeat": 40, "every": [1, 3, 1], "grid": [1, 2, 1.5], "head_start": 7}, LORA),
+        ({"frame_bytes": 9, "threshold": [0.02, 0.3, 0], "head_start": [20, 20, 30]}, {}),
         ({"delay": 2}, {"radio": LORA["radio"] | {"spreading_factor": 12}, "period_s": 20}),
         ({"heartbeat": 5}, {"sensors": {"names": list("abcdefghijklm")}, **LORA}),
     ],

@@ -156,8 +156,12 @@ class Mac(ABC):
     # For planning.
 
     @abstractmethod
-    def hops(self, topology: Topology, load: IntArray) -> Hops:
-        """Return the means for a frame on each node's hop, while sensors take `load` replicas."""
+    def hops(self, topology: Topology, load: IntArray, size_bytes: IntArray) -> Hops:
+        """Return the means for a frame on each node's hop, while sensors take `load` replicas.
+
+        `load` is (sensors, rounds). Frames meet each other at their `size_bytes`. The time for
+        sending is still that of a frame of one value, since `Costs` charges for each further byte.
+        """
 
     def costs(self, topology: Topology, hops: Hops, supply: Battery) -> Costs:
         """Return what frames cost, and the room that a round has for them."""

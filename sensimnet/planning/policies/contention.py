@@ -18,10 +18,7 @@ _BRIEF_ROUNDS = 2
 
 def is_contended(problem: Problem) -> bool:
     """Return whether a plan's frames change the network."""
-    # Two loads, since a network that already carries one of them answers with itself.
-    network = problem.network
-    one_each = np.minimum(1, problem.max_replicas)
-    return any(network.under_load(load) is not network for load in (one_each, 2 * one_each))
+    return under_load(problem, problem.min_replicas) is not problem
 
 
 def under_own_load(problem: Problem, budget: Budget, replicas: IntArray, refit: bool) -> Allocation:
@@ -45,7 +42,7 @@ def fixed_point_plans(
     as predicted under it. Without contention that is the first plan alone.
     """
     problem, first = limits.problem, choose(limits)
-    if problem.network.under_load(first) is problem.network:
+    if not is_contended(problem):
         return [predicted(problem, first, refit)]
     by_load: dict[bytes, Limits] = {}
 

@@ -38,8 +38,8 @@ class Csma(Mac):
         own_ack_us = 2 * standard.TURNAROUND_US + standard_radio(spec.radio).ack_us
         self._longest_wait_us = own_ack_us + contention_us
 
-    def hops(self, topology: Topology, load: IntArray) -> Hops:
-        return sampled_hops(topology, load)
+    def hops(self, topology: Topology, load: IntArray, size_bytes: IntArray) -> Hops:
+        return sampled_hops(topology, load, size_bytes)
 
     def longest_us(self, turn: Turn, hop: int) -> int:
         """A relay waits awake while the frame crosses all the hops before it."""
@@ -59,33 +59,36 @@ class Csma(Mac):
 _SEED = Draws(Streams()).seed("planning", "contention")
 
 
-def sampled_hops(topology: Topology, load: IntArray) -> Hops:
+def sampled_hops(topology: Topology, load: IntArray, size_bytes: IntArray) -> Hops:
     """Return the means for each node's hop while the sensors take `load` replicas.
 
-    A node with nothing to send gets the means that one frame of its own would meet, from a second
-    run in which the sleeping sensors take turns to add a frame.
+    A node with little or nothing to send gets the means that one frame of its own would meet,
+    from a second run in which such nodes take turns to add a frame.
     """
     spec = topology.spec
     homes = topology.homes
-    frames = np.array([each.frames(k) for each, k in zip(spec.sensors, load.tolist(), strict=True)])
-    kind = _kinds(topology, np.bincount(homes, frames, topology.fusion))
-    total = int(frames.sum())
-    busy_kinds = len(np.unique(kind[homes[frames > 0]]))
+    frames = np.where(spec.on_node[:, None], load > 0, load)
+    most = frames.max(axis=1)
+    kind = _kinds(topology, np.bincount(homes, most, topology.fusion))
+    total = int(frames.sum(axis=0).mean())
+    busy_kinds = len(np.unique(kind[homes[most > 0]]))
     pairs = -(-max(_LEAST_FRAMES, _FRAMES_A_KIND * busy_kinds) // max(2 * total, 4))
-    means, known = _means(topology, kind, frames[:, None], pairs if total else 0)
+    means, known = _means(topology, kind, frames, size_bytes, pairs if total else 0)
 
     unknown = np.flatnonzero(~known[homes] & ~np.isin(homes, list(topology.dead)))
     tried = unknown[np.unique(kind[homes[unknown]], return_index=True)[1]]
     if len(tried):
         columns = -(-len(tried) // max(total // _TRIAL_SHARE, 1))
-        trials = np.repeat(frames[:, None], columns, axis=1)
+        trials = frames.take(range(columns), axis=1, mode="wrap")
         trials[tried, np.arange(len(tried)) % columns] = 1
         each = max(pairs // (2 * columns), min(_TRIAL_PAIRS, pairs))
-        means = np.where(known, means, _means(topology, kind, trials, columns * each)[0])
-    delivery, sending_us, contending_us, answering_us, listening_us = means
+        means = np.where(
+            known, means, _means(topology, kind, trials, size_bytes, columns * each)[0]
+        )
+    delivery, sent, contending_us, answering_us, listening_us = means
     return Hops(
         delivery=delivery,
-        sender_tx_us=sending_us,
+        sender_tx_us=sent * spec.radio.frame_us,
         sender_rx_us=contending_us,
         receiver_tx_us=answering_us,
         receiver_rx_us=listening_us,
@@ -106,13 +109,13 @@ def _kinds(topology: Topology, frames: IntArray) -> IntArray:
 
 
 def _means(
-    topology: Topology, kind: IntArray, frames: IntArray, pairs: int
+    topology: Topology, kind: IntArray, frames: IntArray, size_bytes: IntArray, pairs: int
 ) -> tuple[FloatArray, BoolArray]:
-    """Play pairs of rounds. Return five means for each node, and whether its kind had a frame."""
+    """Play pairs of rounds. Return five means for each node, and if its kind had enough frames."""
     sensors = np.flatnonzero(frames.any(axis=1))
     ready_us = topology.spec.radio.wake_us
     draws = Draws(Streams())
-    payloads = dict.fromkeys(sensors.tolist(), topology.spec.radio.payload_bytes)
+    payloads = {sensor: size_bytes.item(sensor) for sensor in sensors.tolist()}
     rounds = Rounds(topology, payloads, ready_us, _SEED, draws)
     shares = np.append(topology.spec.burst_shares[rounds.nodes], 0.0)
     work = Work(frames[sensors], frames[sensors] > 0, _bad_rounds(shares, pairs), mirrored=True)
@@ -123,7 +126,7 @@ def _means(
 
     handled = by_kind(stations["handled"])
     totals = [by_kind(each) for each in _totals(stations, rounds)]
-    return np.array(totals) / np.maximum(handled, 1), handled > 0
+    return np.array(totals) / np.maximum(handled, 1), handled >= min(max(pairs, 1), _TRIAL_PAIRS)
 
 
 def _bad_rounds(shares: FloatArray, rounds: int) -> FloatArray:
@@ -142,15 +145,14 @@ def _totals(stations: Records, rounds: Rounds) -> list[FloatArray]:
     """
     receiver = stations["receiver"]
     handled = stations["handled"]
-    sending_us = stations["transmit_us"]
     answering_us = stations["acks"] * rounds.rules.ack_us
     own_acks_us = np.bincount(receiver, answering_us, len(stations) + 1)[:-1]
     waiting_us = stations["awake_us"] - stations["working_us"] - own_acks_us
     each_waited_us = np.append(waiting_us.clip(0) / stations["expected"].clip(1), 0.0)
     return [
         handled - stations["lost"].sum(axis=1),
-        sending_us,
-        (stations["working_us"] - sending_us + waiting_us.clip(max=0)).clip(0),
+        stations["transmissions"],
+        (stations["working_us"] - stations["transmit_us"] + waiting_us.clip(max=0)).clip(0),
         answering_us,
         each_waited_us[receiver] * handled,
     ]

@@ -44,8 +44,8 @@ class Lorawan(Mac):
     def set_up(cls, spec: NetworkSpec, streams: Streams) -> NetworkSpec:
         return as_star(spec, streams)
 
-    def hops(self, topology: Topology, load: IntArray) -> Hops:
-        return packed_hops(self._uplinks, topology, load)
+    def hops(self, topology: Topology, load: IntArray, size_bytes: IntArray) -> Hops:
+        return packed_hops(self._uplinks, topology, load, size_bytes)
 
     def costs(self, topology: Topology, hops: Hops, supply: Battery) -> Costs:
         assert isinstance(hops, PackedHops)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
+from sensimnet.core.arrays import BoolArray, FloatArray, IntArray, divided
 from sensimnet.network.bursts import attempts_in_bursts
 from sensimnet.network.costs import Costs, Hops, Limit, Packing
 from sensimnet.network.macs.lorawan.uplinks import Uplinks
-from sensimnet.network.radios.lora import WINDOW_DELAYS_US
+from sensimnet.network.radios.lora import MOST_PAYLOAD_BYTES, WINDOW_DELAYS_US
 from sensimnet.network.spec import NetworkSpec
 from sensimnet.network.topology import Topology
 
@@ -28,7 +28,9 @@ class PackedHops(Hops):
     confirmed: FloatArray  # The chance that an ACK ends that.
 
 
-def packed_hops(uplinks: Uplinks, topology: Topology, load: IntArray) -> PackedHops:
+def packed_hops(
+    uplinks: Uplinks, topology: Topology, load: IntArray, size_bytes: IntArray
+) -> PackedHops:
     """Return the means for each node's frame under this load.
 
     Retries add to the traffic that causes them, so the two are worked out in turn.
@@ -36,9 +38,17 @@ def packed_hops(uplinks: Uplinks, topology: Topology, load: IntArray) -> PackedH
     spec = topology.spec
     channel = topology.channel
     nodes = topology.fusion
-    awake = np.bincount(topology.homes, load > 0, nodes).astype(int)
-    values = awake.clip(1)  # A node that sleeps is asked what its first value would meet.
-    air_us = uplinks.holding(values)
+    by_round = np.zeros((nodes, load.shape[1]), dtype=int)
+    np.add.at(by_round, topology.homes, load.clip(max=1))
+    sends = by_round > 0
+    frames = sends.sum(axis=1)
+    # A node that sleeps is asked what its first value would meet.
+    values = (by_round.sum(axis=1) // frames.clip(1)).clip(1)
+    # The chance that a node sends in the round of another node's frame.
+    present = divided(sends @ (sends.sum(axis=0) - 1), frames.sum() - frames, 1.0) * (frames > 0)
+    each_bytes = np.zeros(nodes, dtype=int)
+    np.maximum.at(each_bytes, topology.homes, size_bytes)
+    air_us = uplinks.air_us[np.arange(nodes), (values * each_bytes).clip(max=MOST_PAYLOAD_BYTES)]
     alone, acked = map(topology.along_routes, (channel.delivery, channel.ack_delivery))
     rivals = _Rivals(uplinks, air_us, topology.along_routes(channel.power), spec.period_us)
     again = np.minimum(2 * air_us / uplinks.spread_us, 1) / uplinks.channels
@@ -47,7 +57,7 @@ def packed_hops(uplinks: Uplinks, topology: Topology, load: IntArray) -> PackedH
     sent = np.ones(nodes)
     repeated = np.zeros(nodes)
     for _ in range(_MOST_STEPS):
-        clear = rivals.clear(sent * (awake > 0))
+        clear = rivals.clear(sent * present)
         heard = alone * clear * (1 - again * repeated)
         before = sent
         delivery, sent, _, confirmed = attempts_in_bursts(spec, heard, acked, 0, next_us)
@@ -59,7 +69,7 @@ def packed_hops(uplinks: Uplinks, topology: Topology, load: IntArray) -> PackedH
     nothing = np.zeros(nodes)
     return PackedHops(
         delivery=delivery,
-        sender_tx_us=sent * air_us,
+        sender_tx_us=sent * uplinks.holding(values),
         sender_rx_us=confirmed * uplinks.ack_us + (sent - confirmed) * uplinks.empty_us,
         receiver_tx_us=nothing,
         receiver_rx_us=nothing,

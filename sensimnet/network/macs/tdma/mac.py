@@ -33,7 +33,7 @@ class Tdma(Mac):
         self._radio = standard_radio(spec.radio)
         self.guard_share = 2e-6 * spec.clock_ppm
 
-    def hops(self, topology: Topology, load: IntArray) -> Hops:
+    def hops(self, topology: Topology, load: IntArray, size_bytes: IntArray) -> Hops:
         """A sender tries until an ACK arrives. A relay acknowledges every copy.
 
         It listens in every slot that is kept for a frame to it, but only briefly in an empty one.

@@ -244,6 +244,15 @@ class BatchedFamily(Family):
         tuned = Batched.tuned(replay_of(self.problem, Streams()), whole)
         return {sensor: tuned[sensor] for sensor in rules}
 
+    def in_step(self, rules: AwakeRules) -> AwakeRules:
+        """Spread the nodes over the delay. Else all would send in the same rounds, and collide."""
+        carries = self.problem.costs.carries
+        head_starts = carries.argmax(axis=0) * self.delay // len(carries)
+        return {
+            sensor: rule.model_copy(update={"head_start": head_starts.item(sensor)})
+            for sensor, rule in rules.items()
+        }
+
 
 @dataclass(frozen=True, eq=False)
 class UsersFamily(Family):
