@@ -4,6 +4,7 @@ import ast
 import inspect
 import json
 import re
+import sys
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -12,6 +13,9 @@ from typing import Any, get_args
 import typer.main
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
+
+# Reading each field's docstring would slow the start of every command, so it is asked for here.
+BaseModel.model_config["use_attribute_docstrings"] = True
 
 from sensimnet.cli import app
 from sensimnet.field.plan_file import PlanFile
@@ -141,5 +145,8 @@ def generated() -> dict[Path, str]:
 
 
 if __name__ == "__main__":
-    for path, text in generated().items():
+    stale = {path: text for path, text in generated().items() if path.read_text("utf-8") != text}
+    if "--check" in sys.argv and stale:
+        sys.exit(f"Out of date: {', '.join(path.name for path in stale)}. Run `make docs`.")
+    for path, text in stale.items():
         path.write_text(text, encoding="utf-8")

@@ -14,7 +14,6 @@ from typer.testing import CliRunner
 
 import sensimnet as sn
 from benchmarks.__main__ import BENCHMARKS
-from docs.generate import generated
 from sensimnet.cli import app
 from sensimnet.scenario import values
 from sensimnet.scenario.messages import known_keys
@@ -136,8 +135,9 @@ def test_the_architecture_names_only_files_that_exist():
 
 
 def test_the_generated_tables_and_schemas_are_those_of_the_code():
-    stale = [path.name for path, text in generated().items() if path.read_text("utf-8") != text]
-    assert stale == [], "run `make docs`"
+    check = [sys.executable, ROOT / "docs" / "generate.py", "--check"]
+    done = subprocess.run(check, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_the_scenario_reference_explains_every_key():

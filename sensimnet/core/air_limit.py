@@ -37,7 +37,7 @@ class AirLimit(BaseModel):
     under about 92% of the limit in every span is never held back.
     """
 
-    model_config = ConfigDict(frozen=True, defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     windows: tuple[Window, ...]
     frame_us: tuple[Annotated[int, Field(ge=0, le=10**11)], ...]

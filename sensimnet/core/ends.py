@@ -5,7 +5,8 @@ A user's rule is run by calling its sender and receiver round by round, and chec
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import count, pairwise
 from numbers import Real
 from typing import Any
@@ -23,6 +24,7 @@ from sensimnet.core.user_code import UserCode
 _TRIAL_ROUNDS = 100
 _SLIP_ROUNDS = 37  # A prime, whose multiples spread over a day of hours or of ten minutes.
 _NUMBER: Any = float, Real  # The first is much the quicker to check.
+_SEQUENCE = tuple, list, np.ndarray
 _LARGEST = 1e150  # The square of any larger number is not finite.
 
 
@@ -53,7 +55,12 @@ class Ends:
             self.size_bytes[exchange.sensors] = exchange.size_bytes
 
     def send(
-        self, first_round: int, readings: FloatArray, fresh: BoolArray | None = None, slips: int = 0
+        self,
+        first_round: int,
+        readings: FloatArray,
+        fresh: BoolArray | None = None,
+        slips: int = 0,
+        known: dict[Any, Any] | None = None,
     ) -> Messages:
         """Turn a (sensors, rounds) table of mean readings into messages, in place.
 
@@ -61,15 +68,17 @@ class Ends:
         the rounds are cut into so many blocks, and the schedule has another phase in each.
         """
         rounds = readings.shape[1]
-        clock = np.arange(rounds)
-        clock += _SLIP_ROUNDS * (clock * slips // rounds)
         unread = np.isinf(readings)
         for rule, row in zip(self.rules, unread, strict=True):
-            if rule.every > 1 or not rule.replicas:
-                row |= ~rule.reads(first_round, rounds + _SLIP_ROUNDS * slips)[clock]
+            if not rule.replicas:
+                row[:] = True
+            elif rule.every > 1:
+                row |= ~rule.reads(first_round, rounds + _SLIP_ROUNDS * slips)[
+                    _clock(rounds, slips)
+                ]
         np.copyto(readings, np.nan, where=unread)
         fresh = np.zeros(rounds, dtype=bool) if fresh is None else fresh
-        messages = Messages(first_round, readings, fresh, {}, {})
+        messages = Messages(first_round, readings, fresh, {}, {}, {} if known is None else known)
         for exchange in self.exchanges:
             exchange.send(messages)
         return messages
@@ -93,6 +102,12 @@ class Ends:
         for exchange in self.exchanges:
             exchange.receive(messages, values, frames)
         return Received(values, frames)
+
+
+@lru_cache(maxsize=4)
+def _clock(rounds: int, slips: int) -> IntArray:
+    clock = np.arange(rounds)
+    return clock + _SLIP_ROUNDS * (clock * slips // rounds)
 
 
 def sensors_by_node(rules: Sequence[Rule], wiring: Sequence[Wiring]) -> list[list[int]]:
@@ -172,18 +187,21 @@ def _step_from(rule: Rule, method: Callable[[], Any]) -> UserCode:
 
 def _checked(step: UserCode, given: Any, round_index: int, numbers: int | None) -> Message:
     """Return what a sender gave as a message of so many numbers, or say what is wrong with it."""
-    message = given if isinstance(given, tuple | list | np.ndarray) else ()
-    if not (len(message) and all(isinstance(x, _NUMBER) and abs(x) < _LARGEST for x in message)):
+    try:
+        sound = isinstance(given, _SEQUENCE) and len(given) and math.hypot(*given) < _LARGEST
+    except (TypeError, OverflowError):
+        sound = False
+    if not sound:
         raise step.failure(
             f"returned {given!r:.60} from its sender in round {round_index}. "
             "Return a tuple of finite numbers, or None."
         )
-    if len(message) != (numbers or len(message)):
+    if numbers and len(given) != numbers:
         raise step.failure(
-            f"returned a message of length {len(message)} in round {round_index}, and "
+            f"returned a message of length {len(given)} in round {round_index}, and "
             f"another of length {numbers}. Its messages must all have one length."
         )
-    return tuple(map(float, message))
+    return tuple(map(float, given))
 
 
 class SteppedExchange(Exchange):
@@ -204,11 +222,20 @@ class SteppedExchange(Exchange):
         return [n * each.value_bytes for n, each in zip(self._numbers, self.wiring, strict=True)]
 
     def send(self, messages: Messages) -> None:
-        first_round, values, fresh, _, contents = messages
+        key = *self.sensors, *self.rules
+        if key not in messages.known:
+            messages.known[key] = self._stepped(messages)
+        messages.values[self.sensors] = np.nan
+        for sensor, (offsets, table) in zip(self.sensors, messages.known[key], strict=True):
+            messages.values[sensor, offsets] = table[:, 0]
+            messages.contents[sensor] = offsets, table
+
+    def _stepped(self, messages: Messages) -> list[tuple[IntArray, FloatArray]]:
+        """Return, for each sensor, where among the rounds it sends, and a row for each message."""
+        first_round, values, fresh, *_ = messages
         pairs = zip(self.wiring, self.sensors, strict=True)
         readings = [each.as_sent(values[sensor]).tolist() for each, sensor in pairs]
-        values[self.sensors] = np.nan
-        contents |= {sensor: {} for sensor in self.sensors}
+        sent: list[dict[int, Message]] = [{} for _ in readings]
         for offset, restart in enumerate(fresh.tolist()):
             if restart:
                 self._start_senders()
@@ -216,7 +243,7 @@ class SteppedExchange(Exchange):
                 continue
             now = first_round + offset
             size_bytes = 0
-            for index, step in enumerate(self._senders):
+            for index, step in self._senders:
                 if math.isnan(reading := readings[index][offset]):
                     continue
                 try:
@@ -224,37 +251,40 @@ class SteppedExchange(Exchange):
                 except (Exception, SystemExit) as error:
                     raise step.raised(error) from error
                 if given is not None:
-                    sensor = self.sensors[index]
-                    message = _checked(step, given, now, self._numbers[index])
-                    values[sensor, offset], contents[sensor][offset] = message[0], message
+                    sent[index][offset] = _checked(step, given, now, self._numbers[index])
                     self._due[index] = now + (self.rules[index].heartbeat or math.inf)
                     size_bytes += self.size_bytes[index]
             if self.limit and size_bytes:
                 charge(self.meter, size_bytes)
+        return [
+            (np.fromiter(own, int), np.fromiter(own.values(), (float, (numbers,))))
+            for own, numbers in zip(sent, self._numbers, strict=True)
+        ]
 
     def receive(self, messages: Messages, values: FloatArray, frames: IntArray) -> None:
         edges = sorted({0, *np.flatnonzero(messages.fresh).tolist(), values.shape[1]})
         for index, (sensor, rule) in enumerate(zip(self.sensors, self.rules, strict=True)):
+            offsets, table = messages.contents[sensor]
+            came = frames[sensor, offsets] > 0
+            offsets, table = offsets[came], table[came]
             # The link carried the first number as it would a reading. Only its noise is kept.
-            noise = values[sensor] - self.wiring[index].as_sent(messages.values[sensor])
-            arrived: list[Message | None] = [None] * len(noise)
-            for offset in np.flatnonzero(frames[sensor]).tolist():
-                first, *rest = messages.contents[sensor][offset]
-                arrived[offset] = (first + noise.item(offset), *rest)
+            table[:, 0] += values[sensor, offsets] - self.wiring[index].as_sent(table[:, 0])
+            arrived = dict(zip(offsets.tolist(), map(tuple, table.tolist()), strict=True))
             for start, stop in pairwise(edges):
                 if messages.fresh[start]:
                     self._receivers[index] = _step_from(rule, rule.receiver)
+                by_round = map(arrived.get, range(start, stop))
                 values[sensor, start:stop] = _received(
-                    self._receivers[index], messages.first_round + start, arrived[start:stop]
+                    self._receivers[index], messages.first_round + start, by_round
                 )
             frames[sensor] = np.where(np.isnan(values[sensor]), 0, frames[sensor].clip(1))
 
     def _start_senders(self) -> None:
-        self._senders = [_step_from(rule, rule.sender) for rule in self.rules]
+        self._senders = list(enumerate(_step_from(rule, rule.sender) for rule in self.rules))
         self._due = [-math.inf] * len(self.rules)  # The round from which each must send.
 
 
-def _received(step: UserCode, first_round: int, arrived: list[Message | None]) -> list[float]:
+def _received(step: UserCode, first_round: int, arrived: Iterable[Message | None]) -> list[float]:
     """Return what a receiver makes of consecutive rounds."""
     try:
         values = list(map(step.function, count(first_round), arrived))

@@ -57,7 +57,6 @@ class Rule(BaseModel, ABC):
         frozen=True,
         extra="forbid",
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
         defer_build=True,
     )
 
@@ -189,9 +188,10 @@ class Messages(NamedTuple):
     fresh: BoolArray  # (rounds,) The round follows a gap in a log, so both ends start afresh.
     sizes: dict[int, Any]  # By sensor, where it varies: the payload's bytes in each round.
     contents: dict[int, Any]  # By sensor, all else that its receiver needs.
+    known: dict[Any, Any]  # What slow exchanges made of the same readings, from a cold start.
 
 
-NO_MESSAGES = Messages(0, np.empty((0, 0)), np.empty(0, dtype=bool), {}, {})
+NO_MESSAGES = Messages(0, np.empty((0, 0)), np.empty(0, dtype=bool), {}, {}, {})
 
 
 class Exchange(ABC):

@@ -32,9 +32,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class Stored(BaseModel):
     """A frozen model whose docstrings describe it in the JSON Schema."""
 
-    model_config = ConfigDict(
-        frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     def to_dict(self) -> Fields:
         """Return all of it as strict JSON's values."""

@@ -160,6 +160,8 @@ class Trial:
     @cached_property
     def loaded(self) -> Problem:
         """The problem while its network carries these frames."""
+        if idle(self.problem) is self.problem:  # Then nothing contends, and nothing need be sent.
+            return self.problem
         return under_load(self.problem, self.sent.load, self.sent.size_bytes)
 
     @cached_property

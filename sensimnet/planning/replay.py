@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
@@ -56,6 +57,7 @@ class Replay:
             self.reading_variance = self._noise.reading_variance
             self._offset_variance = self._noise.offset_variance
         self._normals = cache(self._drawn_normals)
+        self._known: dict[Any, Any] = {}
 
     def means(self, sensor: int, replicas: int) -> FloatArray:
         """Return the mean of this many readings in each round."""
@@ -69,7 +71,7 @@ class Replay:
 
     def send(self, rules: Sequence[Rule]) -> "Sent":
         """Return what is sent under these rules, one for each sensor."""
-        return Sent(self, tuple(rules), range(len(rules)))
+        return Sent(self, tuple(rules), range(len(rules)), self._known)
 
     def carry(
         self,
@@ -130,7 +132,7 @@ class Replay:
         Return the value that the fusion centre holds in each round (NaN before the first), the
         rounds in which it sends, and the mean payload of a frame in bytes.
         """
-        sent = Sent(self, (rule,), [sensor])
+        sent = Sent(self, (rule,), [sensor], {})
         received = self.carry(sent)
         [held] = hold_last(received.values, received.frames == 0, np.full(1, np.nan))
         return held, sent.sends[0], float(sent.size_bytes[0])
@@ -169,6 +171,7 @@ class Sent:
     replay: Replay
     rules: tuple[Rule, ...]
     sensors: Sequence[int]
+    known: dict[Any, Any]  # See `Messages`.
 
     @cached_property
     def wiring(self) -> list[Wiring]:
@@ -207,7 +210,7 @@ class Sent:
         for row in np.flatnonzero(self.replicas).tolist():
             readings[row, : len(rows)] = replay.means(self.sensors[row], self.rules[row].replicas)
         fresh = np.append(rows.gaps > 0, np.zeros(delay, dtype=bool))
-        return self.ends.send(replay.first_round, readings, fresh, replay.slips)
+        return self.ends.send(replay.first_round, readings, fresh, replay.slips, self.known)
 
     @cached_property
     def sends(self) -> BoolArray:

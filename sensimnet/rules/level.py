@@ -37,7 +37,7 @@ class LevelRule(Rule):
 
         def step(round_index: int, reading: float, must: bool = False) -> Message | None:
             values = np.array([[reading if math.isfinite(reading) else math.nan]])
-            _decide(*node.arguments(Messages(round_index, values, fresh, {}, {})))
+            _decide(*node.arguments(Messages(round_index, values, fresh, {}, {}, {})))
             return None if math.isnan(values.item()) else (values.item(),)
 
         return step
@@ -182,7 +182,8 @@ class LevelExchange(Exchange):
         return values, int(first_round), fresh, *own
 
     def send(self, messages: Messages) -> None:
-        compiled(_decide)(*self.arguments(messages))
+        if self.limit or any(rule.one_frame for rule in self.rules):  # Else every reading is sent.
+            compiled(_decide)(*self.arguments(messages))
 
 
 def _decide(

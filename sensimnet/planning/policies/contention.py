@@ -8,7 +8,7 @@ import numpy as np
 from sensimnet.core.arrays import IntArray
 from sensimnet.core.errors import Infeasible
 from sensimnet.planning.budget import Budget
-from sensimnet.planning.evaluate import Allocation, predicted, under_load
+from sensimnet.planning.evaluate import Allocation, idle, predicted, under_load
 from sensimnet.planning.limits import Limits
 from sensimnet.planning.problem import Problem
 
@@ -18,7 +18,7 @@ _BRIEF_ROUNDS = 2
 
 def is_contended(problem: Problem) -> bool:
     """Return whether a plan's frames change the network."""
-    return under_load(problem, problem.min_replicas) is not problem
+    return idle(problem) is not problem
 
 
 def under_own_load(problem: Problem, budget: Budget, replicas: IntArray, refit: bool) -> Allocation:
