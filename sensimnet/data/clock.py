@@ -1,13 +1,13 @@
 """When each row was logged, from whichever columns say so."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from sensimnet.core.aliases import Names
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.data.cells import Kind
 from sensimnet.data.frame import PART, Column, Frame, lines_named
@@ -31,13 +31,13 @@ _BASES = ("dates", "elapsed time", "time of day", "an unknown unit")
 class Clock:
     """The rows' times, and the columns that are a time or a part of one."""
 
-    columns: tuple[Column, ...]
+    columns: list[Column]
     seconds: FloatArray  # For a table with no times, the rows' numbers.
     basis: str = ""  # One of _BASES, or nothing for a table with no times.
     order: str = ""  # How a date such as 01/02/24 was read.
-    warnings: Names = ()
+    warnings: Sequence[str] = ()
     found: str = ""  # Which columns gave the times, in words.
-    dated: tuple["Clock", ...] = ()  # Every clock in the table that has dates.
+    dated: Sequence["Clock"] = ()  # Every clock in the table that has dates.
 
     @cached_property
     def variety(self) -> int:
@@ -68,14 +68,14 @@ def find_clock(table: Frame, day_first: bool | None, given: Column | None = None
         if column not in parts.values()
         and (clock := _column_clock(table, column, after, day_first, column is given))
     ]
-    columns = (*parts.values(), *(column for clock in clocks for column in clock.columns))
+    columns = [*parts.values(), *(column for clock in clocks for column in clock.columns)]
     is_dated = {"month", "day"} <= parts.keys() or "day of year" in parts
     if is_dated or ("hour" in parts and ("minute" in parts or clocks)):
         basis = "dates" if is_dated else "time of day"
-        clocks.append(Clock((*parts.values(),), parts_seconds(parts), basis))
+        clocks.append(Clock([*parts.values()], parts_seconds(parts), basis))
     if not (clocks := [clock for clock in clocks if np.isfinite(clock.seconds).any()]):
-        return Clock(columns, np.arange(0.0, len(table.lines)))
-    dated = tuple(clock for clock in clocks if clock.basis == "dates")
+        return Clock(columns, np.arange(0.0, table.row_count))
+    dated = [clock for clock in clocks if clock.basis == "dates"]
     # Home Assistant's "last_reported" is when a state was last repeated, and not when it began.
     clocks.sort(
         key=lambda one: (
@@ -88,8 +88,8 @@ def find_clock(table: Frame, day_first: bool | None, given: Column | None = None
     best = _with_time_of_day(*clocks)
     if best.variety == 1:  # This may be the day of the export, beside the time elapsed.
         best = max(clocks, key=lambda clock: clock.variety)
-    best = replace(best, seconds=_filled(best.seconds))
-    seconds = best.seconds
+    seconds = _filled(best.seconds)
+    best = replace(best, seconds=seconds)
     found = "times in " + " and ".join(f'"{column.name}"' for column in best.columns)
     found += f" ({best.order})" * (best.order not in ("", "year first"))
     if best.basis == "time of day" and seconds.max() <= DAY_S:
@@ -144,8 +144,10 @@ def _column_clock(
             return None
         names = [column.name, column.name.rpartition(".")[2], *["time"] * is_given]
         is_first = is_given or column is table.columns[0]
-        times = filter(None, (named_time(name, column, is_first) for name in names))
-        return next((Clock((column,), *time) for time in times), None)
+        for name in names:
+            if time := named_time(name, column, is_first):
+                return Clock([column], *time)
+        return None
     cells = column.text
     columns = [column]
     warnings = []
@@ -167,7 +169,7 @@ def _column_clock(
             f'{unread:,} times in "{column.name}" of {table.source} cannot be read, so each got '
             "that of the row before. Write them all as 2024-03-05 14:30:00."
         )
-    return Clock(tuple(columns), seconds, basis, order, tuple(warnings))
+    return Clock(columns, seconds, basis, order, warnings)
 
 
 def _with_time_of_day(best: Clock, *others: Clock) -> Clock:
@@ -188,10 +190,10 @@ def _with_time_of_day(best: Clock, *others: Clock) -> Clock:
 
 def _past_clock_changes(clock: Clock) -> FloatArray:
     """Add an hour from where summer time ends: at night, the rows go back within one hour."""
-    seconds = moved = clock.seconds
-    steps = np.diff(seconds)
+    moved = clock.seconds
+    steps = np.diff(moved)
     turns = clock.turns
-    hours = np.floor(seconds / HOUR_S)
+    hours = np.floor(moved / HOUR_S)
     is_back = (np.abs(steps[turns - 1]) >= HOUR_S / 2) & (hours[turns] == hours[turns - 1])
     # In an hourly log they stand still instead: a Sunday's hour has twice the rows of the next.
     starts = np.flatnonzero(np.abs(steps) == HOUR_S) + 1
@@ -208,7 +210,8 @@ def _past_clock_changes(clock: Clock) -> FloatArray:
             # Rows that run newest first have the second hour before the turn.
             rows = np.s_[turn:] if np.sign(steps).sum() > 0 else np.s_[turn - 1 :: -1]
             later[rows] |= np.logical_and.accumulate(inside[rows])
-        moved = moved + HOUR_S * later if later.any() else moved
+        if later.any():
+            moved = moved + HOUR_S * later
     return moved
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.errors import InputError, listed
 from sensimnet.data.cells import read_number
-from sensimnet.data.frame import Column, Frame, few
+from sensimnet.data.frame import Column, Frame, few, finite, without_nan
 from sensimnet.data.names import folded
 
 Codes = Sequence[float | str]
@@ -32,12 +32,12 @@ _ANGLE_NAME = re.compile(
 
 def without_missing(log: Frame, missing: Missing) -> Frame:
     """Return the log with each declared code, a number or a word, counted as no value."""
-    by_name = missing if isinstance(missing, Mapping) else {"default": missing}
-    has_default = "default" not in log.names or by_name is not missing
-    default = by_name.get("default", ()) if has_default else ()
-    own = {
-        log.column(name): by_name[name] for name in by_name if name != "default" or not has_default
-    }
+    if isinstance(missing, Mapping):
+        by_name = dict(missing)
+        default = () if "default" in log.names else by_name.pop("default", ())
+    else:
+        by_name, default = {}, missing
+    own = {log.column(name): codes for name, codes in by_name.items()}
     return replace(log, columns=[without_codes(one, own.get(one, default)) for one in log.columns])
 
 
@@ -103,7 +103,7 @@ def odd_values(values: FloatArray) -> tuple[list[float], list[float]]:
     >>> odd_values(np.array([20.0, 21, 999, 22])), odd_values(np.array([1003.0, 1012, 999, 1020]))
     (([999.0], []), ([], []))
     """
-    known = values[~np.isnan(values)]
+    known = without_nan(values)
     codes: list[float] = []
     while len(known) and len(codes) < 8:
         ends = [known.min(), known.max()]
@@ -169,7 +169,7 @@ def wraps_round(column: Column) -> bool:
     high = np.fmax.reduce(column.values)
     if not (-180 <= low < high <= 360 and 300 < high - low <= 360):
         return False
-    known = column.values[~np.isnan(column.values)]
+    known = without_nan(column.values)
     jumps = np.abs(np.diff(known))
     if _ANGLE_NAME.search(column.name) or re.fullmatch(r"°|deg(?:rees|T)?", column.unit):
         return bool((jumps > 300).any())
@@ -190,7 +190,7 @@ def unwrapped(log: Frame, names: Sequence[str], wrap_deg: float | None = None) -
             )
     if wrap_deg is None:
         early = np.concatenate([one.values[: len(one.values) // 2 + 1] for one in angles])
-        counts = np.histogram(early[np.isfinite(early)] % 360, 36, (0, 360))[0]
+        counts = np.histogram(finite(early) % 360, 36, (0, 360))[0]
         distances = np.abs((np.arange(36)[:, None] - np.arange(36) + 17.5) % 36 - 18)
         wrap_deg = 10.0 * int((distances**-2 @ counts).argmin()) or 360.0
     columns = [

@@ -68,16 +68,14 @@ class Column:
         import pyarrow.compute as pc
 
         is_word = self.text.is_valid()
-        is_known = is_missing
-        if self.kind is Kind.STAMP:
+        has_stamps = self.kind is Kind.STAMP
+        if has_stamps:
             is_word = pc.match_substring_regex(self.text, r"^\D")
-            is_known = is_stamp  # type: ignore[assignment]
         rows = pc.indices_nonzero(is_word).to_numpy().astype(int)
         rows = rows[np.isnan(self.values[rows])]
         cells = pd.Series(self.text.take(rows).to_pylist(), rows, dtype=object)
-        return cells[
-            ~cells.isin([one for one in cells.unique() if is_known(one) or is_missing(one)])
-        ]
+        known = [one for one in cells.unique() if is_missing(one) or (has_stamps and is_stamp(one))]
+        return cells[~cells.isin(known)]
 
     @cached_property
     def labels(self) -> Any:
@@ -114,18 +112,21 @@ class Frame:
     lines: IntArray  # Each row's line in its file, from 1.
     has_header: bool = True
     warnings: list[str] = field(default_factory=list)
-    left_out: dict[str, list[int]] = field(
-        default_factory=dict
-    )  # Lines that are no rows, by cause.
-    times_s: FloatArray = field(
-        default_factory=lambda: np.empty(0)
-    )  # With no `basis`, row numbers.
+    # The lines that are no rows, by cause.
+    left_out: dict[str, list[int]] = field(default_factory=dict)
+    # With no `basis`, these are the rows' numbers.
+    times_s: FloatArray = field(default_factory=lambda: np.empty(0))
     basis: str = ""  # What the times count: "dates", "elapsed time", and so on.
     one_node: IntArray | None = None  # Where the rows of several nodes are pooled, those of one.
     parts: list[str] = field(default_factory=list)  # How messages name each file or sheet.
     sha256: str = ""
     wrap_deg: float | None = None  # Angles lie in the 360° below this.
     skips_moments: bool = False  # The rounds are some of the moments of a long table.
+
+    @property
+    def row_count(self) -> int:
+        """How many rows were read. In a long table, each column has only some of them."""
+        return len(self.lines)
 
     @property
     def names(self) -> list[str]:
@@ -242,7 +243,7 @@ def stack(source: str, parts: Collection[Frame]) -> Frame:
     for name in names:
         pieces = [
             own.get(name)
-            or Column(name, Notation(), np.full(len(part.lines), np.nan), pa.nulls(len(part.lines)))
+            or Column(name, Notation(), np.full(part.row_count, np.nan), pa.nulls(part.row_count))
             for own, part in zip(by_name, parts, strict=True)
         ]
         main = max(pieces, key=lambda one: len(one.values) * (one.kind is not Kind.EMPTY))
@@ -251,6 +252,16 @@ def stack(source: str, parts: Collection[Frame]) -> Frame:
         columns.append(replace(main, values=np.concatenate(values), text=text))
     found = f"{len(parts)} parts, one after another; the first is {first.found}"
     return Frame(source, found, columns, lines, first.has_header)
+
+
+def finite(values: FloatArray) -> FloatArray:
+    """Return the values that are neither NaN nor infinite."""
+    return values[np.isfinite(values)]
+
+
+def without_nan(values: FloatArray) -> FloatArray:
+    """Return the values that are there, infinite ones included."""
+    return values[~np.isnan(values)]
 
 
 def lines_named(lines: Collection[int]) -> str:

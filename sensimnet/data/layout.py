@@ -1,7 +1,7 @@
 """What a user may say about a log, where detection is not enough."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 
 @dataclass(frozen=True)
@@ -22,3 +22,6 @@ class Layout:
     totals: Sequence[str] = ()  # Columns that are running totals.
     hold: bool = False  # Whether each value stands until the next.
     step_s: float | None = None  # The grid that the readings are put on.
+
+
+LAYOUT_KEYS = [key.name for key in fields(Layout)]

@@ -15,8 +15,10 @@ _SAVE_LESS = "Save a part of it: some of the rows, or only the columns that you 
 def check_bytes(source: str, size: int, state: str) -> None:
     """Refuse a log that is too large; `state` is "on disk" or "unpacked"."""
     if size > MAX_BYTES:
-        limit = f"{MAX_BYTES / 2**20:,.0f} MiB on a file's size {state}"
-        raise InputError(f"{source} is over the limit of {limit}. {_SAVE_LESS}")
+        raise InputError(
+            f"{source} is over the limit of {MAX_BYTES / 2**20:,.0f} MiB on a file's size {state}. "
+            f"{_SAVE_LESS}"
+        )
 
 
 def check_cells(source: str, cells: int, size: str = "") -> None:

@@ -18,7 +18,7 @@ from sensimnet.data.clock import find_clock
 from sensimnet.data.formats import Files, Reader
 from sensimnet.data.frame import PART, Column, Frame, few, lines_named, stack
 from sensimnet.data.layout import Layout
-from sensimnet.data.names import distinct, node_words
+from sensimnet.data.names import distinct, node_words, repeated
 from sensimnet.data.signals import find_signals
 
 # Parts are of one series if their names are the same once one of these is taken out: everything, a
@@ -81,7 +81,7 @@ def _one_log(reader: Reader, parts: list[Frame], wanted: Collection[str]) -> Fra
         kin = (names for names in families if 2 * len(own & names) > min(len(own), len(names)))
         families.setdefault(next(kin, own), {})[part] = labels[part]
     logs = dict(pair for family in families.values() for pair in _stacked(reader, family, wanted))
-    best = max(logs, key=lambda log: (sum(map(log.has, wanted)), bool(log.basis), len(log.lines)))
+    best = max(logs, key=lambda log: (sum(map(log.has, wanted)), bool(log.basis), log.row_count))
     if unread := [logs.pop(log) for log in list(logs) if _time_scale(log) != _time_scale(best)]:
         reader.warnings.append(
             f"Left unread, with no times that fit the rest of {reader.source}: {listed(unread, 4)}."
@@ -91,7 +91,7 @@ def _one_log(reader: Reader, parts: list[Frame], wanted: Collection[str]) -> Fra
 
 def _time_scale(log: Frame) -> str | int:
     """Return what logs must share to be joined: dates, some other times, or their length."""
-    return "dates" if log.basis == "dates" else "times" if log.basis else len(log.lines)
+    return "dates" if log.basis == "dates" else "times" if log.basis else log.row_count
 
 
 def _labels(parts: list[Frame]) -> list[str]:
@@ -107,10 +107,10 @@ def _stacked(
     """Sort a family into the fewest series of consecutive parts. Yield each, with its name."""
     source = reader.source
     layout = reader.layout
-    whole = stack(reader.source, family)
+    whole = stack(source, family)
     clock = find_clock(whole, layout.day_first)  # All the dates together settle which comes first.
     readings = [column for column in whole.columns if column not in clock.columns]
-    ends = np.cumsum([len(part.lines) for part in family])
+    ends = np.cumsum([part.row_count for part in family])
     times, hashes = (
         dict(zip(family, np.split(by_row, ends), strict=False))
         for by_row in (clock.seconds, _row_hashes(readings, clock.seconds))
@@ -148,7 +148,7 @@ def _stacked(
     if len(series) > 1 and clock.order in ("day first", "month first"):
         layout = replace(layout, day_first=clock.order == "day first")
         reader.warnings += clock.warnings
-    repeats = len(whole.lines)
+    repeats = whole.row_count
     del whole, readings
     for label, own in series.items():
         if is_dated:  # Exports may overlap.
@@ -156,7 +156,7 @@ def _stacked(
                 b.at(np.flatnonzero(~np.isin(hashes[b], hashes[a]))) for a, b in pairwise(own)
             ]
         table = stack(source, own)
-        repeats -= len(table.lines)
+        repeats -= table.row_count
         yield find_signals(table, layout, wanted), label or family[own[0]]
     if repeats:
         reader.warnings.append(f"{source}: left out {repeats:,} rows that an earlier part has too.")
@@ -179,7 +179,7 @@ def _joined(source: str, logs: dict[Frame, str]) -> Frame:
     columns = []
     start = 0
     for log, label in logs.items():
-        rows = np.arange(len(log.lines)) + start
+        rows = np.arange(log.row_count) + start
         start += len(rows)
         readings = [column for column in log.columns if not column.role]
         for column in log.columns:
@@ -189,7 +189,7 @@ def _joined(source: str, logs: dict[Frame, str]) -> Frame:
             node = label if len(readings) > 1 and column.rows is None else column.node
             if column.role != "a time":
                 columns.append(replace(column, name=name, rows=column.own(rows), node=node))
-    if len({column.name for column in columns}) < len(columns):
+    if repeated(column.name for column in columns):
         raise InputError(f"The parts of {source} would give two columns one name. Rename a part.")
     first = next(iter(logs))
     return Frame(

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _TIME_WORDS = re.compile(
     "time|timestamp|stamp|date|datetime|epoch|unix|unixtime|utc|millis|micros|elapsed|uptime|ts"
@@ -95,6 +95,15 @@ def last_parts(name: str) -> str:
     ('n1 temp', 'accel.0')
     """
     return re.sub(r"(?<!\S)\S+[.:](?=[^\W\d])", "", name)
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    """Return the names that come more than once, in the order in which they first come.
+
+    >>> repeated("abcba")
+    ['a', 'b']
+    """
+    return [name for name, count in Counter(names).items() if count > 1]
 
 
 def distinct(names: Sequence[str]) -> list[str]:

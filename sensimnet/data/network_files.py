@@ -105,7 +105,7 @@ def read_links(path: Path) -> MeasuredLinks:
             f'The first link in {table.source} has "{delivery.name}" for its delivery probability. '
             "Give a number from 0 to 1, or put the header from,to,delivery above it."
         )
-    measured: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+    measured = defaultdict[tuple[str, str], list[float]](list)
     skipped = table.left_out.get("too few fields", [])
     rows = zip(table.lines, senders, receivers, chances, delivery.text.to_pylist(), strict=True)
     for line, start, end, chance, cell in rows:
@@ -130,10 +130,9 @@ def read_links(path: Path) -> MeasuredLinks:
 def _read(path: Path, header: str, words: Texts) -> tuple[Frame, list[Column]]:
     """Read a table, and find the three columns of the `header` by their names or their order."""
     hint = f"Save it as CSV with decimal points, under the header {header}."
-    reader = Reader(Layout(), has_node_names=True)
     is_positions = "x" in words
     try:
-        table, *more = reader.read(path)
+        table, *more = Reader(Layout(), has_node_names=True).read(path)
     except InputError as error:
         raise InputError(_HINT_WITH_KEY.sub(hint, str(error))) from error
     if more:
@@ -158,11 +157,10 @@ def _read(path: Path, header: str, words: Texts) -> tuple[Frame, list[Column]]:
     named = {}
     for role, options in words.items():
         for word in options.split():
-            if role not in named and (
-                fitting := [one for one in free if word in words_of(one.name)]
-            ):
+            if fitting := [one for one in free if word in words_of(one.name)]:
                 named[role] = min(fitting, key=lambda column: len(column.name))
                 free.remove(named[role])
+                break
     # With more than three columns, their order settles only a name that comes first, or x, y and z.
     in_order = count == 3 or (is_positions and (len(named) >= 2 or (count == 4 and not named)))
     if count < 3 or (len(named) < 3 and not in_order):

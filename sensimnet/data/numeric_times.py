@@ -9,7 +9,7 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.units import SECONDS_PER_DAY
-from sensimnet.data.frame import Column
+from sensimnet.data.frame import Column, finite
 from sensimnet.data.names import is_time_name, words_of
 
 HOUR_S = 3600
@@ -62,8 +62,8 @@ def named_time(name: str, column: Column, is_first: bool) -> tuple[FloatArray, s
     is_unnamed = re.fullmatch(r"c\d+|dt", name)
     if not (is_certain or ((is_hinted or is_unnamed or is_first) and _runs_one_way(column))):
         return None
-    values = _finite(column)
-    known = values[~np.isnan(values)]
+    values = _infinite_as_nan(column)
+    known = finite(values)
     if len(known) < max(len(values) / 2, 3):
         return None
     if (absolute := _absolute(values, known)) is not None:
@@ -131,7 +131,7 @@ def leading_date_parts(columns: Sequence[Column]) -> dict[str, Column]:
 
 def parts_seconds(parts: dict[str, Column]) -> FloatArray:
     """Return the seconds that the parts add up to, which count from 1970 if they make a date."""
-    values = {part: _finite(column) for part, column in parts.items()}
+    values = {part: _infinite_as_nan(column) for part, column in parts.items()}
     seconds: Any = sum(
         values.get(part, 0) * _UNITS_S[part] for part in ("hour", "minute", "second")
     )
@@ -154,19 +154,18 @@ def _calendar_seconds(year: Any, month: Any, day: FloatArray) -> FloatArray:
 
 
 def _runs_one_way(column: Column) -> bool:
-    start = column.values[:50_000]
-    steps = np.diff(start[np.isfinite(start)])
+    steps = np.diff(finite(column.values[:50_000]))
     rises = (steps > 0).sum()
     falls = (steps < 0).sum()
     return bool(len(steps) > 3 and min(rises, falls) < 0.05 * len(steps) < 10 * (rises + falls))
 
 
-def _finite(column: Column) -> FloatArray:
+def _infinite_as_nan(column: Column) -> FloatArray:
     return np.where(np.isinf(column.values), np.nan, column.values)
 
 
 def _holds(column: Column, part: str) -> bool:
-    known = column.values[np.isfinite(column.values)]
+    known = finite(column.values)
     _, low, high, _ = _PARTS[part]
     is_whole = part == "second" or not (known % 1).any()
     return bool(len(known) and is_whole and low <= known.min() <= known.max() <= high)

@@ -24,12 +24,12 @@ _SAMPLE = 20_000  # This many readings show how a sensor reports.
 _USUAL_STEPS_S = np.outer([0.01, 1, 60, 3600], [1, 2, 5, 10, 15, 20, 30]).ravel()
 
 
-def in_rounds(log: Frame, columns: Sequence[Column], layout: Layout, needed: int = 0) -> Frame:
+def in_rounds(log: Frame, columns: list[Column], layout: Layout, needed: int = 0) -> Frame:
     """Return a frame with a row for each round, in which a column has NaN for no reading.
 
     A long table gets the moments of the first `needed` columns, or else those of the rarest.
     """
-    rounds = replace(log, columns=list(columns), warnings=[*log.warnings])
+    rounds = replace(log, columns=columns, warnings=[*log.warnings])
     if layout.hold or layout.step_s:
         table = _on_grid(log, columns, layout)
     elif columns[0].rows is None:
@@ -40,14 +40,15 @@ def in_rounds(log: Frame, columns: Sequence[Column], layout: Layout, needed: int
         # A wide table says which readings belong together, unless hardly any share a row.
         if log.basis and complete < 0.02 * table.count().min():
             series = [table[at].dropna().groupby(level=0).mean() for at in table]
-            table = _nearest(rounds, columns, series)
+            table = _nearest(rounds, series)
     else:
-        table = _long_table(rounds, columns, needed)
+        table = _long_table(rounds, needed)
     if totals := [
         at for at, column in enumerate(columns) if column in map(log.column, layout.totals)
     ]:
         table = _with_increases(table.sort_index(kind="stable"), totals)
-    rounds.times_s, rounds.warnings = table.index.to_numpy(), list(dict.fromkeys(rounds.warnings))
+    rounds.times_s = table.index.to_numpy()
+    rounds.warnings = list(dict.fromkeys(rounds.warnings))
     rounds.columns = [replace(c, values=table[at].to_numpy()) for at, c in enumerate(columns)]
     return rounds
 
@@ -188,7 +189,7 @@ def _on_grid(log: Frame, columns: Sequence[Column], layout: Layout) -> Any:
     if not log.basis or log.one_node is not None:
         raise InputError(
             f"data.hold and data.step_s need each sensor's own times, but {log.source} "
-            f"{'has none' if not log.basis else 'pools several nodes'} ({log.found}). "
+            f"{'pools several nodes' if log.basis else 'has none'} ({log.found}). "
             "Leave the keys out, or name the time, sensor and value columns in data.long."
         )
     step_s = layout.step_s or grid_step_s(log, columns)
@@ -235,12 +236,12 @@ def _without_bursts(table: Any, log: Frame) -> Any:
     return table.groupby(is_first.cumsum()).last().set_axis(table.index[is_first])
 
 
-def _long_table(log: Frame, columns: Sequence[Column], needed: int) -> Any:
+def _long_table(log: Frame, needed: int) -> Any:
     """Match the readings that share a moment or, if that gives more rounds, the nearest ones."""
     import pandas as pd
 
     series = []
-    for column in columns:
+    for column in log.columns:
         readings = pd.Series(column.values, column.own(log.times_s)).dropna()
         by_moment = _without_bursts(readings, log).groupby(level=0)
         series.append(by_moment.mean())
@@ -252,12 +253,12 @@ def _long_table(log: Frame, columns: Sequence[Column], needed: int) -> Any:
             )
     rarest = min(series, key=len).index
     moments = np.unique(np.concatenate([one.index for one in series[:needed]] or [rarest]))
-    limits.check_shape(log.source, len(moments), len(columns))
+    limits.check_shape(log.source, len(moments), len(series))
     table = pd.DataFrame(dict(enumerate(series)), moments)
     complete = len(table.dropna())
     if log.basis and complete < 0.95 * len(rarest):
         trial = replace(log, warnings=[])
-        nearest = _nearest(trial, columns, series)
+        nearest = _nearest(trial, series)
         is_apart = min(rarest.isin(one.index).mean() for one in series) < 0.25
         if len(nearest.dropna()) > 1.05 * complete or (is_apart and needed):
             log.warnings += trial.warnings
@@ -266,7 +267,7 @@ def _long_table(log: Frame, columns: Sequence[Column], needed: int) -> Any:
     return table
 
 
-def _nearest(log: Frame, columns: Sequence[Column], series: list[Any]) -> Any:
+def _nearest(log: Frame, series: list[Any]) -> Any:
     """Give each report of the slowest sensor the others' nearest, so that few are used twice."""
     import pandas as pd
 
@@ -288,7 +289,7 @@ def _nearest(log: Frame, columns: Sequence[Column], series: list[Any]) -> Any:
         matched[at] = one.reindex(moments, method="nearest", tolerance=_REACH * max(step, longer))
     log.warnings.append(
         f"The sensors in {log.source} report at different moments, so each report of "
-        f'"{columns[anchor].name}" was matched with the nearest of each other sensor.'
+        f'"{log.names[anchor]}" was matched with the nearest of each other sensor.'
     )
     return pd.DataFrame(matched)
 
@@ -303,7 +304,7 @@ def _with_increases(table: Any, totals: list[int]) -> Any:
     is_next = np.diff(table.index, prepend=np.inf) < 1.5 * (usual_step_s(table.index) or np.inf)
     for at in totals:
         total = table[at]
-        rise = table[at].diff()
+        rise = total.diff()
         rise = rise.mask((rise.shift() < 0) & (total >= total.shift(2)))
         restarted = total.where((total <= rise.max()) & (total < total.shift() / 2))
         table[at] = rise.mask(rise < 0, restarted).where(is_next)

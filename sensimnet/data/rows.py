@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,9 +34,9 @@ _BLOCK_ROWS = 4096
 
 @dataclass(frozen=True)
 class Targets:
-    """Columns to predict, each on its own, which may be sensors too. None is every sensor."""
+    """Columns to predict, each on its own, which may be sensors too."""
 
-    names: Names | None = None
+    names: Names = ()  # With none, every sensor is a target.
 
 
 Target = str | Names | Targets  # One column, the mean of some, or several.
@@ -60,10 +60,10 @@ class Rows:
     layout: str  # What was found, in words.
     dropped: dict[str, int]  # Rows, by cause.
     warnings: Names
-    step_s: float | None = None  # The log's own step, which dropped rows do not lengthen.
-    units: Texts = field(default_factory=dict)  # By name, where the log gives one.
-    wrap_deg: float | None = None  # Angles lie in the 360° below this.
-    resolution: FloatArray | None = None  # By sensor, the threshold of a log written on change.
+    step_s: float | None  # The log's own step, which dropped rows do not lengthen.
+    units: Texts  # By name, where the log gives one.
+    wrap_deg: float | None  # Angles lie in the 360° below this.
+    resolution: FloatArray | None  # By sensor, the threshold of a log written on change.
 
     @property
     def target(self) -> str:
@@ -82,7 +82,7 @@ class LogReadings:
     step_s: float | None
     units: Texts
     warnings: Names
-    in_seconds: bool = False  # The unit of the times is known.
+    in_seconds: bool  # The unit of the times is known.
 
 
 def load_rows(
@@ -186,7 +186,6 @@ def select_rows(
             f"{log.source} has {count} complete row{'s' * (count != 1)}, and 3 "
             f"are needed{f' (dropped: {causes}). {hint}' if dropped else '. Log more rows.'}"
         )
-    thresholds = [layout.hold and threshold_of(log, column) for column in inputs]
     return Rows(
         names=names,
         targets=labels,
@@ -201,7 +200,7 @@ def select_rows(
         step_s=layout.step_s or _step_s(log, rounds),
         units=_units(names + typed, inputs + targets),
         wrap_deg=log.wrap_deg,
-        resolution=np.array(thresholds) if layout.hold else None,
+        resolution=np.array([threshold_of(log, one) for one in inputs]) if layout.hold else None,
     )
 
 
@@ -220,7 +219,7 @@ def _unset_keys(log: Frame, columns: list[Column], layout: Layout) -> list[str]:
 
 def _named(target: Target) -> Names:
     if isinstance(target, Targets):
-        return target.names or ()
+        return target.names
     return (target,) if isinstance(target, str) else target
 
 

@@ -12,7 +12,7 @@ from sensimnet.core.errors import InputError, listed
 from sensimnet.data import limits
 from sensimnet.data.cells import Kind
 from sensimnet.data.clock import Clock, find_clock, order_warnings
-from sensimnet.data.frame import Column, Frame, quoted
+from sensimnet.data.frame import Column, Frame, finite, quoted
 from sensimnet.data.layout import Layout
 from sensimnet.data.names import about_link, distinct, is_list_entry, node_words, words_of
 
@@ -93,8 +93,7 @@ def counts_rows(values: FloatArray) -> bool:
     >>> counts_rows(np.array([7.0, 8, 9, 10, 11, 12])), counts_rows(np.array([1.0, 2, 4, 8, 9, 12]))
     (True, False)
     """
-    start = values[:10_000]
-    steps = np.diff(start[np.isfinite(start)])
+    steps = np.diff(finite(values[:10_000]))
     if len(steps) < 5 or (step := np.median(steps)) == 0:
         return False
     slack = 0.05 if _is_whole(steps) else 1e-6  # A timer's count jitters.
@@ -105,11 +104,12 @@ def _wide(table: Frame, clock: Clock, labels: list[Column], node: Column | None)
     """Give each column its role. If a `node` column says whose each row is, warn of the pooling."""
     log = replace(table, times_s=clock.running_on())
     warnings = order_warnings(table, clock)
-    rest = [column for column in table.columns if column not in clock.columns]
     keys = [node] if node else []
     # Labels whose rows each fill other columns, as a database's measurements do, pool nothing.
     if node and any(
-        len(set(node.labels.codes[np.isfinite(one.values)][:5000])) > 1 for one in rest
+        len(set(node.labels.codes[np.isfinite(one.values)][:5000])) > 1
+        for one in table.columns
+        if one not in clock.columns
     ):
         time = (*clock.dated, clock)[0].columns[0]
         log.one_node = max(_grouped(table, keys).indices.values(), key=len)
@@ -122,14 +122,16 @@ def _wide(table: Frame, clock: Clock, labels: list[Column], node: Column | None)
     log.columns = []
     log.warnings = table.warnings + warnings + _tag_warnings(table, labels, keys)
     for column in table.columns:
+        if column in clock.columns:
+            log.columns.append(replace(column, role="a time"))
+            continue
         role = _bookkeeping(column, node) if node and log.one_node is not None else ""
         is_index = column.name == "c1" and table.has_header and (np.diff(column.values) > 0).all()
         if column.kind is Kind.TEXT:
             role = "text"
         elif not role and (is_index or _is_named_counter(column)):
             role = "a counter"
-        is_time = column in clock.columns
-        log.columns.append(replace(column, role="a time") if is_time else _signal(column, role))
+        log.columns.append(_signal(column, role))
     return log
 
 
@@ -160,7 +162,7 @@ def _long(table: Frame, keys: list[Column], values: list[Column], labels: list[C
             elif not signal.is_empty:
                 columns.append(replace(signal, name=f"{name} {column.name}", node=name))
     warnings = table.warnings + _tag_warnings(table, labels, keys)
-    if unnamed := len(table.lines) - sum(map(len, groups)):
+    if unnamed := table.row_count - sum(map(len, groups)):
         warnings.append(f"{table.source}: left out {unnamed:,} rows that name no sensor.")
     if firsts and min(lasts.values()) < max(firsts.values()):
         warnings.append(
@@ -170,7 +172,7 @@ def _long(table: Frame, keys: list[Column], values: list[Column], labels: list[C
         )
     sensors, readings = (quoted((column.name for column in own), 2) for own in (keys, values))
     found = (
-        f"{table.found}, a long table of {len(table.lines):,} rows with sensors in {sensors} "
+        f"{table.found}, a long table of {table.row_count:,} rows with sensors in {sensors} "
         f"and values in {readings}"
     )
     return replace(table, found=found, columns=columns, has_header=True, warnings=warnings)
@@ -249,7 +251,8 @@ def _goes_round(table: Frame, column: Column) -> bool:
         return False
     order = np.argsort(values, kind="stable")
     again = np.diff(values[order]) == 0
-    before, after = order[:-1][again], order[1:][again]  # Each row, and its number's next row.
+    before = order[:-1][again]
+    after = order[1:][again]  # For each row, the next one with its number.
     if (after - before <= count / 2).mean() > 0.15:
         return False
     own_step_s = np.median(np.abs(times_s[after] - times_s[before]))
@@ -312,7 +315,7 @@ def _is_named_counter(column: Column) -> bool:
     """Tell whether a column of whole numbers is named as a record number or an identifier."""
     if not _COUNTER_NAME.fullmatch(column.name):
         return False
-    known = column.values[np.isfinite(column.values)]
+    known = finite(column.values)
     if len(known) < 2 or not _is_whole(known):
         return False
     # The name alone would also fit the gas NO, and a particle number.
@@ -344,5 +347,5 @@ def _grouped(table: Frame, keys: Sequence[Column]) -> Any:
     """Group the rows' times by the labels of the `keys`. With no keys, all are in one group."""
     import pandas as pd
 
-    everything = np.zeros(len(table.lines), dtype=np.int8)
+    everything = np.zeros(table.row_count, dtype=np.int8)
     return pd.Series(table.times_s).groupby([everything, *(key.labels.codes for key in keys)])

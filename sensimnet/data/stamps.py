@@ -17,9 +17,9 @@ from sensimnet.core.arrays import FloatArray
 
 # How each month's name starts in English, German, French, Spanish, Italian and Dutch.
 _MONTHS = (
-    *("jan|ene|gen", "feb|f[eé]v", "m[aä]r|mrz|mrt", "apr|avr|abr", "ma[iyg]|mei", "jun|juin|giu"),
-    *("jul|juil|lug", "aug|ao[uû]|ago", "se[pt]", "o[ckt]t", "nov", "d[eé][cz]|dic"),
-)
+    "jan|ene|gen", "feb|f[eé]v", "m[aä]r|mrz|mrt", "apr|avr|abr", "ma[iyg]|mei", "jun|juin|giu",
+    "jul|juil|lug", "aug|ao[uû]|ago", "se[pt]", "o[ckt]t", "nov", "d[eé][cz]|dic",
+)  # fmt: skip
 _NAME = rf"(?:({')|('.join(_MONTHS)}))[^\W\d]{{0,7}}\.?"
 _DAY = r"99?(?:st|nd|rd|th)?"
 _DATE = (
@@ -143,7 +143,8 @@ def _cut(cells: Any) -> tuple[FloatArray, Any, list[str]]:
             cut[key].cast("int64").to_numpy() if key in cut else 0
             for key in ("days", "h", "m", "s", "fraction", "zh", "zm")
         )
-        hour = hour % 12 + 12 * (parts["half"] in "pP") if "half" in parts else hour
+        if "half" in parts:
+            hour = hour % 12 + 12 * (parts["half"] in "pP")
         if "sign" in parts:
             minute = minute - int(parts["sign"] + "1") * (60 * zone_h + zone_min)
         elif zone := parts.get("zone", "").lower():

@@ -16,7 +16,7 @@ from sensimnet.data.formats.files import is_workbook, read_files
 from sensimnet.data.formats.json_records import json_frame
 from sensimnet.data.formats.messages import influx_frame, labelled_frame, named_value_frame
 from sensimnet.data.formats.text import Text, read_text
-from sensimnet.data.frame import Frame, quoted
+from sensimnet.data.frame import Frame, quoted, without_nan
 from sensimnet.data.layout import Layout
 from sensimnet.data.names import folded, matches
 
@@ -67,7 +67,7 @@ class Reader:
         return parts
 
     def _check_size(self, parts: Collection[Frame]) -> None:
-        limits.check_cells(self.source, sum(len(one.lines) * len(one.columns) for one in parts))
+        limits.check_cells(self.source, sum(one.row_count * len(one.columns) for one in parts))
 
     def _file(self, name: str, content: bytes, newer_rows: bytes) -> list[Frame]:
         """Read a file by its content. `newer_rows` is a database's -wal file."""
@@ -130,7 +130,7 @@ class Reader:
         best = max(found, key=merits.__getitem__, default="")
         # A refusal of a larger sheet says more than a reading of the notes beside it.
         if not best or (
-            not merits[best][0] and max([0, *refusals.values()]) > found[best].lines[-1]
+            not merits[best][0] and max(refusals.values(), default=0) > found[best].lines[-1]
         ):
             nothing = InputError(f"{source} has no {key}s. Export the table again.")
             raise max(refusals, key=refusals.__getitem__, default=nothing)
@@ -141,14 +141,16 @@ class Reader:
             or name == best
             or (key == "sheet" and len({*part.names} & {*found[best].names}) > 1)
         ]
-        if not takes_all and (others := quoted(name for name in fitting if name != best)):
+        if takes_all:
+            if unread := listed(name for name in names if name not in fitting):
+                self.warnings.append(f"Left unread in {source}, as hidden or no log: {unread}.")
+            return [found[name] for name in fitting]
+        if others := quoted(name for name in fitting if name != best):
             self.warnings.append(
                 f'Only the {key} "{best}" of {source} was read, and not {others}. '
                 f'Name one in data.{key}, or set it to "all".'
             )
-        if takes_all and (unread := listed(name for name in names if name not in fitting)):
-            self.warnings.append(f"Left unread in {source}, as hidden or no log: {unread}.")
-        return [found[name] for name in fitting] if takes_all else [found[best]]
+        return [found[best]]
 
     def _merits(self, part: Frame, key: str) -> list[int]:
         """Rank a sheet or a table as the log, the weightiest merit first.
@@ -160,15 +162,16 @@ class Reader:
         labels = (column.labels.categories for column in part.columns if column.kind is Kind.TEXT)
         names = part.names + [name for own in labels for name in own[: limits.MAX_COLUMNS]]
         has_names = all(matches(name, names) or name.split(" ")[0] in names for name in self.wanted)
-        is_log = len(part.lines) >= _LOG_ROWS
+        is_log = part.row_count >= _LOG_ROWS
         rows = 1
         if key == "table":
             clock = find_clock(part, None)
-            readings = (one for one in part.columns if one not in clock.columns)
-            values = (
-                one.values for one in readings if not re.search("(?i)(^|_)idx?$|hash", one.name)
+            counts = (
+                len(without_nan(one.values))
+                for one in part.columns
+                if one not in clock.columns and not re.search("(?i)(^|_)idx?$|hash", one.name)
             )
-            rows = max([0, *((one == one).sum() for one in values)])
+            rows = max(counts, default=0)
             is_log = bool(clock.basis and rows)
         return [is_log and has_names, is_log, has_names, len(names) > 1, part.has_header, rows]
 

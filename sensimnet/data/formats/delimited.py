@@ -58,7 +58,8 @@ def delimited_frame(
     """Find the table in a text. `wanted` are names that the header should have."""
     import pyarrow as pa
 
-    source, (text, stamps) = text.source, _unwrapped(text)
+    source = text.source
+    text, stamps = _unwrapped(text)
     no_rows = InputError(
         f"{source} has no rows of numbers. Check that the export holds the readings; if it does, "
         "set data.delimiter or data.header_line."
@@ -70,7 +71,8 @@ def delimited_frame(
     if not (rows := list(filter(count_values, rows))):
         raise no_rows
     # Lines such as "Serial,1234", or messages, may outnumber the rows, but have fewer values.
-    weights, counts = Counter[int](), Counter(map(len, rows))
+    weights = Counter[int]()
+    counts = Counter(map(len, rows))
     for row in rows:
         weights[len(row)] += min(count_values(row), 4) ** 3
     usual = max(counts, key=lambda size: (counts[size] > 1, weights[size], size))
@@ -79,15 +81,14 @@ def delimited_frame(
     usual_values = max(multimode(count_values(row) for row in rows if len(row) == usual))
     expected = () if layout.columns else set(map(folded, wanted))
     head = Head(source, text.head, mark, notations, usual_values, expected, has_node_names)
-    header = head.find_header(layout.header_line)
-    first = head.find_body(header)
+    header_line = head.find_header(layout.header_line)
+    first = head.find_body(header_line)
     above = [split_fields(line, mark) for line in text.head[:first]]
     rows = [row for row in rows if row not in above[-50:]] or rows
-    names = head.names(header, rows, layout.columns)
-    notations = notations + [Notation()] * (len(names) - len(notations))
+    names = head.names(header_line, rows, layout.columns)
+    notations += [Notation()] * (len(names) - len(notations))
     notations, warnings = with_decimals(source, notations, rows, mark, layout.decimal)
 
-    header_line = 0 if header is None else header + 1
     if header_line and not layout.header_line and all(map(str.isdecimal, names)):
         warnings.append(
             f"Line {header_line} of {source} was taken to number the columns. "
@@ -103,7 +104,7 @@ def delimited_frame(
     blanks = None if has_node_names else {cell for row in rows for cell in row if is_blank(cell)}
     arrays = _read_rows(text, frame, mark, notations, first, usual, blanks)
     text.data = b""  # A large text must not stay in memory beside both forms of its columns.
-    if not len(frame.lines):
+    if not frame.row_count:
         raise no_rows
     units = head.cells(header_line) if 0 < header_line < first else []
     for name, notation, unit in zip(names, notations, units + [""] * len(names), strict=False):
@@ -115,9 +116,9 @@ def delimited_frame(
     for at, cause in notes.items():
         frame.left_out[cause].append(frame.lines[at])
     frame.left_out = {cause: sorted(lines) for cause, lines in frame.left_out.items()}
-    if len(notes) == len(frame.lines):
+    if len(notes) == frame.row_count:
         raise no_rows
-    return frame.at(np.delete(np.arange(len(frame.lines)), list(notes))) if notes else frame
+    return frame.at(np.delete(np.arange(frame.row_count), list(notes))) if notes else frame
 
 
 def _described(text: Text, mark: str, notations: list[Notation], header: int, first: int) -> str:
@@ -127,9 +128,10 @@ def _described(text: Text, mark: str, notations: list[Notation], header: int, fi
     marks = {notation.decimal for notation in notations if notation.kind is Kind.NUMBER}
     if not text.delimiter:
         found.append(DELIMITER_NAMES.get(mark, f"{mark} between fields"))
-    if "," in marks or (marks and not text.delimiter):
-        words = {".": "points", ",": "commas"}
-        found.append("decimal " + " and ".join(words[one] for one in words if one in marks))
+    if "," in marks:
+        found.append("decimal points and commas" if "." in marks else "decimal commas")
+    elif marks and not text.delimiter:
+        found.append("decimal points")
     found.append(f"header on {word} {header}" if header else "no header")
     if first > header + 1:
         found.append(f"data from {word} {first}")
@@ -295,7 +297,7 @@ def _fault(row: list[str], notations: list[Notation], usual: int, mark: str, is_
 
 def _notes_and_totals(frame: Frame, above: list[list[str]]) -> dict[int, str]:
     """Return the rows that are no readings, such as repeated headers, each with its cause."""
-    size = len(frame.lines)
+    size = frame.row_count
     stamps = [one for one in frame.columns if one.kind is Kind.STAMP]
     has_number = np.any([~np.isnan(column.values) for column in frame.columns], axis=0)
     foot = max(size - _FOOT_ROWS, size // 2)

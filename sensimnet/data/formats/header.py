@@ -10,7 +10,7 @@ from itertools import islice, pairwise
 from sensimnet.core.errors import InputError
 from sensimnet.data.cells import UNIT, Kind, Notation, is_missing, kind_of
 from sensimnet.data.formats.text import SPACES, is_comment, split_fields
-from sensimnet.data.names import distinct, folded, is_time_name
+from sensimnet.data.names import distinct, folded, is_time_name, repeated
 
 _VALUES = (Kind.NUMBER, Kind.STAMP)
 _COMMENT_MARK = re.compile(r"^\s*(?:#+|//|%+)\s+(?=\S)")
@@ -62,25 +62,25 @@ class Head:
         ways = (re.split(pattern, bare.strip()) for pattern in patterns)
         return next((way for way in ways if len(way) == len(self.kinds)), cells)
 
-    def find_header(self, given_line: int | None) -> int | None:
-        """Return the index of the line that names the columns, if any does."""
+    def find_header(self, given_line: int | None) -> int:
+        """Return the number, from 1, of the line that names the columns, or 0 if none does."""
         if given_line and not (given_line <= len(self.lines) and any(self.cells(given_line - 1))):
             raise InputError(
                 f"data.header_line is {given_line}, but {self.source} has no names on that line. "
                 "Count from 1, blank lines too, or leave the key out."
             )
         if given_line is not None:
-            return given_line - 1 if given_line else None
+            return given_line
         scores = self._scores_above(self._first_full_row)
         best = max(scores, key=scores.__getitem__, default=None)
         if best is not None and not self._is_title(best):
-            return best
-        return self._first_full_row if self._numbers_the_columns(self._first_full_row) else None
+            return best + 1
+        return self._first_full_row + 1 if self._numbers_the_columns(self._first_full_row) else 0
 
-    def find_body(self, header: int | None) -> int:
+    def find_body(self, header_line: int) -> int:
         """Return the index of the first line of data."""
-        if header is not None:
-            return next(filter(self._is_data, range(header + 1, len(self.lines))), header + 1)
+        if header_line:
+            return next(filter(self._is_data, range(header_line, len(self.lines))), header_line)
         start = self._first_full_row
         width = len(self.cells(start))
         while start and self._is_data(start - 1) and len(self.cells(start - 1)) == width:
@@ -88,7 +88,7 @@ class Head:
         return start
 
     def names(
-        self, header: int | None, rows: list[list[str]], given: Sequence[str] | None
+        self, header_line: int, rows: list[list[str]], given: Sequence[str] | None
     ) -> list[str]:
         """Return the `given` names, or the header's, or else the cells' labels or positions."""
         width = len(self.kinds)
@@ -104,18 +104,18 @@ class Head:
             if count > 1:
                 raise InputError(f'data.columns has "{name}" twice. Give each column its own name.')
             return distinct(names)
-        if header is None:
+        if not header_line:
             return distinct([notation.label.rstrip(":= ") for notation in self.notations])
-        names = [re.sub(r"^'(.*)'$", r"\1", cell) for cell in self.cells(header)]
-        if header:
-            names = self._with_line_above(header, names)
+        names = [re.sub(r"^'(.*)'$", r"\1", cell) for cell in self.cells(header_line - 1)]
+        if header_line > 1:
+            names = self._with_line_above(header_line - 1, names)
         if len(names) < width:
             names = self._with_unnamed(names, [row[0] for row in rows])
         has_unnamed = Kind.NUMBER in self.kinds[len(names) :]
         if has_unnamed or (self.delimiter == SPACES and len(names) > longest):
             commas = " Decimal commas need quotes, or another delimiter." * (self.delimiter == ",")
             raise InputError(
-                f"Line {header + 1} of {self.source} has {len(names)} names, but the rows have "
+                f"Line {header_line} of {self.source} has {len(names)} names, but the rows have "
                 f"{width} fields, so it is not clear which is which.{commas} "
                 "Name every column in data.columns, or set data.header_line or data.delimiter."
             )
@@ -131,7 +131,7 @@ class Head:
             groups = halves
         elif len(groups) != len(names):
             return names
-        elif len(set(filled)) == len(filled):
+        elif not repeated(filled):
             return [name or group for name, group in zip(names, groups, strict=True)]
         elif not any(left == right != "" for left, right in pairwise(groups)):
             for at in range(1, len(groups)):  # A merged cell is named at its left end only.
@@ -248,7 +248,7 @@ class Head:
         """Tell "time,1,2,3" from a row of data with a word in it, and from export details."""
         filled = list(filter(None, cells))
         numbers = [cell for cell in filled if kind_of(cell) is Kind.NUMBER]
-        is_partial = len(set(filled)) < len(filled) or len(cells) < len(self.kinds)
+        is_partial = repeated(filled) or len(cells) < len(self.kinds)
         if self.has_node_names or is_partial or filled[0].endswith(":"):
             return False
         is_plausible = 2 * len(numbers) < len(filled) or all(map(str.isdecimal, numbers))

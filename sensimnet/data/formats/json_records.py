@@ -55,8 +55,10 @@ def json_frame(text: Text) -> Frame | None:
         rows = ((line, row) for line, value in values for row in _rows(value, "", 0))
         frame = from_records(text.source, "JSON", rows)
     except RecursionError:
-        limit = f"{limits.MAX_JSON_DEPTH} levels of nesting"
-        raise InputError(f"{text.source} is over the limit of {limit}. Save it flatter.") from None
+        raise InputError(
+            f"{text.source} is over the limit of {limits.MAX_JSON_DEPTH} levels of nesting. "
+            "Save it flatter."
+        ) from None
     if others and not frame.columns:
         raise InputError(f"Line {others[0]} of {text.source} is damaged JSON. Save it again.")
     frame.left_out["not JSON"] = others
@@ -105,15 +107,16 @@ def _values(text: Text, others: list[int], is_lines: bool) -> Iterator[tuple[int
     before = 0
     end = 0
     while (gap := _BETWEEN.match(whole, end)) and (start := gap.end()) < len(whole):
-        line = line + whole.count("\n", before, start)
+        line += whole.count("\n", before, start)
         before = start
         opens = whole[start] == "{" or _OPENING.match(whole, start)
         try:
             value, end = _DECODER.raw_decode(whole, start if opens else len(whole))
         except ValueError as error:
             if not (is_lines or end):
-                cause = f"{text.source} is JSON that is damaged or cut short ({error})."
-                raise InputError(f"{cause} Save it again.") from error
+                raise InputError(
+                    f"{text.source} is JSON that is damaged or cut short ({error}). Save it again."
+                ) from error
             yield from _lines(whole[start:].split("\n"), line, others)
             return
         yield line, value
@@ -218,7 +221,7 @@ def _senml_rows(pack: list[Record]) -> Iterator[Record]:
         if key in record or "vb" in record:
             yield {
                 "time (s)": _plus(base.get("bt", 0), record.get("t", 0)),
-                "name": f"{base.get('bn', '')}" + f"{record.get('n', '')}".strip(),
+                "name": str(base.get("bn", "")) + str(record.get("n", "")).strip(),
                 "value": record.get("vb", _plus(base.get(f"b{key}", 0), record.get(key))),
                 "unit": record.get("u", base.get("bu")),
             }

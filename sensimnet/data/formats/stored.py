@@ -56,21 +56,19 @@ def unparsed(source: str, found: str, names: Iterable[Any], arrays: Any, lines: 
 def parsed(frame: Frame, decimal: str | None, keeps_text: bool) -> Frame:
     """Parse the cells. With `keeps_text`, numbers keep their spelling too."""
     names = frame.names
-    size = len(frame.lines)
-    if not (names and size):
+    if not (names and frame.row_count):
         raise InputError(
             f"{frame.source} has no rows of numbers ({frame.found}). "
             "Check that the export holds the readings."
         )
     arrays = [_simplified(frame.columns.pop(0).text, keeps_text) for _ in names]
-    sample = spread_indices(size, np.clip(4_000 // len(names), 30, 500))
+    sample = spread_indices(frame.row_count, np.clip(4_000 // len(names), 30, 500))
     # A number that is stored as one shows nothing of how the others are written.
-    stand_ins = {"double": "0"}
     rows = [
         [
             (one[at].as_py() or "").strip()
             if one.type == "string"
-            else stand_ins.get(str(one.type), "0:00")
+            else ("0" if one.type == "double" else "0:00")
             for one in arrays
         ]
         for at in sample
