@@ -80,7 +80,8 @@ def _expand(kind: str, amounts: Any) -> list[Any]:
 
 def budgets_of(scenario: Scenario, targets: Sequence[str]) -> Iterator[Fields]:
     """Yield the fields of each budget that the scenario asks for, checked against its targets."""
-    keys, (kind, values, beside) = scenario.budget, budget_values(scenario)
+    keys = scenario.budget
+    kind, values, beside = budget_values(scenario)
     for key in ("within", "delay_s") if alarm_of(scenario.data) else ():
         if getattr(keys, key):
             raise InputError(
@@ -229,11 +230,17 @@ def check_model(scenario: Scenario, world: World) -> None:
     alarm = alarm_of(scenario.data)
     keys = scenario.model or ModelKeys()
     targets = len(world.moments.target_names)
-    if keys.intercept is not None and keys.coefficients is None and model is None:
-        raise InputError("model.coefficients is missing. Give it too, or remove model.intercept.")
     if model is None:
+        if keys.intercept is not None and keys.coefficients is None:
+            raise InputError(
+                "model.coefficients is missing. Give it too, or remove model.intercept."
+            )
         return
-    asked = _alarm_keys(alarm) if alarm else "model.estimator" if keys.estimator else "model.kind"
+    asked = "model.estimator" if keys.estimator else "model.kind"
+    if alarm:
+        asked = " and ".join(
+            f"data.alarm_{side}" for side, at in vars(alarm).items() if at is not None
+        )
     if keys.coefficients is not None or keys.intercept is not None:
         raise InputError(
             f"model.coefficients and model.intercept are a line's, and {asked} asks for another "
@@ -252,7 +259,7 @@ def check_model(scenario: Scenario, world: World) -> None:
             'Set data.split = "time".'
         )
     if alarm:
-        _check_alarm(scenario, alarm, model, world)
+        _check_alarm(scenario, alarm, model, world, asked)
     elif keys.estimator and _is_classifier(model.estimator):
         raise InputError(
             f"model.estimator is a {model.name}, which needs a target of yes or no. "
@@ -269,8 +276,10 @@ def _is_classifier(estimator: object) -> bool:
         return False
 
 
-def _check_alarm(scenario: Scenario, alarm: Alarm, model: ModelSpec, world: World) -> None:
-    asked = _alarm_keys(alarm)
+def _check_alarm(
+    scenario: Scenario, alarm: Alarm, model: ModelSpec, world: World, asked: str
+) -> None:
+    """Refuse an alarm that cannot be learnt or answered. `asked` names its keys."""
     rows = world.sample or world.series
     assert rows is not None
     if len(np.unique(rows.y)) < 2:
@@ -289,10 +298,6 @@ def _check_alarm(scenario: Scenario, alarm: Alarm, model: ModelSpec, world: Worl
             f"{asked} make two limits, and a logistic model follows one. "
             'Set model.kind = "boosting".'
         )
-
-
-def _alarm_keys(alarm: Alarm) -> str:
-    return " and ".join(f"data.alarm_{side}" for side, at in vars(alarm).items() if at is not None)
 
 
 def fusion_settings(scenario: Scenario) -> FusionSettings:

@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +93,7 @@ def checked_keys(overrides: Mapping[str, Any]) -> Scenario:
 
 def _check_files(scenario: Scenario, name: str, changed: Collection[Key]) -> None:
     """Say where a shipped scenario's files come from, if this folder lacks them."""
-    paths = [getattr(getattr(scenario, key[0]), key[1]) for key in _PATH_KEYS if key not in changed]
+    paths = [attrgetter(dotted(key))(scenario) for key in _PATH_KEYS if key not in changed]
     if lacking := [path for path in paths if isinstance(path, str) and not Path(path).exists()]:
         raise InputError(
             f"this folder lacks {listed(lacking)}. `sensimnet init --from {name}` prints the "
@@ -173,7 +174,7 @@ def _with_hardware_defaults(scenario: Scenario) -> Scenario:
 
 
 def _points(base: Scenario, tables: Fields) -> tuple[SweepPoint, ...]:
-    count = math.prod(len(values) for values in base.sweep.values())
+    count = math.prod(map(len, base.sweep.values()))
     check_limit(count, MAX_CELLS, "cells", "Sweep fewer values.")
     keys = [parse_key(name) for name in base.sweep]
     if any(key[0] in ("sweep", "format") for key in keys):

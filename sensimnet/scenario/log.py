@@ -1,15 +1,16 @@
 """Reading the log that a scenario names."""
 
-from dataclasses import fields, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from sensimnet.core.aliases import Names
 from sensimnet.core.errors import InputError
 from sensimnet.data.formats import Files
-from sensimnet.data.layout import Layout
-from sensimnet.data.rows import Rows, Targets, load_rows
+from sensimnet.data.layout import LAYOUT_KEYS, Layout
+from sensimnet.data.names import repeated
+from sensimnet.data.rows import Rows, Target, Targets, load_rows
 from sensimnet.scenario.aims import alarm_of
 from sensimnet.scenario.objects import ScenarioObject
 from sensimnet.scenario.schema import Scenario
@@ -44,7 +45,7 @@ def read_rows(scenario: Scenario) -> Rows | None:
         keep_gaps=data.gaps == "keep",
     )
     pa.default_memory_pool().release_unused()  # Arrow would keep what the columns took.
-    check_sensor_names(list(rows.names))
+    check_sensor_names(rows.names)
     if rows.times_s is not None and (np.diff(rows.times_s) < 0).any():
         order = np.argsort(rows.times_s, kind="stable")
         rows = replace(rows, x=rows.x[order], y=rows.y[order], times_s=rows.times_s[order])
@@ -62,7 +63,7 @@ def log_files(data: DataKeys) -> Files:
 
 def file_layout(data: DataKeys) -> Layout:
     """Return what the scenario says of its file's layout."""
-    keys = data.model_dump(include={key.name for key in fields(Layout)}, exclude_none=True)
+    keys = data.model_dump(include=set(LAYOUT_KEYS), exclude_none=True)
     keys["long"] = list(keys.get("long", {}).values())
     return Layout(**keys)
 
@@ -72,16 +73,15 @@ def targets_all_sensors(data: DataKeys) -> bool:
     return [name.strip().lower() for name in data.targets or ()] == ["all"]
 
 
-def check_sensor_names(names: list[str]) -> None:
+def check_sensor_names(names: Sequence[str]) -> None:
     check_limit(len(names), MAX_SENSORS, "sensors", "Name fewer in sensors.names.")
-    if len(set(names)) < len(names):
-        twice = next(name for name in names if names.count(name) > 1)
-        raise InputError(f'sensors.names has "{twice}" twice. Give each sensor once.')
+    if twice := repeated(names):
+        raise InputError(f'sensors.names has "{twice[0]}" twice. Give each sensor once.')
 
 
-def _file_target(data: DataKeys) -> str | Names | Targets:
+def _file_target(data: DataKeys) -> Target:
     if data.targets is not None:
-        return Targets(None if targets_all_sensors(data) else tuple(data.targets))
+        return Targets(() if targets_all_sensors(data) else tuple(data.targets))
     if data.target is None:
         raise InputError("data.target is missing. Name the column to predict.")
     return tuple(data.target.mean) if isinstance(data.target, MeanTargetKeys) else data.target

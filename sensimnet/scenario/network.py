@@ -12,7 +12,7 @@ from statistics import fmean
 
 import numpy as np
 
-from sensimnet.core.aliases import Fields, Names
+from sensimnet.core.aliases import Fields, Names, Texts
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.errors import InputError, listed, suggestion
 from sensimnet.core.installation import Installation
@@ -20,7 +20,8 @@ from sensimnet.core.quantiser import DEFAULT_BITS
 from sensimnet.core.streams import Streams
 from sensimnet.core.text import numbered
 from sensimnet.core.units import SECONDS_PER_DAY
-from sensimnet.data.network_files import MeasuredLinks, read_links, read_positions
+from sensimnet.data.names import repeated
+from sensimnet.data.network_files import MeasuredLinks, Positions, read_links, read_positions
 from sensimnet.data.rows import Rows, read_readings
 from sensimnet.data.world import World
 from sensimnet.network import (
@@ -81,12 +82,11 @@ class Site:
     def deploy(self, streams: Streams) -> Deployment:
         """Return one repeat's network."""
         spec = self.spec
-        layout = self.layout
-        if layout is not None:
+        if layout := self.layout:
             names = [node.name for node in spec.nodes]
             positions = scatter(names, layout.width_m, layout.height_m, streams)
             positions[spec.fusion_node] = (layout.width_m / 2, layout.height_m / 2)
-            spec = replace(spec, positions=positions | dict(spec.positions))
+            spec = replace(spec, positions={**positions, **spec.positions})
         return deploy(spec, streams)
 
 
@@ -100,9 +100,11 @@ def build_site(
     network = scenario.network
     link = scenario.link
     radio = build_radio(scenario)
-    placed = read_positions(Path(network.positions)) if isinstance(network.positions, str) else None
-    typed = network.positions if isinstance(network.positions, dict) else {}
-    positions = placed.xy_m if placed else {name: (x, y) for name, (x, y) in typed.items()}
+    if isinstance(network.positions, str):
+        placed = read_positions(Path(network.positions))
+    else:
+        placed = Positions({name: (x, y) for name, (x, y) in (network.positions or {}).items()}, ())
+    positions = placed.xy_m
     # With measured links, a name that has only a position is no node: nothing hears it.
     links = _measured_links(network) if network.links else None
     others = chain(*links.delivery) if links else positions
@@ -131,12 +133,8 @@ def build_site(
             )
     kinds = dict(zip(names, spread_key(scenario.nodes, "nodes.device", names, "node"), strict=True))
     _check_devices(scenario, set(kinds.values()) - {"custom"})
-    devices = _devices(
-        scenario,
-        [kinds[home] for home in homes],
-        sensors,
-        units_of(scenario, rows, built.world.moments),
-    )
+    units = units_of(scenario, rows, built.world.moments)
+    devices = _devices(scenario, [kinds[home] for home in homes], sensors, units)
     quantisers = {each.sensor: each.quantiser for each in installed.sensors} if installed else {}
     optional = set(names if scenario.budget.nodes is not None else ())
     if installed and "optional" not in scenario.nodes.model_fields_set:
@@ -157,9 +155,7 @@ def build_site(
         **network.model_dump(exclude={"positions", "layout", "links"}),
     )
     return Site(
-        spec,
-        network.layout,
-        tuple(text for file in (links, placed) if file for text in file.warnings),
+        spec, network.layout, links.warnings + placed.warnings if links else placed.warnings
     )
 
 
@@ -211,7 +207,7 @@ def _sensors(
 ) -> Iterator[Sensor]:
     moments = world.moments
     link = LINKS[scenario.link.kind]
-    names = world.moments.names
+    names = moments.names
     noise = noise_variances(scenario.sensors, names)
     link_noise = spread_key(scenario.link, "link.noise_variance", names)
     ranges = spread_keys(scenario, _RANGE_KEYS, names)
@@ -294,7 +290,7 @@ def _check_devices(scenario: Scenario, stock: set[str]) -> None:
 
 
 def _devices(
-    scenario: Scenario, kinds: list[str], names: Names, units: Mapping[str, str]
+    scenario: Scenario, kinds: list[str], names: Names, units: Texts
 ) -> Iterator[Device | None]:
     """Yield each sensor's stock device, given the `nodes.device` of its node."""
     quantities = spread_key(scenario.sensors, "sensors.quantity", names)
@@ -375,7 +371,7 @@ def _links_of_graph(source: ScenarioObject) -> MeasuredLinks:
     """An undirected edge is a link each way, and parallel edges give their mean."""
     graph = source.value
     measured = defaultdict(list)
-    if len(set(map(str, graph))) < len(graph):
+    if repeated(map(str, graph)):
         raise InputError('network.links has two nodes of one name, such as 1 and "1". Rename one.')
     for sender, receiver, chance in graph.to_directed(as_view=True).edges(data="delivery"):
         if not (isinstance(chance, Real) and 0 <= float(chance) <= 1):
@@ -460,7 +456,7 @@ def _by_date(values: FloatArray, times_s: FloatArray, step_s: float) -> Cycle:
         a_day = round(span_s / step_s) + 1
     steps = ((times_s - times_s[0]) / step_s).round()
     means = pd.Series(values).groupby(steps).mean().reindex(range(int(steps[-1]) + 1))
-    levels = _held(np.asarray(means, dtype=float))
+    levels = _held(means.to_numpy(float))
     days = np.append(levels, np.full(-len(levels) % a_day, np.nan)).reshape(-1, a_day)
     return Cycle(pd.DataFrame(days).ffill().fillna(0).to_numpy().ravel(), step_s)
 

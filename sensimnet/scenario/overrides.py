@@ -75,11 +75,8 @@ def with_changes(tables: Fields, changes: Mapping[Key, Any]) -> Fields:
     for table, names in RIVALS:
         chosen = {key[1] for key in changes if key[:1] == (table,) and key[1:2]} & set(names)
         if chosen and isinstance(tables.get(table), dict):
-            tables[table] = {
-                name: value
-                for name, value in tables[table].items()
-                if name in chosen or name not in names
-            }
+            for name in set(names) - chosen:
+                tables[table].pop(name, None)
     for key, value in changes.items():
         _put(tables, key, plain(value, key))
     return tables

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -152,9 +153,9 @@ def _with_defaults(scenario: Scenario, rows: Rows | None) -> Scenario:
     budget = scenario.budget
     kind = budget_values(scenario)[0]
     defaults: Fields = {}
-    if rows and rows.step_s:
-        defaults["period_s"] = float(round_period_s(rows.step_s))
     if rows:
+        if rows.step_s:
+            defaults["period_s"] = float(round_period_s(rows.step_s))
         in_time = data.split != "random" and has_time(rows)
     else:
         in_time = bool(data.synthetic and data.synthetic.persistence)
@@ -190,9 +191,9 @@ def _replica_range(
     cap = [1 if as_logged or sensor.device else MAX_REPLICAS for sensor in site.spec.sensors]
     fewest = np.array(spread_key(scenario.sensors, "sensors.min_replicas", names))
     most = np.array(spread_key(scenario.sensors, "sensors.max_replicas", names))
-    if crossed := [name for name, wrong in zip(names, fewest > most, strict=True) if wrong]:
+    if crossed := listed(compress(names, fewest > most)):
         raise InputError(
-            f"sensors.min_replicas is above sensors.max_replicas for {listed(crossed)}. "
+            f"sensors.min_replicas is above sensors.max_replicas for {crossed}. "
             "Lower the one or raise the other."
         )
     return np.minimum(fewest, cap), np.minimum(most, cap)
@@ -231,11 +232,12 @@ def resolved(scenario: Scenario, setups: Sequence[Setup]) -> Fields:
     points = [_worked_out(setup) for setup in setups]
     for key, value in points[0].items():
         table, name = key.split(".")
-        if name in getattr(scenario, table).model_fields_set and key != "sensors.names":
+        is_typed = name in getattr(scenario, table).model_fields_set
+        if is_typed and key != "sensors.names":
             continue
         if value is not None and all(point.get(key) == value for point in points):
             tables[table][name] = value
-        elif name not in getattr(scenario, table).model_fields_set:
+        elif not is_typed:
             tables[table].pop(name, None)
     return tables
 
@@ -246,7 +248,8 @@ def _worked_out(setup: Setup) -> Fields:
     radio = setup.site.spec.radio
     cell = BATTERY_CELLS.get(str(scenario.nodes.battery), DEFAULT_CELL)
     figures = ["voltage", "rx_ma", "sleep_ma", "wake_ms", "bit_rate"]
-    figures += ["tx_ma"] if scenario.radio.tx_power_dbm is None else []
+    if scenario.radio.tx_power_dbm is None:
+        figures.append("tx_ma")
     values = {
         "sensors.names": list(setup.world.moments.names),
         "run.period_s": scenario.run.period_s,

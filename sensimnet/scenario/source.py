@@ -25,7 +25,7 @@ _BACKSLASH = re.compile(r'\\(\\|"|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8})|\\')
 
 def shipped() -> dict[str, Path]:
     """Return the shipped scenarios by name."""
-    return {path.stem: path for path in sorted(SHIPPED_FOLDER.glob("*.toml"))}
+    return {path.stem: path for path in shipped_files("*.toml").values()}
 
 
 def shipped_files(pattern: str) -> dict[str, Path]:
@@ -39,8 +39,8 @@ def locate(scenario: str | os.PathLike[str]) -> Path:
     names = shipped()
     if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long.)
         return path
-    if str(scenario).lower() in names:
-        return names[str(scenario).lower()]
+    if found := names.get(str(scenario).lower()):
+        return found
     if os.path.isdir(path):  # noqa: PTH112
         raise InputError(f"{path} is a folder. Name a scenario file in it.")
     nearby = [other.name for other in Path().glob("*.toml")]
@@ -79,9 +79,9 @@ def parse_toml(text: str) -> Fields:
         tables = tomllib.loads(text)
     except RecursionError:
         tables = None
+    except tomllib.TOMLDecodeError:
+        raise
     except ValueError as error:
-        if isinstance(error, tomllib.TOMLDecodeError):
-            raise
         raise InputError("a number has thousands of digits. Shorten it.") from error
     level: list[Any] = [tables]
     for _ in range(MAX_NESTING):

@@ -1,10 +1,9 @@
 """Warnings for keys that are set but cannot apply."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
 from itertools import chain
 
-from sensimnet.data.layout import Layout
+from sensimnet.data.layout import LAYOUT_KEYS
 from sensimnet.network import LINKS, MACS
 from sensimnet.scenario.aims import DEFAULT_READINGS, budget_values
 from sensimnet.scenario.network import radio_keys, uses_path_loss
@@ -13,8 +12,7 @@ from sensimnet.scenario.schema.network import FAULT_KEYS
 from sensimnet.scenario.setup import Setup
 from sensimnet.scenario.values import any_of, is_set
 
-_LAYOUT_KEYS = " ".join(key.name for key in fields(Layout))
-_FILE_KEYS = f"gaps missing split noise_included {_LAYOUT_KEYS}"
+_FILE_KEYS = "gaps missing split noise_included " + " ".join(LAYOUT_KEYS)
 _PATH_LOSS_KEYS = "path_loss_exponent reference_loss_db shadowing_db noise_floor_dbm"
 _STANDARD_KEYS = ("bit_rate", "coding_rate", "region", "margin_db", "rx2_spreading_factor")
 
@@ -39,10 +37,11 @@ def unused_keys(setups: Sequence[Setup], learning: bool) -> Iterator[str]:
 
 def _unused_tables(setup: Setup, learning: bool) -> Iterator[str]:
     scenario = setup.scenario
-    for unread in ("plans", "model"):
-        if learning and getattr(scenario, unread):
-            yield f"[{unread}] has no effect: `sensimnet learn` learns its own model."
-    if not learning and scenario.learning not in (
+    if learning:
+        for unread in ("plans", "model"):
+            if getattr(scenario, unread):
+                yield f"[{unread}] has no effect: `sensimnet learn` learns its own model."
+    elif scenario.learning not in (
         LearningKeys(),
         LearningKeys(readings=DEFAULT_READINGS),
     ):
@@ -63,10 +62,11 @@ def _unused(setup: Setup) -> Iterator[tuple[str, str, str]]:
     link = scenario.link
     network = scenario.network
     if setup.timed and data.noise_included and data.file:
-        reason = (
-            "each logged value is replayed as its round's one reading, with the noise that it has"
+        yield (
+            "sensors",
+            "noise_shape min_replicas max_replicas",
+            "each logged value is replayed as its round's one reading, with the noise that it has",
         )
-        yield "sensors", "noise_shape min_replicas max_replicas", reason
     if data.file is None:
         held_out = " test_fraction" if data.test_fraction else ""
         yield "data", _FILE_KEYS + held_out, "the rows are drawn, not read from a file"
@@ -76,10 +76,10 @@ def _unused(setup: Setup) -> Iterator[tuple[str, str, str]]:
         yield "budget", "within_share", "it needs budget.within"
     if data.targets is None:
         yield "data", "target_weights", "it needs data.targets"
-    if not LINKS[link.kind].quantises:
-        yield "link", "bit_error_rate", 'it needs link.kind = "packet" or "bits"'
-    else:
+    if LINKS[link.kind].quantises:
         yield "link", "noise_variance", 'it needs link.kind = "gaussian"'
+    else:
+        yield "link", "bit_error_rate", 'it needs link.kind = "packet" or "bits"'
     if uses_path_loss(scenario):
         yield "link", "noise_variance snr_db bit_error_rate", "the positions set each link's SNR"
     elif network.links:

@@ -10,6 +10,7 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
+    GetPydanticSchema,
     Tag,
     field_validator,
 )
@@ -93,20 +94,21 @@ Count = Whole[Annotated[int, Field(ge=0)]]
 AtLeastOne = Whole[Annotated[int, Field(ge=1)]]
 RunLength = Whole[Annotated[int, Field(ge=1, le=MAX_ROUNDS)]]
 Size = Annotated[float, Field(gt=0, le=1e9)]
+Period = Annotated[float, Field(ge=1e-6, le=1e8)]
+SomeShare = Annotated[float, Field(gt=0, le=1)]
+BelowOne = Annotated[float, Field(ge=0, lt=1)]
 Name = Annotated[str, Field(min_length=1), BeforeValidator(_name)]  # Node 7 is node "7".
 Word = Annotated[T, BeforeValidator(_word)]  # In any letter case.
-Several = Annotated[list[T], Field(min_length=1), BeforeValidator(as_list), _OrOne()]
-OneListOrTable = Annotated[
-    Annotated[T, Tag(ONE)] | Annotated[Listed, Tag(LIST)] | Annotated[Table, Tag(TABLE)],
-    Discriminator(shape),
-]
+NotEmpty = Annotated[list[T], Field(min_length=1)]
+Several = Annotated[NotEmpty[T], BeforeValidator(as_list), _OrOne()]
+Forms = Annotated[T, Tag(ONE)] | Annotated[Listed, Tag(LIST)] | Annotated[Table, Tag(TABLE)]
+OneListOrTable = Annotated[Forms[T, Listed, Table], Discriminator(shape)]
 Each = OneListOrTable[T, list[T], dict[str, T]]
 # Here a list counts as one value.
 OneOrTable = Annotated[
     Annotated[T, Tag(ONE)] | Annotated[Table, Tag(TABLE)],
     Discriminator(lambda value: TABLE if shape(value) == TABLE else ONE),
 ]
-NotEmpty = Annotated[list[T], Field(min_length=1)]
 
 
 def is_set(table: BaseModel, name: str) -> bool:
@@ -137,22 +139,18 @@ def spread_keys(
 ReplicaCount = Whole[Annotated[int, Field(ge=0, le=MAX_REPLICAS)]]
 
 
-class NameIn:
-    """Marks a string as a name in a table, as the table stands when the scenario is read."""
+def name_in(table: Collection[str]) -> GetPydanticSchema:
+    """Mark a string as a name in a table, as the table stands when the scenario is read."""
 
-    def __init__(self, table: Collection[str]) -> None:
-        self._table = table
-
-    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> core_schema.CoreSchema:
-        return core_schema.no_info_plain_validator_function(self._check)
-
-    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Fields:
-        return {"enum": list(self._table), "type": "string"}
-
-    def _check(self, name: Any) -> str:
-        if isinstance(name, str) and name in self._table:
+    def check(name: Any) -> str:
+        if isinstance(name, str) and name in table:
             return name
-        raise PydanticKnownError("literal_error", {"expected": ", ".join(map(repr, self._table))})
+        raise PydanticKnownError("literal_error", {"expected": ", ".join(map(repr, table))})
+
+    return GetPydanticSchema(
+        lambda *_: core_schema.no_info_plain_validator_function(check),
+        lambda *_: {"enum": list(table), "type": "string"},
+    )
 
 
 class Keys(BaseModel):

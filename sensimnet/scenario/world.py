@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import cast
+from typing import Any
 
 import numpy as np
 
-from sensimnet.core.aliases import ByName, Names, Texts
+from sensimnet.core.aliases import Names, Texts
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.by_name import find_name, spread, spread_all
 from sensimnet.core.covariance import check_covariance
@@ -80,7 +80,8 @@ def build_world(scenario: Scenario, rows: Rows | None, timed: bool = False) -> B
 
 def _split(scenario: Scenario, rows: Rows, split: str | None) -> tuple[Series, Series]:
     """Return the training rows and the test rows. Only a random split copies them."""
-    clock, count = row_clock(rows), len(rows.y)
+    clock = row_clock(rows)
+    count = len(rows.y)
 
     def series(taken: slice | BoolArray) -> Series:
         gaps = missing_rounds(np.diff(clock[taken], prepend=clock[taken][0]))
@@ -106,14 +107,13 @@ def _about_rows(
     scenario: Scenario, rows: Rows, logged: ReplayedWorld, timed: bool
 ) -> Iterator[str]:
     """Warn of what keeps the figures from a log from meaning what they seem to."""
-    data = scenario.data
     names = rows.names
     if len(logged.y) < 3 * (len(names) + 1):
         yield (
             f"{len(logged.y)} training rows are few for {len(names)} sensors, so the predicted "
             "error is too hopeful. Log more rows, or name fewer sensors."
         )
-    if data.noise_included:
+    if scenario.data.noise_included:
         variance = logged.moments.covariance.diagonal()
         all_noise = (variance > 0) & (_own_noise(scenario.sensors, names) >= variance)
         if all_noise.any():
@@ -163,10 +163,9 @@ def _persistence(x: FloatArray) -> float:
 
 def row_clock(rows: Rows) -> FloatArray:
     """Return each row's time, in the log's own steps."""
-    step = rows.step_s
-    if rows.times_s is None or step is None:
-        return np.arange(len(rows.y), dtype=np.float64)
-    return rows.times_s / step
+    if rows.times_s is None or rows.step_s is None:
+        return np.arange(len(rows.y), dtype=float)
+    return rows.times_s / rows.step_s
 
 
 def round_period_s(step_s: float) -> float:
@@ -196,7 +195,7 @@ def true_moments(scenario: Scenario, like: Moments, rows: Series) -> Moments:
 
 def units_of(scenario: Scenario, rows: Rows | None, moments: Moments) -> Texts:
     """Return the unit of each sensor and target that has one: as given, or else as in the log."""
-    units = dict(rows.units if rows else {})
+    units = rows.units if rows else {}
     of_sensors = spread_key(scenario.sensors, "sensors.unit", moments.names)
     given = [(name, scenario.data.unit) for name in moments.target_names]
     given += zip(moments.names, of_sensors, strict=True)
@@ -217,7 +216,7 @@ def noise_variances(sensors: SensorKeys, names: Names) -> list[float]:
 
 def _drawn_world(scenario: Scenario, timed: bool) -> BuiltWorld:
     data = scenario.data
-    given = scenario.data.synthetic
+    given = data.synthetic
     if given is None:
         raise InputError("there are no rows. Give data.file, or a [data.synthetic] table.")
     weights = given.coefficients
@@ -254,29 +253,25 @@ def _drawn_world(scenario: Scenario, timed: bool) -> BuiltWorld:
 def _with_targets(moments: Moments, data: DataKeys) -> Moments:
     """Make targets of the named sensors of drawn rows, and of their own target if it is named."""
     names = moments.names
-    columns = [*moments.names, *moments.target_names]
+    columns = [*names, *moments.target_names]
     typed = names if targets_all_sensors(data) else data.targets or ()
     targets = tuple(
         dict.fromkeys(find_name(name, columns, "data.targets", "sensor") for name in typed)
     )
     indices = [*range(len(names)), *map(columns.index, targets)]
-    mean = moments.joint_mean
-    joint = moments.joint_covariance
-    weights = target_weights(data, targets)
-    return Moments.from_joint(
-        names, mean[indices], joint[np.ix_(indices, indices)], targets, weights
-    )
+    mean = moments.joint_mean[indices]
+    joint = moments.joint_covariance[np.ix_(indices, indices)]
+    return Moments.from_joint(names, mean, joint, targets, target_weights(data, targets))
 
 
 def _covariance(given: SyntheticKeys, names: list[str]) -> FloatArray:
     key = "data.synthetic.covariance"
-    typed = given.covariance
+    typed: Any = given.covariance
     if not (isinstance(typed, list) and typed and isinstance(typed[0], list)):
-        variances = cast("float | list[float] | ByName", typed)
-        return np.diag(np.array(spread(variances, names, key, 1.0), dtype=np.float64))
-    if any(np.size(row) != len(names) for row in typed) or len(typed) != len(names):
+        return np.diag(spread(typed, names, key, 1.0))
+    if any(len(row) != len(names) for row in typed) or len(typed) != len(names):
         raise InputError(f"{key} must have {len(names)} rows of {len(names)}: one for each sensor.")
-    matrix = np.array(typed, dtype=np.float64)
+    matrix = np.array(typed)
     check_covariance(matrix, key)
     return (matrix + matrix.T) / 2
 

@@ -27,10 +27,12 @@ from sensimnet.scenario.values import (
     NotEmpty,
     NotNegative,
     OneListOrTable,
+    Period,
     Positive,
     ReplicaCount,
     RunLength,
     Several,
+    SomeShare,
     Whole,
     Word,
 )
@@ -71,7 +73,7 @@ class BudgetKeys(Keys):
     within: Misses | None = None
     """The miss to stay within, in the target's unit, for the least energy: a number, a list of
     numbers to compare, or a table by target."""
-    within_share: Annotated[float, Field(gt=0, le=1)] = 0.99
+    within_share: SomeShare = 0.99
     """The share of the rounds in which the answer must be `within`."""
     delay_s: Annotated[float, Field(ge=0, le=1e9)] = 0.0
     """Beside another budget: a round's answer is due this long after the round, and is scored as
@@ -90,7 +92,7 @@ class PlanKeys(Keys):
     """A sensor reads once in this many rounds."""
     phase: Each[Whole[Annotated[int, Field(ge=0, lt=2**31)]]] = 0
     """The first round in which it reads."""
-    smoothing: Each[Annotated[float, Field(gt=0, le=1)]] = 1.0
+    smoothing: Each[SomeShare] = 1.0
     """The share of the way that its level moves towards each round's readings."""
     threshold: Each[NotNegative] | None = None
     """It sends only when its level is more than this from the level last sent."""
@@ -142,7 +144,7 @@ class RunKeys(Keys):
     """The length of a run. By default 10,000."""
     days: Positive | None = None
     """The length of a run, in place of `rounds`."""
-    period_s: Annotated[float, Field(ge=1e-6, le=1e8)] = 1.0
+    period_s: Period = 1.0
     """The time from one round to the next. For a log with timestamps, by default its step."""
     repeats: AtLeastOne = 1
     """Each repeat has its own layout, shadowing and noise, the same for all policies."""

@@ -7,13 +7,16 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag
 from sensimnet.scenario.values import (
     LIST,
     ONE,
+    BelowOne,
     Count,
     Each,
     Keys,
     Name,
+    NotEmpty,
     NotNegative,
     Number,
     OneOrTable,
+    Period,
     RunLength,
     Several,
     T,
@@ -24,7 +27,7 @@ from sensimnet.scenario.values import (
 MissingCode = Annotated[float | str, Field(union_mode="left_to_right")]
 MissingCodes = Annotated[list[MissingCode], BeforeValidator(as_list)]
 OneOrMore = Annotated[
-    Annotated[T, Tag(ONE)] | Annotated[list[T], Field(min_length=1), Tag(LIST)],
+    Annotated[T, Tag(ONE)] | Annotated[NotEmpty[T], Tag(LIST)],
     Discriminator(lambda value: LIST if isinstance(value, list) else ONE),
 ]
 MATRIX = "<matrix>"
@@ -63,7 +66,7 @@ class SyntheticKeys(Keys):
     """Each sensor's variance, or the whole matrix."""
     residual_variance: NotNegative = 0.0
     """The part of the target's variance that no sensor explains."""
-    persistence: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    persistence: BelowOne = 0.0
     """The correlation of each value with that of the round before."""
 
 
@@ -86,7 +89,7 @@ class DataKeys(Keys):
     """`drop` uses complete rows; with `keep`, a missing reading is a frame that never came."""
     missing: OneOrTable[MissingCodes, dict[str, MissingCodes]] = []
     """Codes that mean "no value": a list, or lists by column."""
-    test_fraction: Annotated[float, Field(ge=0, lt=1)] = 0.25
+    test_fraction: BelowOne = 0.25
     """The share of rows that policies never see. 0 trains and tests on all."""
     split: Word[Literal["auto", "time", "random"]] = "auto"
     """Which rows are held out. `auto` takes the last, unless the rows have no timestamps and do not
@@ -108,7 +111,7 @@ class DataKeys(Keys):
     """Columns that are running totals. Each is read as its increase in a round."""
     hold: bool = False
     """The log was written on change: a value stands until the next, or until it is unavailable."""
-    step_s: Annotated[float, Field(ge=1e-6, le=1e8)] | None = None
+    step_s: Period | None = None
     """The grid of rounds that irregular rows are put on. Under `hold`, by default from the log."""
     delimiter: Name | None = None
     """What separates the fields. Detected."""

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Discriminator, Field
 
 from sensimnet.core.stored import Share
 from sensimnet.network import LINKS, MACS
@@ -18,16 +18,14 @@ from sensimnet.network.spec import NetworkSpec, PathLoss
 from sensimnet.network.supply import BATTERY_CELLS
 from sensimnet.rules.devices import QUANTITIES
 from sensimnet.scenario.values import (
-    LIST,
     MAX_NODES,
     ONE,
-    TABLE,
     AtLeastOne,
     Decibels,
     Each,
+    Forms,
     Keys,
     Name,
-    NameIn,
     NotNegative,
     Number,
     OneOrTable,
@@ -37,6 +35,7 @@ from sensimnet.scenario.values import (
     Size,
     Whole,
     Word,
+    name_in,
     shape,
 )
 
@@ -50,7 +49,7 @@ class SensorKeys(Keys):
     """The node that carries each sensor. By default, one of the sensor's own name."""
     unit: Each[str] | None = None
     """Each sensor's unit, for display. By default, the one in the log's header."""
-    quantity: Each[Word[Annotated[str, NameIn(QUANTITIES)]]] | None = None
+    quantity: Each[Word[Annotated[str, name_in(QUANTITIES)]]] | None = None
     """On a Zigbee node, what it measures: `temperature`, `humidity`, `pressure`, `soil_moisture` or
     `co2`. That decides its cluster and its raw unit."""
     noise_variance: Each[NotNegative] | None = None
@@ -95,6 +94,9 @@ FAULT_KEYS = {  # The keys that each kind of fault needs.
 }
 
 
+Moment = Annotated[float, Field(ge=0, le=1e12)]
+
+
 class FaultKeys(Keys):
     kind: Word[Literal["dead", "stuck", "drift"]]
     """`dead` names a node; `stuck` and `drift` name a sensor."""
@@ -102,9 +104,9 @@ class FaultKeys(Keys):
     """The node that dies."""
     sensor: Name | None = None
     """The sensor that sticks or drifts."""
-    start_s: Annotated[float, Field(ge=0, le=1e12)] = 0.0
+    start_s: Moment = 0.0
     """When the fault begins."""
-    end_s: Annotated[float, Field(ge=0, le=1e12)] | None = None
+    end_s: Moment | None = None
     """When it ends. By default, never."""
     value: Number | None = None
     """What a stuck sensor reads."""
@@ -129,12 +131,7 @@ def _form(value: Any) -> str:
 
 
 Power = OneOrTable[NotNegative, HarvestKeys]
-EachPower = Annotated[
-    Annotated[Power, Tag(ONE)]
-    | Annotated[list[Power], Tag(LIST)]
-    | Annotated[dict[str, Power], Tag(TABLE)],
-    Discriminator(_form),
-]
+EachPower = Annotated[Forms[Power, list[Power], dict[str, Power]], Discriminator(_form)]
 
 
 class NodeKeys(Keys):
@@ -143,7 +140,7 @@ class NodeKeys(Keys):
     that device can do."""
     poll_s: Each[Annotated[float, Field(ge=0.1, le=1e9)]] = 7.5
     """How often a Zigbee node wakes to ask its parent for messages."""
-    battery: Each[Word[Annotated[str, NameIn(BATTERY_CELLS)]]] | None = None
+    battery: Each[Word[Annotated[str, name_in(BATTERY_CELLS)]]] | None = None
     """`aa-alkaline`, `aa-lithium`, `cr2032` or `aa-lisocl2`. It sets the next three keys."""
     battery_mah: Each[Positive] | None = None
     """The usable charge of a node's battery or store. With no cell named, 2,500."""
@@ -158,7 +155,7 @@ class NodeKeys(Keys):
 
 
 class RadioKeys(Keys):
-    preset: Word[Annotated[str, NameIn(PRESETS)]] = "cc2420"
+    preset: Word[Annotated[str, name_in(PRESETS)]] = "cc2420"
     """The transceiver. Each key below overrides one of its figures."""
     voltage: Positive | None = None
     """The supply, in volts."""
@@ -182,7 +179,7 @@ class RadioKeys(Keys):
     """What LoRaWAN's server keeps in hand when it picks a spreading factor."""
     coding_rate: Whole[Annotated[int, Field(ge=5, le=8)]] = Lora.coding_rate
     """LoRa's: 5 to 8, for 4/5 to 4/8."""
-    region: Word[Annotated[str, NameIn(REGIONS)]] = Lora.region
+    region: Word[Annotated[str, name_in(REGIONS)]] = Lora.region
     """Sets LoRaWAN's band, channels, payloads, most power, duty cycle and dwell time."""
     rx2_spreading_factor: SpreadingFactor = Lora.rx2_spreading_factor
     """That of LoRaWAN's second receive window."""
@@ -192,7 +189,7 @@ Coordinates = Annotated[list[Number], Field(min_length=2, max_length=2)]
 
 
 class LinkKeys(Keys):
-    kind: Word[Annotated[str, NameIn(LINKS)]] = "gaussian"
+    kind: Word[Annotated[str, name_in(LINKS)]] = "gaussian"
     """`gaussian` adds noise; `packet` has a CRC, and is LoRa's default; `bits` has none."""
     noise_variance: Each[NotNegative] = 0.0
     """What a Gaussian link adds to each frame on each hop, by sensor."""
@@ -226,7 +223,7 @@ class LayoutKeys(Keys):
 
 
 class NetworkKeys(Keys):
-    mac: Word[Annotated[str, NameIn(MACS)]] = "tdma"
+    mac: Word[Annotated[str, name_in(MACS)]] = "tdma"
     """`tdma` has slots; `csma` is unslotted 802.15.4 CSMA/CA; `lorawan` is LoRa's default."""
     acks: bool = False
     """Acknowledge each frame on each hop, and retry."""

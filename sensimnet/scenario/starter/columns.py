@@ -8,7 +8,7 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.data.corrections import odd_values, without_codes
-from sensimnet.data.frame import Column, Frame
+from sensimnet.data.frame import Column, Frame, without_nan
 from sensimnet.data.layout import Layout
 from sensimnet.data.names import about_link, last_parts, matches
 from sensimnet.data.rounds import in_rounds
@@ -59,13 +59,17 @@ def unfit_reasons(log: Frame) -> dict[Column, str]:
     return {column: column.role or reason(column) for column in log.columns}
 
 
+def usable(reasons: dict[Column, str]) -> list[Column]:
+    """Return the columns that have no reason against them."""
+    return [column for column in reasons if not reasons[column]]
+
+
 def is_running_total(log: Frame, column: Column) -> bool:
     """Tell whether a column only rises, but for a meter's rare restarts from near 0.
 
     A warming room does so for a while too, so it takes a total's name, or many rises and times.
     """
-    values = column.values[np.argsort(column.own(log.times_s), kind="stable")]
-    values = values[~np.isnan(values)]
+    values = without_nan(column.values[np.argsort(column.own(log.times_s), kind="stable")])
     steps = np.diff(values)
     restarts = values[1:][steps < 0] < values[:-1][steps < 0] / 2
     least = (
@@ -76,7 +80,7 @@ def is_running_total(log: Frame, column: Column) -> bool:
 
 def fault_in(values: FloatArray, is_held: bool) -> str:
     """Say what is wrong with a column's readings, if they have wrapped round or have frozen."""
-    values = values[~np.isnan(values)]
+    values = without_nan(values)
     steps = np.abs(np.diff(values))
     if len(steps) < 5:
         return ""
@@ -106,14 +110,12 @@ def left_out_reasons(log: Frame, layout: Layout, targets: list[Column]) -> dict[
     firsts = {_cells(log, one): one for one in targets}
     counts = {}
     correlations = {}
-    for column in [column for column in reasons if not reasons[column]]:
+    for column in usable(reasons):
         rounds = in_rounds(log, [*targets[:1], column], layout)
         table = rounds.table()
         pair = table.dropna().head(_SAMPLE_ROWS).to_numpy().T
-        counts[column], correlations[column] = (
-            rounds.complete.sum(),
-            -table.corr().abs().fillna(0).iat[0, -1],
-        )
+        counts[column] = rounds.complete.sum()
+        correlations[column] = -table.corr().abs().fillna(0).iat[0, -1]
         if (first := firsts.setdefault(_cells(log, column), column)) is not column:
             reasons[column] = f'a copy of "{first.name}"'
         elif targets and _rise_together(*pair):
@@ -123,11 +125,11 @@ def left_out_reasons(log: Frame, layout: Layout, targets: list[Column]) -> dict[
     most, usual = np.quantile([*counts.values()] or 0, [1, 0.5])
     least = max(min(most / 2, max(usual / 2, _AMPLE_ROWS)), 3)
     reasons |= {column: "mostly empty" for column in counts if counts[column] < least}
-    ranked = sorted((one for one in counts if not reasons[one]), key=correlations.__getitem__)
+    ranked = sorted(usable(reasons), key=correlations.__getitem__)
     room = int(min(MOST_SENSORS, max(most // 3, 4), max(most - 2, 1)))
     why = "for so few rows" if room < MOST_SENSORS else "to keep the first run quick"
     reasons |= dict.fromkeys(ranked[room:], "least related to the target, " * bool(targets) + why)
-    sensors = [column for column in counts if not reasons[column]]
+    sensors = usable(reasons)
     if targets and sensors:
         for later, earlier in _computed_pairs(in_rounds(log, [*sensors, targets[0]], layout)):
             reasons[sensors[later]] = f'computed from "{sensors[earlier].name}"'

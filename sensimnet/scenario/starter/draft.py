@@ -20,7 +20,7 @@ from sensimnet.scenario.overrides import parse_key
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.starter.devices import quantity_in, shared_nodes
 from sensimnet.scenario.starter.document import Draft
-from sensimnet.scenario.starter.first_run import put_run
+from sensimnet.scenario.starter.first_run import put_run, target_spreads
 from sensimnet.scenario.starter.noise import GUESS, GUESSED_SHARE, NoiseEstimate, estimate_noise
 from sensimnet.scenario.starter.reading import read_for_start
 from sensimnet.scenario.values import spread_keys
@@ -134,7 +134,7 @@ def _as_text(path: str) -> str:
 def _put_unit_or_weights(draft: Draft, rows: Rows) -> None:
     """Write the targets' unit or, if they are of different kinds, their weights."""
     units = {rows.units.get(name, "") for name in rows.targets}
-    spreads = np.nanstd(np.c_[rows.y[: len(rows.y) * 3 // 4 + 1]], axis=0)
+    spreads = target_spreads(rows)
     are_mixed = len(units - {""}) > 1 or spreads.max() > _ALIKE_SPREADS * np.median(spreads)
     if are_mixed and (spreads > 0).all():
         draft.comment(

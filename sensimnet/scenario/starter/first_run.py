@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from sensimnet.core.arrays import FloatArray
 from sensimnet.core.by_name import spread
 from sensimnet.core.units import DAYS_PER_YEAR, SECONDS_PER_DAY
 from sensimnet.data.frame import Frame
@@ -37,9 +38,12 @@ def put_run(
     Return a note of the period, and of the reason for it.
     """
     sensors = len(rows.names)
-    has_budget = given.budget.model_fields_set - set(BUDGET_TERMS)
-    in_order = in_order and log.one_node is None
-    timed = in_order and len(rows.y) >= _LEAST_TIMED_ROWS and given.budget.replicas is None
+    timed = (
+        in_order
+        and log.one_node is None
+        and len(rows.y) >= _LEAST_TIMED_ROWS
+        and given.budget.replicas is None
+    )
     shared = given.sensors.node or draft.tables["sensors"].get("node")
     homes = spread(shared, rows.names, "sensors.node", None)
     nodes = [home or name for home, name in zip(homes, rows.names, strict=True)]
@@ -55,15 +59,20 @@ def put_run(
     if (least_s := _least_lorawan_period_s(given, nodes, skips=timed)) > period_s:
         period_s, reason = least_s, f"lengthened from {period_s:g} s, to fit LoRaWAN's limits"
     rounds = min(DEFAULT_ROUNDS, max(int(_LONGEST_RUN_S / period_s), 1))
-    if len(rows.targets) > 1 and not has_budget:
-        draft.comment("budget.within", "The miss that each may have, in its own unit: edit these.")
-        for name, miss in zip(rows.targets, _allowed_misses(rows, noise), strict=True):
-            draft.put(("budget", "within", name), miss)
-    elif timed and not has_budget:
-        draft.put("budget.match", "as-logged", "the least energy that is as accurate as that plan")
-    elif not has_budget:
-        budgets = [n * sensors for n in _REPLICAS_EACH if n * sensors <= _frames(period_s)]
-        draft.put("budget.replicas", budgets, "readings a round, by all sensors together")
+    if given.budget.model_fields_set.issubset(BUDGET_TERMS):  # No budget is given.
+        if len(rows.targets) > 1:
+            draft.comment(
+                "budget.within", "The miss that each may have, in its own unit: edit these."
+            )
+            for name, miss in zip(rows.targets, _allowed_misses(rows, noise), strict=True):
+                draft.put(("budget", "within", name), miss)
+        elif timed:
+            draft.put(
+                "budget.match", "as-logged", "the least energy that is as accurate as that plan"
+            )
+        else:
+            budgets = [n * sensors for n in _REPLICAS_EACH if n * sensors <= _frames(period_s)]
+            draft.put("budget.replicas", budgets, "readings a round, by all sensors together")
     draft.comment(
         "budget", "Other kinds of budget: within, frames, energy_mj, target_mse, lifetime_days."
     )
@@ -79,15 +88,20 @@ def put_run(
         draft.put("plans.as-logged.refit", not set(rows.targets) <= set(rows.names))
         held_out = given.data.test_fraction or 1
         rounds = min(max(round(len(rows.y) * held_out), 1), _MOST_REPLAYED)
-    if timed and least_s:
-        draft.comment(
-            "budget",
-            "On LoRaWAN nearly all of a frame's cost is the frame. If answers may come late, add "
-            "delay_s = 3600, say: each node then sends an hour's changes together.",
-        )
+        if least_s:
+            draft.comment(
+                "budget",
+                "On LoRaWAN nearly all of a frame's cost is the frame. If answers may come late, "
+                "add delay_s = 3600, say: each node then sends an hour's changes together.",
+            )
     draft.put("run.period_s", period_s, reason)
     draft.put("run.rounds", rounds)
     return f"Period: {period_s:g} s, {reason}"
+
+
+def target_spreads(rows: Rows) -> FloatArray:
+    """Return each target's standard deviation, without the last quarter, which is held out."""
+    return np.asarray(np.nanstd(np.c_[rows.y[: len(rows.y) * 3 // 4 + 1]], axis=0))
 
 
 def _allowed_misses(rows: Rows, noise: NoiseEstimate) -> list[float]:
@@ -96,9 +110,8 @@ def _allowed_misses(rows: Rows, noise: NoiseEstimate) -> list[float]:
     It is 1, 2 or 5 times a power of ten, and leaves room for any noise that comes on top.
     """
     added = dict(zip(rows.names, noise.variance * (not noise.included), strict=True))
-    spreads = np.nanstd(rows.y[: len(rows.y) * 3 // 4 + 1], axis=0)
     misses = []
-    for name, deviation in zip(rows.targets, np.nan_to_num(spreads), strict=True):
+    for name, deviation in zip(rows.targets, np.nan_to_num(target_spreads(rows)), strict=True):
         miss = max(deviation / 4, 8 * math.sqrt(added.get(name, 0))) or 1.0
         power = math.floor(math.log10(miss))
         misses.append(

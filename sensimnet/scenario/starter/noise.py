@@ -11,6 +11,7 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray, divided
 from sensimnet.core.moments import Moments
+from sensimnet.data.frame import finite
 from sensimnet.data.rows import Rows
 from sensimnet.scenario.world import row_clock
 
@@ -45,12 +46,11 @@ def estimate_noise(rows: Rows) -> NoiseEstimate:
     """Estimate the noise in each sensor's column, or guess it where the rows cannot show it."""
     order = np.argsort(row_clock(rows), kind="stable")[:_MOST_ROWS]
     x = rows.x[order]
-    y = rows.y[order]
     # A target that is a sensor, or one of several, says nothing more about the noise.
-    has_target = y.ndim == 1 and rows.targets[0] not in rows.names
-    y = y if has_target else np.zeros(len(y))
+    has_target = rows.y.ndim == 1 and rows.targets[0] not in rows.names
+    y = rows.y[order] if has_target else np.zeros(len(x))
     moments = Moments.from_rows(rows.names, x, y)
-    spread = np.diag(moments.covariance)
+    spread = moments.covariance.diagonal()
     # The rows on either side of a lost one are no neighbours.
     lost = np.flatnonzero(np.diff(row_clock(rows)[order]) > 1.5) + 1
     rough, white = np.array([roughness(np.insert(column, lost, np.nan)) for column in x.T]).T
@@ -96,7 +96,7 @@ def roughness(values: FloatArray) -> tuple[float, bool]:
     0.01
     """
     if np.isfinite(np.diff(values, 5)).sum() < len(values) / 10:  # Gaps leave too few neighbours.
-        values = values[np.isfinite(values)]
+        values = finite(values)
     if len(values) < 8:
         return float(values.var()) if len(values) else 0.0, False
     estimates = [_mean_square(np.diff(values, k)) / math.comb(2 * k, k) for k in range(1, 6)]
@@ -105,7 +105,8 @@ def roughness(values: FloatArray) -> tuple[float, bool]:
 
 
 def _mean_square(differences: FloatArray) -> float:
-    squares = (differences := differences[np.isfinite(differences)]) ** 2
+    differences = finite(differences)
+    squares = differences**2
     for _ in range(5):
         ordinary = squares[squares <= _JUMP_DEVIATIONS**2 * squares.mean()]
         if ordinary.any() and len(ordinary) > 0.9 * len(differences):
@@ -115,7 +116,7 @@ def _mean_square(differences: FloatArray) -> float:
 
 def _rounding_variance(values: FloatArray) -> float:
     """Return step² / 12, where the smallest step between readings recurs as a grid's would."""
-    steps = np.diff(np.unique(values[np.isfinite(values)]))
+    steps = np.diff(np.unique(finite(values)))
     if len(steps) < 5 or (steps < 1.5 * steps.min()).mean() < 0.3:
         return 0.0
     return float(steps.min() ** 2 / 12)

@@ -25,6 +25,7 @@ from sensimnet.scenario.starter.columns import (
     left_out_reasons,
     short_name,
     unfit_reasons,
+    usable,
 )
 from sensimnet.scenario.starter.document import Draft, as_toml
 
@@ -48,7 +49,7 @@ def read_for_start(
     targets = list(map(log.column, [target] if is_all and log.has(target) else wanted))
     reasons = unfit_reasons(log)
     _check_targets(log, reasons, targets, is_all)
-    sensors = [*map(log.column, names)] or [one for one in reasons if not reasons[one]]
+    sensors = [*map(log.column, names)] or usable(reasons)
     layout = _with_grid_and_totals(log, targets + sensors, layout, data.model_fields_set)
     reasons = {} if names else left_out_reasons(log, layout, targets)
     left_out = [
@@ -56,7 +57,7 @@ def read_for_start(
         + listed(short_name(log, one) for one in reasons if reasons[one] == why)
         for why in dict.fromkeys(filter(None, reasons.values()))
     ]
-    if not names and not (sensors := [one for one in reasons if not reasons[one]]):
+    if not names and not (sensors := usable(reasons)):
         what = f'to predict "{targets[0].name}" from' if targets else "of readings"
         hint = "It needs a further column of readings, with three rows or more."
         raise InputError(". ".join([f"{log.source} has no column {what}", *left_out, hint]))
@@ -75,9 +76,10 @@ def read_for_start(
         data.gaps == "keep" if "gaps" in data.model_fields_set else share < _LEAST_COMPLETE_SHARE
     )
     spelt = tuple(short_name(log, column) for column in targets)
-    predicted: Target = Targets(spelt or None)
+    predicted: Target = Targets(spelt)
     if target and spelt:
-        draft.put("data.target", predicted := spelt[0])
+        predicted = spelt[0]
+        draft.put("data.target", predicted)
     else:
         draft.put("data.targets", list(spelt) or "all")
     names = names or [short_name(log, column) for column in sensors]
@@ -127,7 +129,7 @@ def _with_sheets(files: Sequence[Path], layout: Layout, wanted: list[str]) -> tu
     only = [one for one in log.warnings if one.startswith("Only the sheet")]
     with suppress(InputError):
         whole = read_log(files, replace(layout, sheet="all"), wanted) if only else log
-        if len(whole.lines) > len(log.lines) and all(map(whole.has, wanted)):
+        if whole.row_count > log.row_count and all(map(whole.has, wanted)):
             return whole, replace(layout, sheet="all")
         if len(only) == 1 and (name := re.search(r'sheet "(.*)"$', log.parts[0])):
             log.warnings[log.warnings.index(only[0])] = "The other sheets add no rows to these."
