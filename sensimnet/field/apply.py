@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from sensimnet.core.installation import Installation
 from sensimnet.core.plan import Plan, frames_when_sending, installation_of, patience_of, wiring_of
 from sensimnet.core.streams import Streams
 from sensimnet.core.text import inert
+from sensimnet.data.frame import without_nan
 from sensimnet.estimators.linear import ages_of, hold_last
 from sensimnet.field.drift import Moved, moved
 from sensimnet.field.logs import PlanLog
@@ -75,10 +77,10 @@ def apply_plan(plan: Plan, log: PlanLog, received: bool, out: Path | None) -> Ap
         _write(fused.answers, plan, log, out)
 
     def named(chosen: Any) -> list[str]:
-        return [name for name, taken in zip(plan.sensors, chosen, strict=True) if taken]
+        return list(compress(plan.sensors, chosen))
 
     misses = {
-        name: miss[~np.isnan(miss)]
+        name: without_nan(miss)
         for name, miss in zip(site.targets, np.abs(fused.answers - y), strict=True)
         if not np.isnan(miss).all()
     }

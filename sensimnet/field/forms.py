@@ -81,9 +81,10 @@ def form_named(name: str) -> Form:
 
 def check_export(path: Path) -> None:
     """Refuse, before any planning, a file that cannot take a plan."""
-    if path.suffix.lower() not in BY_ENDING:
+    form = BY_ENDING.get(path.suffix.lower())
+    if form is None:
         raise InputError(f"--export {path}: give a name that ends in one of {listed(BY_ENDING)}.")
-    refuse_foreign(path, BY_ENDING[path.suffix.lower()].beginning)
+    refuse_foreign(path, form.beginning)
 
 
 def export_plan(plan: Plan, path: Path) -> None:

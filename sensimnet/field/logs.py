@@ -1,7 +1,8 @@
 """A log, read for a stored plan: its sensors in the plan's order, and the truth if it is there."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from sensimnet.core.errors import InputError, listed, suggestion
 from sensimnet.core.installation import Installation
 from sensimnet.core.plan import Plan, installation_of
 from sensimnet.core.series import Series
-from sensimnet.data.layout import Layout
+from sensimnet.data.layout import LAYOUT_KEYS
 from sensimnet.data.rows import LogReadings, read_readings
 from sensimnet.scenario.loading import checked_keys
 from sensimnet.scenario.log import file_layout
@@ -34,12 +35,12 @@ def read_log_for(
 ) -> PlanLog:
     """Read a log as the plan's own was read, but for the `settings` of `[data]`."""
     site = installation_of(plan)
-    sensors = [plan.sensors[index] for index in np.flatnonzero(plan.replicas)]
+    sensors = list(compress(plan.sensors, plan.replicas))
     if not sensors:
         raise InputError("No sensor of this plan sends, so there is nothing to apply.")
     stored = {f"data.{key}": value for key, value in site.data_keys.items()}
     keys = checked_keys(stored | dict(settings)).data
-    reading = ["data.missing", *(f"data.{key.name}" for key in fields(Layout))]
+    reading = [f"data.{key}" for key in ["missing", *LAYOUT_KEYS]]
     for key in settings:
         if ".".join(key.split(".")[:2]) not in reading:
             raise InputError(f"{key} is no key of a log's layout. {suggestion(key, reading)}")
@@ -77,9 +78,8 @@ def read_log_for(
 def _columns(log: LogReadings, names: Sequence[str]) -> FloatArray:
     """Return these columns, with NaN for one that the log lacks."""
     absent = np.full(len(log.values), np.nan)
-    return np.column_stack(
-        [log.values[:, log.names.index(name)] if name in log.names else absent for name in names]
-    )
+    by_name = dict(zip(log.names, log.values.T, strict=True))
+    return np.column_stack([by_name.get(name, absent) for name in names])
 
 
 def _other_step(plan: Plan, step_s: float | None, source: str) -> Iterator[str]:

@@ -91,7 +91,8 @@ class Inbox:
 
     def _stale(self, name: str, mark: Mark, now_s: float) -> str | None:
         """Say why a message with this stamp and counter is not news, if it is not."""
-        (stamp_s, counter), (last_s, last_counter) = mark, self.marks.get(name, (None, None))
+        stamp_s, counter = mark
+        last_s, last_counter = self.marks.get(name, (None, None))
         if counter is not None and counter == last_counter:
             return "that were repeated"
         if stamp_s is None:

@@ -123,13 +123,12 @@ def read_plan(stored: object, source: str = "The stored plan") -> InstalledPlan:
 
 def _plan(file: PlanFile) -> InstalledPlan:
     _check_sizes(file)
-    rules = tuple(sensor.read_rule() for sensor in file.sensors)
     predictions: Fields = {"predicted_lifetime_days": np.inf}
     plan = InstalledPlan(
         sensors=tuple(sensor.sensor for sensor in file.sensors),
         quantisers=tuple(sensor.quantiser or UNLIMITED for sensor in file.sensors),
         **predictions | file.model_dump(include=set(PREDICTIONS), exclude_none=True),
-        rules=rules,
+        rules=tuple(sensor.read_rule() for sensor in file.sensors),
         estimator=file.estimator,
         installation=Installation.model_validate(file.model_dump(exclude={"estimator"})),
     )
@@ -166,5 +165,6 @@ def _check_sizes(file: PlanFile) -> None:
             == {len(training.columns)}
         ),
     }
-    for key in (key for key, holds in sound.items() if not holds):
-        raise InputError(f'"{key}" does not fit the rest of the plan. {_CURE}')
+    for key, holds in sound.items():
+        if not holds:
+            raise InputError(f'"{key}" does not fit the rest of the plan. {_CURE}')

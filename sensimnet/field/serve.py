@@ -11,6 +11,7 @@ import re
 import ssl
 import time
 from datetime import UTC, datetime
+from itertools import compress
 from pathlib import Path
 from queue import Empty, Queue
 from typing import Any, Literal
@@ -61,7 +62,7 @@ class Service:
         self.period_s = site.period_s
         self._state = state
         self._checksum = checksum([plan.sensors, plan.rules, plan.estimator.to_dict()])
-        self.sensors = [name for name, n in zip(plan.sensors, plan.replicas, strict=True) if n]
+        self.sensors = list(compress(plan.sensors, plan.replicas))
         # A plan that recalibrates takes its true targets from messages too.
         self._truths = [name for name in site.targets if name not in plan.sensors]
         self._truths *= bool(plan.estimator.setting("recalibrate_rounds"))
@@ -72,7 +73,8 @@ class Service:
         self._has_news = False
         if state and state.exists():
             saved = self._read(state)
-            self.fuser, self.inbox.marks = plan.fuser(saved.fuser), saved.marks
+            self.fuser = plan.fuser(saved.fuser)
+            self.inbox.marks = saved.marks
             self._origin_s = saved.origin_s
             self._in_step = saved.in_step
         self._save()
@@ -83,7 +85,10 @@ class Service:
             try:
                 if isinstance(value, bool) or value is None or value != value:
                     raise InputError
-                self.fuser.add(*(({}, {name: value}) if name in self._truths else ({name: value},)))
+                if name in self._truths:
+                    self.fuser.add({}, {name: value})
+                else:
+                    self.fuser.add({name: value})
             except InputError:
                 self.inbox.skip("with no usable number", topic, value)
                 continue
@@ -167,7 +172,6 @@ class Announcements:
 
     def configurations(self) -> Texts:
         """Return, by topic, what makes each answer an entity."""
-        site = self._service.site
         prefix = self._prefix
         configurations = {}
         for name, own in self._ids.items():
@@ -185,7 +189,7 @@ class Announcements:
                 "availability_mode": "all",
                 "device": {"identifiers": [prefix], "name": prefix},
             }
-            if unit := site.unit_of(name):
+            if unit := self._service.site.unit_of(name):
                 entity["unit_of_measurement"] = unit
             configurations[f"homeassistant/sensor/{own}/config"] = json.dumps(entity)
         return configurations
@@ -232,12 +236,14 @@ def serve(
                     )
                 else:
                     client.subscribe([(topic, 1) for topic in inbox.topics])
-                    published, match_by_s = {}, now_s + min(3 * service.period_s, _MATCH_WITHIN_S)
+                    published = {}
+                    match_by_s = now_s + min(3 * service.period_s, _MATCH_WITHIN_S)
                     say(f"Connected. The answers go to {prefix}/answer.")
             retained = {status: "online"}
             if announcements:
                 retained |= announcements.messages()
-                retained |= {} if published else announcements.configurations()
+                if not published:
+                    retained |= announcements.configurations()
             for topic, text in retained.items():
                 if published.get(topic) != text and client.is_connected():
                     client.publish(topic, text, retain=True)
@@ -263,7 +269,8 @@ def _connect(
     """Start a client that keeps itself connected, and queues its messages and connections."""
     try:
         address = urlsplit(broker)
-        host, secure = address.hostname or "", {"mqtt": False, "mqtts": True}[address.scheme]
+        host = address.hostname or ""
+        secure = {"mqtt": False, "mqtts": True}[address.scheme]
         port = address.port or (8883 if secure else 1883)
         client = Client(CallbackAPIVersion.VERSION2)
         client.connect_async(host, port)

@@ -17,7 +17,8 @@ def requests(plan: Plan) -> str:
     for sensor, rule in zip(site.sensors, plan.rules, strict=True):
         if not (rule.replicas and sensor.quantity and sensor.topic and site.period_s):
             continue
-        quantity, (base, _, name) = QUANTITIES[sensor.quantity], sensor.topic.partition("/")
+        quantity = QUANTITIES[sensor.quantity]
+        base, _, name = sensor.topic.partition("/")
         if (name, quantity.cluster) in lines:
             raise InputError(
                 f'"{name}" has two sensors of {sensor.quantity}, and only the endpoint 1 of a '
