@@ -37,11 +37,11 @@ def gaussian_rows(
 
     def take(count: int) -> ArrayPair:
         draws = normals(count)
-        # Laid out sensor by sensor, which is how the engines work through it.
+        by_sensor = draws[:, targets:].T  # That is how the engines work through it.
         if moments.independent:
-            x = np.multiply(draws[:, targets:].T, root[:, None], order="C")
+            x = np.multiply(by_sensor, root[:, None], order="C")
         else:
-            x = root @ draws[:, targets:].T
+            x = root @ by_sensor
         x += moments.mean[:, None]
         y = regression.predict(x.T)
         y += (draws[:, :targets] @ residual_root.T).reshape(y.shape)

@@ -61,22 +61,23 @@ def _complaint(details: ErrorDetails) -> str:
     kind = details["type"]
     context = details.get("ctx", {})
     typed = details["input"]
+    shown = _shown(typed)
     if kind == "literal_error":
         options = re.findall(r"'([^']*)'", context["expected"])
         if not options:
-            return f"must be {context['expected']}, not {_shown(typed)}."
-        return f"cannot be {_shown(typed)}. {suggestion(str(typed), options)}"
+            return f"must be {context['expected']}, not {shown}."
+        return f"cannot be {shown}. {suggestion(str(typed), options)}"
     if kind in ("too_short", "too_long"):
         side, length = ("least", "min_length") if kind == "too_short" else ("most", "max_length")
         return f"must have at {side} {context[length]} value(s), not {context['actual_length']}."
     if kind in _WANTED or typed != typed:  # NaN fails every bound.
         quoted = isinstance(typed, str) and re.fullmatch(r"[-+\d.e ]+|true|false", typed)
         hint = " Remove the quotes." if quoted else ""
-        return f"must be {_WANTED.get(kind, 'a finite number')}, not {_shown(typed)}.{hint}"
+        return f"must be {_WANTED.get(kind, 'a finite number')}, not {shown}.{hint}"
     for name, words in _BOUNDS.items():
         if name in context:
-            return f"must be {words} {context[name]:,g}, not {_shown(typed)}."
-    return f"cannot be {_shown(typed)}: {details['msg']}."
+            return f"must be {words} {context[name]:,g}, not {shown}."
+    return f"cannot be {shown}: {details['msg']}."
 
 
 def _shown(value: Any) -> str:
@@ -87,14 +88,18 @@ def _shown(value: Any) -> str:
 def _nearest_key(key: Key) -> str:
     """Offer the same key in its right table, or else the nearest key of this table."""
     known = list(known_keys())
-    table = ("plans", "NAME") if key[0] == "plans" else key[:-1]
-    table = table if table in known or key[0] == "plans" else table[:-1]  # One node's own table.
+    table = key[:-1]
+    if key[0] == "plans":
+        table = ("plans", "NAME")
+    elif table not in known:  # It is one node's own table.
+        table = table[:-1]
+    typed = key[-1]
     beside = [other[-1] for other in known if other[:-1] == table]
-    elsewhere = [dotted(other) for other in known if other[-1] == key[-1]]
-    longer = [name for name in beside if name.startswith(f"{key[-1]}_")]  # A unit left off.
+    elsewhere = [dotted(other) for other in known if other[-1] == typed]
+    longer = [name for name in beside if name.startswith(f"{typed}_")]  # A unit left off.
     if elsewhere and not longer:
         return f"Did you mean {' or '.join(elsewhere)}?"
-    return suggestion(longer[0] if longer else key[-1], beside)
+    return suggestion(longer[0] if longer else typed, beside)
 
 
 def known_keys(table: type[Keys] = Scenario, within: Key = ()) -> Iterator[Key]:

@@ -104,11 +104,12 @@ def _put(tables: Fields, key: Key, value: Any) -> None:
 
 def _fault_index(entries: list[Any], key: Key) -> int:
     """Return the index in `[[faults]]` that a key such as `faults.1` names."""
-    if not (key[-1].isdecimal() and 1 <= int(key[-1]) <= len(entries)):
+    number = key[-1]
+    if not (number.isdecimal() and 1 <= int(number) <= len(entries)):
         raise InputError(
             f"{dotted(key)}: faults are numbered from 1 to {len(entries)}, as in faults.1.start_s."
         )
-    return int(key[-1]) - 1
+    return int(number) - 1
 
 
 def _by_name(tables: Fields, key: Key, value: Any) -> Fields:

@@ -269,8 +269,9 @@ def _covariance(given: SyntheticKeys, names: list[str]) -> FloatArray:
     typed: Any = given.covariance
     if not (isinstance(typed, list) and typed and isinstance(typed[0], list)):
         return np.diag(spread(typed, names, key, 1.0))
-    if any(len(row) != len(names) for row in typed) or len(typed) != len(names):
-        raise InputError(f"{key} must have {len(names)} rows of {len(names)}: one for each sensor.")
+    count = len(names)
+    if len(typed) != count or any(len(row) != count for row in typed):
+        raise InputError(f"{key} must have {count} rows of {count}: one for each sensor.")
     matrix = np.array(typed)
     check_covariance(matrix, key)
     return (matrix + matrix.T) / 2

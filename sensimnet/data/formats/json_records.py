@@ -201,14 +201,14 @@ def _entries(value: Record | list[Any]) -> list[Any]:
         max(sizes) > _SHORT_LIST or any(map(is_time_name, columns))
     ):
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    items = list(value.values())
-    if len(items) < 2 or not all(isinstance(item, dict) and item for item in items):
+    if len(value) < 2 or not all(isinstance(item, dict) and item for item in value.values()):
         return []
     if not all(re.match(r"[-\d]", key) for key in value):  # Rows go by a number, time or id.
-        if len(items[0]) < 3 or not all(re.match(r"\d", key) for key in items[0]):
+        keys = next(iter(value.values()))
+        if len(keys) < 3 or not all(re.match(r"\d", key) for key in keys):
             return []
-        limits.check_shape("A table in the JSON", len(items[0]), len(items))
-        value = {key: {name: value[name].get(key) for name in value} for key in items[0]}
+        limits.check_shape("A table in the JSON", len(keys), len(value))
+        value = {key: {name: value[name].get(key) for name in value} for key in keys}
     return [{"index": key} | item for key, item in value.items()]
 
 

@@ -126,8 +126,7 @@ def _precision(covariance: FloatArray) -> FloatArray:
     """Invert a covariance, also with a constant column or one that others determine."""
     scale = divided(1, np.sqrt(np.diag(covariance)))
     scales = scale[:, None] * scale
-    inverse = np.linalg.inv(covariance * scales + 1e-10 * np.eye(len(scale)))
-    return inverse * scales
+    return np.linalg.inv(covariance * scales + 1e-10 * np.eye(len(scale))) * scales
 
 
 def _crowding(variance: FloatArray, precision: FloatArray) -> tuple[float, FloatArray]:
