@@ -24,80 +24,40 @@ class BatchEngine:
     def __init__(self, state: RunState, mac: BatchMac) -> None:
         self._state = state
         self._mac = mac
-        self._values = Values(state)
+        self._route_variances = lru_cache(maxsize=1)(_route_variances)
 
     def play(
         self, block: RoundBlock, offer: Offer, levels: Mapping[int, FloatArray], calm: bool
     ) -> tuple[Received, Usage]:
+        """Carry what is offered. Sensors in `levels` send those, and the others their readings."""
         schedule = offer.schedule
         arrived, radio_time = self._mac.carry(offer)
         frames = np.zeros((len(block.x), arrived.shape[1]), dtype=int)
         frames[[turn.sensor for turn in schedule.turns]] = arrived
         made = np.array([turn.frames for turn in schedule.turns], dtype=int)
         self._state.counts.frames += int(made @ offer.total(offer.sends))
-        values = self._values.arriving(block, schedule, frames, levels)
+        values = self._arriving(block, schedule, frames, levels)
         return Received(values, frames), _usage(offer, radio_time)
 
     def poll(self, block: RoundBlock, schedule: Schedule, calm: bool) -> "BatchPoll | None":
+        """Stand by to play, in each round, a part of a schedule of one replica each, if it can."""
         requests = self._mac.requests(schedule, block.rounds)
         if requests is None:
             return None
         one_each = np.ones((len(block.x), 1), dtype=int)
-        return BatchPoll(schedule, requests, self._values.arriving(block, schedule, one_each, {}).T)
+        return BatchPoll(schedule, requests, self._arriving(block, schedule, one_each, {}).T)
 
-
-class BatchPoll:
-    """A learner's rounds. `values` has what each sensor's frame would hold, by round."""
-
-    def __init__(self, schedule: Schedule, requests: BatchRequests, values: FloatArray) -> None:
-        self._schedule = schedule
-        self._requests = requests
-        self._values = values
-        self._asked: BoolArray = np.zeros(values.shape, dtype=bool)
-        self._played = self._settled = 0
-
-    def ask(self, chosen: IntArray) -> tuple[IntArray, FloatArray]:
-        index = self._played
-        self._played += 1
-        self._asked[index][chosen] = True
-        heard = self._requests.ask(index, chosen)
-        return heard, self._values[index][heard]
-
-    def settle(self) -> Usage:
-        rounds = slice(self._settled, self._played)
-        self._settled = self._played
-        asked = self._asked[rounds, [turn.sensor for turn in self._schedule.turns]].T
-        offer = Offer(self._schedule, range(rounds.start, rounds.stop), asked, asked)
-        return _usage(offer, self._requests.radio_time(rounds, asked))
-
-
-def _usage(offer: Offer, radio_time: RadioTime) -> Usage:
-    """Add waking and reading."""
-    schedule = offer.schedule
-    spec = offer.schedule.topology.spec
-    reading_mj = np.zeros(len(spec.nodes))
-    for turn, rounds in zip(schedule.turns, offer.total(offer.reads).tolist(), strict=True):
-        reading_mj[turn.path[0]] += rounds * (turn.replicas * spec.sensors[turn.sensor].reading_mj)
-    woken = offer.wakes()
-    receive_us = radio_time.receive_us + woken * schedule.request_us
-    return Usage(woken * spec.radio.wake_us, receive_us, radio_time.transmit_us, reading_mj)
-
-
-class Values:
-    """Each sensor's value at the fusion centre, given how many of its frames arrive."""
-
-    def __init__(self, state: RunState) -> None:
-        self._state = state
-        self._route_variances = lru_cache(maxsize=1)(_route_variances)
-
-    def arriving(
+    def _arriving(
         self,
         block: RoundBlock,
         schedule: Schedule,
         frames: IntArray,
         levels: Mapping[int, FloatArray],
     ) -> FloatArray:
-        """Return a (sensors, rounds) table. Sensors in `levels` send those, and not readings."""
+        """Return each sensor's value at the fusion centre, given how many of its frames arrive.
+
+        The table is (sensors, rounds). Sensors in `levels` send those, and not readings.
+        """
         variances = self._route_variances(schedule.topology)
         singly = self._state.sensing.may_clip.union(levels, block.tails)
         by_frame = {
@@ -133,6 +93,43 @@ class Values:
         frames = np.broadcast_to(frames, len(block))
         combine = code.combine if code else partial(link.combine, sensor)
         return combine(rounds, payloads[replicas, rounds], frames, draws)
+
+
+class BatchPoll:
+    """A learner's rounds. `values` has what each sensor's frame would hold, by round."""
+
+    def __init__(self, schedule: Schedule, requests: BatchRequests, values: FloatArray) -> None:
+        self._schedule = schedule
+        self._requests = requests
+        self._values = values
+        self._asked: BoolArray = np.zeros(values.shape, dtype=bool)
+        self._played = self._settled = 0
+
+    def ask(self, chosen: IntArray) -> tuple[IntArray, FloatArray]:
+        index = self._played
+        self._played += 1
+        self._asked[index][chosen] = True
+        heard = self._requests.ask(index, chosen)
+        return heard, self._values[index][heard]
+
+    def settle(self) -> Usage:
+        rounds = slice(self._settled, self._played)
+        self._settled = self._played
+        asked = self._asked[rounds, [turn.sensor for turn in self._schedule.turns]].T
+        offer = Offer(self._schedule, range(rounds.start, rounds.stop), asked, asked)
+        return _usage(offer, self._requests.radio_time(rounds, asked))
+
+
+def _usage(offer: Offer, radio_time: RadioTime) -> Usage:
+    """Add waking and reading."""
+    schedule = offer.schedule
+    spec = schedule.topology.spec
+    reading_mj = np.zeros(len(spec.nodes))
+    for turn, rounds in zip(schedule.turns, offer.total(offer.reads).tolist(), strict=True):
+        reading_mj[turn.path[0]] += rounds * (turn.replicas * spec.sensors[turn.sensor].reading_mj)
+    woken = offer.wakes()
+    receive_us = radio_time.receive_us + woken * schedule.request_us
+    return Usage(woken * spec.radio.wake_us, receive_us, radio_time.transmit_us, reading_mj)
 
 
 def _route_variances(topology: Topology) -> FloatArray | None:

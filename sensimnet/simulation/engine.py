@@ -1,9 +1,9 @@
-"""What an engine does, the state that both share, and the schedule of a round that they follow.
+"""The state that both engines share, and the schedule of a round that they follow.
 
 The shared state lets one engine take over from the other.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -12,14 +12,12 @@ from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.compiled import keep_freed_memory
 from sensimnet.core.ends import Ends
 from sensimnet.core.errors import InputError
-from sensimnet.core.estimator import Received
 from sensimnet.core.streams import Draws, Streams
 from sensimnet.data.drawing import RowSource
 from sensimnet.network import Deployment
-from sensimnet.network.macs.base import Offer
 from sensimnet.network.runtime import EventLog, FrameCounts, Schedule, Trace, Turn
 from sensimnet.simulation.network_state import NetworkState, Usage
-from sensimnet.simulation.sensing import Fault, RoundBlock, Sensing
+from sensimnet.simulation.sensing import Fault, Sensing
 
 
 class Poll(Protocol):
@@ -30,18 +28,6 @@ class Poll(Protocol):
 
     def settle(self) -> Usage:
         """Return what the nodes did since the last call."""
-
-
-class Engine(Protocol):
-    """Carries frames to the fusion centre. Unless `calm`, a node may die, and it is one round."""
-
-    def play(
-        self, block: RoundBlock, offer: Offer, levels: Mapping[int, FloatArray], calm: bool
-    ) -> tuple[Received, Usage]:
-        """Carry what is offered. Sensors in `levels` send those, and the others their readings."""
-
-    def poll(self, block: RoundBlock, schedule: Schedule, calm: bool) -> Poll | None:
-        """Stand by to play, in each round, a part of a schedule of one replica each, if it can."""
 
 
 class RunState:
@@ -75,10 +61,9 @@ def make_schedule(deployment: Deployment, ends: Ends, *, on_request: bool = Fals
     for sensor, (rule, path) in enumerate(zip(ends.rules, deployment.paths, strict=True)):
         if rule.replicas and path[0] not in deployment.dead:
             frames = 1 if rule.one_frame else spec.sensors[sensor].frames(rule.replicas)
-            frames *= bool(ends.size_bytes[sensor])  # Else they are in another sensor's frame.
-            turns.append(
-                Turn(sensor, rule.replicas, frames, frames, path, int(ends.size_bytes[sensor]))
-            )
+            if not (size_bytes := int(ends.size_bytes[sensor])):  # It is in another sensor's frame.
+                frames = 0
+            turns.append(Turn(sensor, rule.replicas, frames, frames, path, size_bytes))
     request_us = spec.radio.request_us if on_request else 0
     schedule = Schedule(deployment, turns, request_us, deployment.mac.fit)
     if turns and schedule.ready_us > spec.period_us:

@@ -37,7 +37,6 @@ class FusionCentre:
         self._state = state
         self._counts = state.counts
         self._spec = state.network.deployment.spec
-        self._link = state.network.deployment.link
         self._inbox: dict[int, tuple[list[int], list[float]]] = defaultdict(lambda: ([], []))
         self.round = -1  # The last that has begun.
 
@@ -64,20 +63,16 @@ class FusionCentre:
         self._counts.latency_us += time_us - frame.ready_us
 
     def decode(
-        self,
-        first_round: int,
-        values: FloatArray,
-        frames: IntArray,
-        codes: Mapping[int, FrameCode | None],
+        self, first_round: int, received: Received, codes: Mapping[int, FrameCode | None]
     ) -> None:
-        """Empty the inbox into (sensors, rounds) tables that start at `first_round`."""
+        """Empty the inbox into `received`, whose tables start at `first_round`."""
+        link = self._state.network.deployment.link
         for index, (numbers, payloads) in self._inbox.items():
-            sensor = self._spec.sensors[index]
             rounds = np.array(numbers) - first_round
-            frames[index] = np.bincount(rounds, minlength=frames.shape[1])
+            received.frames[index] = frames = np.bincount(rounds, minlength=len(received))
             code = codes.get(index)
-            combine = code.combine if code else partial(self._link.combine, sensor)
-            values[index] = combine(rounds, np.array(payloads), frames[index], self._state.draws)
+            combine = code.combine if code else partial(link.combine, self._spec.sensors[index])
+            received.values[index] = combine(rounds, np.array(payloads), frames, self._state.draws)
         self._inbox.clear()
 
     def answers(self, chosen: list[int]) -> tuple[IntArray, FloatArray]:
@@ -187,9 +182,7 @@ class EventEngine:
                     reads[turn.sensor] = reading[rounds].tolist()
             with collecting_later():
                 self._run(schedule, part.rounds, payloads, reads)
-            values = received.values[:, rounds]
-            frames = received.frames[:, rounds]
-            self._centre.decode(part.first_round, values, frames, codes)
+            self._centre.decode(part.first_round, received[rounds], codes)
         return received, self.settle()
 
     def poll(self, block: RoundBlock, schedule: Schedule, calm: bool) -> "EventEngine":
@@ -256,11 +249,13 @@ class EventEngine:
     def _prepare(self, calm: bool) -> None:
         """Follow any new routes, and watch the charge of each node that may die."""
         network = self._state.network
-        ledger = self._state.network.ledger
+        ledger = network.ledger
         self._network.reroute(network.deployment)
         for radio in self._network.nodes:
             radio.charge = None
-        for node in () if calm else np.flatnonzero(network.at_risk).tolist():
+        if calm:
+            return
+        for node in np.flatnonzero(network.at_risk).tolist():
             self._network.nodes[node].charge = Charge(
                 self._spec.radio,
                 float(ledger.charge_mj[node]),

@@ -100,17 +100,16 @@ class _LearningRun:
     def play(self, block: RoundBlock) -> bool:
         """Play a block, and tell whether there is more to do."""
         network = self._network
-        while len(block):
+        while block:
             if network.heal():
                 self._price_rounds()
             if network.gone_for_good()[network.deployment.homes].all():
                 return False
             calm_rounds = network.calm_rounds(self._worst_node_mj, most=len(block))
-            calm = calm_rounds > 0
             rounds = max(calm_rounds, 1)
             stretch = block[:rounds]
             block = block[rounds:]
-            poll = self._engines.poll(stretch, self._schedule, calm)
+            poll = self._engines.poll(stretch, self._schedule, calm=calm_rounds > 0)
             missing = np.isnan(stretch.shown.T) if any(stretch.has_gaps()) else repeat(None)
             finished = all(map(partial(self._play_round, poll), stretch.y.tolist(), missing))
             self._settle(poll)

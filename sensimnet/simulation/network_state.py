@@ -33,21 +33,23 @@ class Ledger:
     The `guard_share` of that is spent listening early for a beacon. It is booked as it builds up.
     """
 
-    def __init__(self, supply: Battery, guard_share: float = 0.0) -> None:
+    def __init__(self, supply: Battery, guard_share: float) -> None:
         radio = supply.spec.radio
         nodes = len(supply.spec.nodes)
         self.supply = supply
+        asleep = radio.mj_per_us(radio.sleep_ma)
+        listening = radio.mj_per_us(radio.rx_ma)
         self.mj_per_us = {
-            "sleep": radio.mj_per_us(radio.sleep_ma),
-            "wake": radio.mj_per_us(radio.rx_ma),
-            "receive": radio.mj_per_us(radio.rx_ma),
+            "sleep": asleep,
+            "wake": listening,
+            "receive": listening,
             "transmit": radio.mj_per_us(radio.tx_ma),
         }
-        self._guard_share = guard_share
-        self._guard_mj_per_us = self.mj_per_us["receive"] - self.mj_per_us["sleep"]  # Above sleep.
         if guard_share:
-            self.mj_per_us["guard"] = self.mj_per_us["receive"]
-        self.resting_mj_per_us = self.mj_per_us["sleep"] + guard_share * self._guard_mj_per_us
+            self.mj_per_us["guard"] = listening
+        self._guard_share = guard_share
+        self._guard_mj_per_us = guard_share * (listening - asleep)  # Over all of a node's life.
+        self.resting_mj_per_us = asleep + self._guard_mj_per_us
         self.idle_mj_per_us = supply.leak_mj_per_us + self.resting_mj_per_us
         self.state_us = {state: np.zeros(nodes, dtype=int) for state in self.mj_per_us}
         self.reading_mj = np.zeros(nodes)
@@ -76,19 +78,26 @@ class Ledger:
         """
         awake_us = usage.wake_us + usage.receive_us + usage.transmit_us
         live_us = live_us.copy()
-        ran_flat = list(usage.gave_out_us)
         for node, time_us in usage.gave_out_us.items():
             live_us[node] = time_us - span_us.start
-        charge_mj = self._charge_after(usage, live_us, live_us - awake_us, span_us)
+
+        def charge_after(live_us: IntArray) -> FloatArray:
+            power = self.mj_per_us
+            sleep_mj = (live_us - awake_us) * power["sleep"]
+            used_mj = usage.reading_mj + sleep_mj + usage.wake_us * power["wake"]
+            used_mj += usage.receive_us * power["receive"] + usage.transmit_us * power["transmit"]
+            used_mj += self._guard_mj_per_us * live_us
+            return self.supply.drain(self.charge_mj, used_mj, live_us, span_us)
 
         # Nodes never overspend while awake, so an overdraft is sleep that did not take place.
+        charge_mj = charge_after(live_us)
         overdrawn = np.flatnonzero((charge_mj < 0) & (live_us > 0) & (self.idle_mj_per_us > 0))
         if len(overdrawn):
             overdraft_us = np.ceil(-charge_mj[overdrawn] / self.idle_mj_per_us[overdrawn])
             unpaid_us = np.minimum(overdraft_us, (live_us - awake_us)[overdrawn])
             live_us[overdrawn] -= unpaid_us.astype(int)
-            charge_mj = self._charge_after(usage, live_us, live_us - awake_us, span_us)
-        for node in [*ran_flat, *overdrawn.tolist()]:
+            charge_mj = charge_after(live_us)
+        for node in [*usage.gave_out_us, *overdrawn.tolist()]:
             self.flat[node] = True
             self.emptied_us[node] = min(self.emptied_us[node], span_us.start + live_us[node])
 
@@ -104,15 +113,6 @@ class Ledger:
             self.state_us |= {"sleep": resting_us - guard_us, "guard": guard_us}
         self.charge_mj = charge_mj
         return live_us
-
-    def _charge_after(
-        self, usage: Usage, live_us: IntArray, sleep_us: IntArray, span_us: range
-    ) -> FloatArray:
-        power = self.mj_per_us
-        used_mj = usage.reading_mj + sleep_us * power["sleep"] + usage.wake_us * power["wake"]
-        used_mj += usage.receive_us * power["receive"] + usage.transmit_us * power["transmit"]
-        used_mj += self._guard_share * self._guard_mj_per_us * live_us
-        return self.supply.drain(self.charge_mj, used_mj, live_us, span_us)
 
 
 class NetworkState:
@@ -130,20 +130,19 @@ class NetworkState:
         self.round = 0  # The next to be played.
         self._period_us = deployment.spec.period_us
         self._log = log
-        names = deployment.spec.radio_names[:-1]
+        nodes = deployment.fusion
         self._outages = [(node, 0, NEVER_US) for node in deployment.dead] + [
-            (fault.index(names), fault.start_us, fault.end_us)
+            (fault.index(deployment.spec.radio_names[:-1]), fault.start_us, fault.end_us)
             for fault in faults
             if fault.kind == "dead" and fault.start_us < fault.end_us
         ]
-        self.alive: BoolArray = ~np.isin(np.arange(len(names)), list(deployment.dead))
-        self.off_us: IntArray = np.full(len(names), NEVER_US)  # When a fault next strikes a node.
+        self.alive: BoolArray = ~np.isin(np.arange(nodes), list(deployment.dead))
+        self.off_us: IntArray = np.full(nodes, NEVER_US)  # When a fault next strikes a node.
         self._back_us = NEVER_US  # When a node may next come back.
         self.at_risk = self.alive  # The nodes that may die in the next round.
-        self._round_mj = np.zeros(len(names))  # The most that a round could cost, when last alive.
+        self._round_mj = np.zeros(nodes)  # The most that a round could cost, when last alive.
         self._whole = True  # No node has died yet.
-        self.whole_mj = 0.0  # All that was spent until one did.
-        self.whole_rounds = 0
+        self.whole_round_mj: float | None = None  # The mean for a round, until one did.
 
     @property
     def now_us(self) -> int:
@@ -159,9 +158,9 @@ class NetworkState:
         self.alive = ~self.ledger.flat
         self.off_us.fill(NEVER_US)
         self._outages = [outage for outage in self._outages if outage[2] > now_us]
-        self._back_us = min((end_us for _, _, end_us in self._outages), default=NEVER_US)
-        self._back_us = int(restart_us[self.ledger.flat].min(initial=self._back_us))
-        for node, start_us, _ in self._outages:
+        self._back_us = int(restart_us[self.ledger.flat].min(initial=NEVER_US))
+        for node, start_us, end_us in self._outages:
+            self._back_us = min(self._back_us, end_us)
             if start_us <= now_us:
                 self.alive[node] = False
             self.off_us[node] = min(self.off_us[node], start_us)
@@ -176,7 +175,7 @@ class NetworkState:
             return False
         self._whole = False
         before = self.deployment
-        self.deployment = self.deployment.without(dead)
+        self.deployment = before.without(dead)
         if self._log:
             next_hop = self.deployment.next_hop
             for node in np.flatnonzero(self.alive & (next_hop != before.next_hop)).tolist():
@@ -210,7 +209,7 @@ class NetworkState:
         self.alive = self.alive & ~died
         self._whole &= not died.any()
         if self._whole:
-            self.whole_mj, self.whole_rounds = float(ledger.used_mj().sum()), self.round
+            self.whole_round_mj = float(ledger.used_mj().sum()) / self.round
         if self._log:
             for node in np.flatnonzero(died).tolist():
                 cause = "battery" if ledger.flat[node] else "fault"

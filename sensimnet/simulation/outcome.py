@@ -15,10 +15,9 @@ from sensimnet.data.world import World
 from sensimnet.estimators import without_wrappers
 from sensimnet.network.spec import NEVER_US
 from sensimnet.simulation.engine import RunState
-from sensimnet.simulation.network_state import NetworkState
 from sensimnet.simulation.run import Run
 from sensimnet.simulation.running_plan import RunningPlan
-from sensimnet.simulation.score import Score
+from sensimnet.simulation.score import Bins, Score
 from sensimnet.simulation.sensing import RoundBlock
 
 _US_PER_DAY = SECONDS_PER_DAY * 1e6
@@ -89,7 +88,10 @@ def sum_up(
     ledger = network.ledger
     names = spec.radio_names[:-1]
     node_mj = ledger.used_mj() / network.round
-    empty_days = _empty_days(network)
+    energy_mj = float(node_mj.sum())
+    emptied = ledger.emptied_us < NEVER_US
+    expected_us = ledger.supply.lifetime_us(ledger.used_mj(), ledger.live_us)
+    empty_days = np.where(emptied, ledger.emptied_us, expected_us) / _US_PER_DAY
     claimed_days = np.where(
         ledger.live_us > 0, np.minimum(empty_days, ledger.supply.shelf_days), empty_days
     )
@@ -99,27 +101,20 @@ def sum_up(
         mse=score.mse,
         mse_ci95=interval,
         mse_ci_reliable=reliable,
-        mse_by_target=score.mse_by_target,
-        worst_miss_by_target=score.worst_miss_by_target,
+        mse_by_target=score.by_target(score.target_mse),
+        worst_miss_by_target=score.by_target(score.worst_miss),
         share_within_by_target=score.share_within_by_target,
         noise_mse=score.noise_mse if linear else None,
-        energy_mj=float(node_mj.sum()),
-        live_energy_mj=(
-            network.whole_mj / network.whole_rounds
-            if network.whole_rounds
-            else float(node_mj.sum())
-        ),
+        energy_mj=energy_mj,
+        live_energy_mj=energy_mj if network.whole_round_mj is None else network.whole_round_mj,
         node_energy_mj=dict(zip(names, node_mj.tolist(), strict=True)),
         state_energy_mj={
-            state: float(energy_mj.sum()) / network.round
-            for state, energy_mj in ledger.state_mj().items()
+            state: float(used_mj.sum()) / network.round
+            for state, used_mj in ledger.state_mj().items()
         },
         lifetime_days=min(lifetime_days.values()),
         node_lifetime_days=lifetime_days,
-        node_death_day={
-            names[node]: float(empty_days[node])
-            for node in np.flatnonzero(ledger.emptied_us < NEVER_US)
-        },
+        node_death_day={names[node]: float(empty_days[node]) for node in np.flatnonzero(emptied)},
         frames=counts.frames,
         frames_per_round=counts.frames / network.round,
         transmissions=counts.transmissions,
@@ -134,7 +129,7 @@ def sum_up(
         history={
             "day": (score.history.edges[1:] * spec.period_us / _US_PER_DAY).tolist(),
             "mse": score.history.means().tolist(),
-            "live_nodes": [int(count) for count in score.live_nodes],
+            "live_nodes": score.live_nodes.tolist(),
         },
         replans=replans,
         node_fields={
@@ -153,13 +148,6 @@ def sum_up(
         false_alarm_rate=answers.alarms.false_alarm_rate,
         alarm_curve=answers.alarms.curve,
     )
-
-
-def _empty_days(network: NetworkState) -> FloatArray:
-    ledger = network.ledger
-    expected_us = ledger.supply.lifetime_us(ledger.used_mj(), ledger.live_us)
-    lifetime_us = np.where(ledger.emptied_us < NEVER_US, ledger.emptied_us, expected_us)
-    return lifetime_us / _US_PER_DAY
 
 
 class Answers:
@@ -183,7 +171,8 @@ class Answers:
         self, block: RoundBlock, received: Received, frames: IntArray, live_nodes: int
     ) -> Fused:
         """Answer consecutive rounds, from what the receivers made of the `frames` that arrived."""
-        plan, (fused, *linear) = self.running.plan, self.running.fuse(block, received)
+        plan = self.running.plan
+        fused, *linear = self.running.fuse(block, received)
         self.score.add(block, plan.model, fused, live_nodes)
         if linear:
             self.linear.add(block, plan.model, linear[0], live_nodes)
@@ -204,30 +193,28 @@ class FirstPass:
         self._moments = world.moments
         self._consecutive = world.passes.consecutive
         self._length = min(rounds, world.passes.rounds or _POINTS)
-        count = min(self._length, _POINTS)
-        self._rounds = np.arange(count) * self._length // count
+        self._frames = Bins(self._length, _POINTS, world.moments.mean.shape)  # By sensor.
+        self._rounds = self._frames.edges[:-1]
         weighted = np.flatnonzero(self._moments.target_weights)
         shown = min(len(weighted), _TARGETS)
         self._targets = weighted[np.arange(shown) * len(weighted) // shown]
-        self._truth, self._answers = np.zeros((2, shown, count))
-        self._frames = np.zeros((len(self._moments.names), count), dtype=int)
+        self._truth, self._answers = np.zeros((2, shown, len(self._rounds)))
 
     def add(self, block: RoundBlock, answers: FloatArray, frames: IntArray) -> None:
         first = block.first_round
-        stop = min(block.first_round + len(block), self._length)
+        stop = min(block.rounds.stop, self._length)
         if first >= stop:
             return
         points = slice(*self._rounds.searchsorted([first, stop]))
         taken = np.ix_(self._targets, self._rounds[points] - first)
-        self._truth[:, points], self._answers[:, points] = block.truth[taken], answers[taken]
-        points = slice(self._rounds.searchsorted(first, "right") - 1, points.stop)
-        heard = np.broadcast_to(frames, block.x.shape)[:, : stop - first]
-        starts = np.maximum(self._rounds[points] - first, 0)
-        self._frames[:, points] += np.add.reduceat(heard, starts, axis=1)
+        self._truth[:, points] = block.truth[taken]
+        self._answers[:, points] = answers[taken]
+        self._frames.add(first, np.broadcast_to(frames, block.x.shape).T[: stop - first])
 
     def record(self) -> Fields:
         targets = [self._moments.target_names[index] for index in self._targets]
-        totals = self._frames.sum(axis=1)
+        frames = self._frames.sums.T.astype(int)
+        totals = frames.sum(axis=1)
         busiest = np.sort(np.argsort(-totals, kind="stable")[:_SENSORS])
         truth = [
             [None if np.isnan(value) else value for value in row] for row in self._truth.tolist()
@@ -237,7 +224,7 @@ class FirstPass:
             "truth": dict(zip(targets, truth, strict=True)),
             "answer": dict(zip(targets, self._answers.tolist(), strict=True)),
             "frames": {
-                self._moments.names[index]: self._frames[index].tolist()
+                self._moments.names[index]: frames[index].tolist()
                 for index in busiest
                 if totals[index]
             },

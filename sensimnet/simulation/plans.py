@@ -119,11 +119,10 @@ class _Simulation:
     def outcomes(self) -> list[Outcome]:
         state = self._state
         rounds = self._run.rounds
-        moments = self._world.moments
-        size = min(_BLOCK_ROUNDS, _BLOCK_VALUES // len(moments.names))
+        size = min(_BLOCK_ROUNDS, _BLOCK_VALUES // len(self._world.moments.names))
         for first in range(0, rounds, size):
             block = state.sensing.next_block(min(size, rounds - first))
-            while len(block):
+            while block:
                 block = block[self._play(block) :]
         if state.log:
             state.log.begin_round(rounds)
@@ -132,11 +131,9 @@ class _Simulation:
     def _outcome(self, answers: Answers) -> Outcome:
         state = self._state
         passes = self._world.passes
-        score = answers.score
         bursts = burst_counts(state.network.deployment.spec, self._senders, self._run.rounds)
-        carried = self._running.remembers or passes.consecutive or len(bursts) > 0
-        carried |= self._changed
-        interval, reliable = score.interval(carried, passes)
+        carried = self._running.remembers or self._changed or passes.consecutive or len(bursts) > 0
+        interval, reliable = answers.score.interval(carried, passes)
         reliable &= bool((bursts >= LEAST_BURSTS).all())
         held = self._running.held_back_rounds
         return sum_up(
@@ -175,32 +172,29 @@ class _Simulation:
         network.pass_rounds(len(block), usage)
         if due := running.due(block):
             received = received[-len(due) :]
-            arrived = arrived[-len(due) :]
+            frames = arrived[-len(due) :].frames
             live_nodes = int(network.alive.sum())
-            fused, *_ = (
-                each.add(due, received, arrived.frames, live_nodes) for each in self._answers
-            )
+            fused, *_ = (each.add(due, received, frames, live_nodes) for each in self._answers)
             if control:
                 control.played(len(block), received, fused)
         return len(block)
 
     def _start(self, plan: Plan) -> RunningPlan:
-        world = self._world
-        deployment = self._state.network.deployment
-        return RunningPlan(plan, deployment, world.passes, self._streams)
+        return RunningPlan(plan, self._state.network.deployment, self._world.passes, self._streams)
 
     def _change_to(self, plan: Plan) -> None:
-        before, self._answers[0].running = self._running, self._start(plan)
-        self._running.take_over(before)
+        running = self._start(plan)
+        running.take_over(self._running)
+        self._answers[0].running = running
 
     def _follow(self) -> None:
         deployment = self._state.network.deployment
         asking = bool(self._control and self._control.asking)
-        self._schedule = make_schedule(deployment, self._running.ends, on_request=asking)
+        self._schedule = schedule = make_schedule(deployment, self._running.ends, on_request=asking)
         self._awake |= self._running.plan.replicas > 0
-        self._senders.update(node for turn in self._schedule.turns for node in turn.path)
-        self._worst_mj = worst_round_mj(deployment, self._schedule.ready_us, self._schedule.turns)
-        frames = max([1, *(turn.frames for turn in self._schedule.turns)])
+        self._senders.update(node for turn in schedule.turns for node in turn.path)
+        self._worst_mj = worst_round_mj(deployment, schedule.ready_us, schedule.turns)
+        frames = max([1, *(turn.frames for turn in schedule.turns)])
         self._longest_stretch = -(-_BLOCK_FRAMES // frames)
         if self._running.plan.timed:
             even_rounds = deployment.supply.even_rounds(self._worst_mj)
@@ -208,14 +202,11 @@ class _Simulation:
 
     def _plan_again(self) -> None:
         network = self._state.network
-        log = self._state.log
-        plan = self._replan(network.deployment) if self._replan and network.alive.any() else None
-        if plan is None:
-            return
-        self._change_to(plan)
-        self._replans += 1
-        if log:
-            log.add(network.now_us, network.deployment.fusion, "replan")
+        if self._replan and network.alive.any() and (plan := self._replan(network.deployment)):
+            self._change_to(plan)
+            self._replans += 1
+            if log := self._state.log:
+                log.add(network.now_us, network.deployment.fusion, "replan")
 
 
 class ControlLoop:
@@ -224,7 +215,6 @@ class ControlLoop:
     def __init__(self, control: Control, moments: Moments, network: NetworkState) -> None:
         self._control = control
         self._network = network
-        self._nodes = network.deployment.spec.radio_names[:-1]
         self._heard = np.zeros(len(moments.names), dtype=int)
         self._estimates = moments.mean
         self._answers = moments.target_means
@@ -253,6 +243,7 @@ class ControlLoop:
 
     def _seen(self) -> Seen:
         ledger = self._network.ledger
+        nodes = self._network.deployment.spec.radio_names[:-1]
         answers = self._answers
         share = ledger.charge_mj / np.maximum(ledger.supply.capacity_mj, 1e-300) * ~ledger.flat
         return Seen(
@@ -260,6 +251,6 @@ class ControlLoop:
             heard=self._heard.copy(),
             estimates=self._estimates.copy(),
             answer=answers.item() if len(answers) == 1 else answers.copy(),
-            battery=dict(zip(self._nodes, share.clip(0, 1).tolist(), strict=True)),
+            battery=dict(zip(nodes, share.clip(0, 1).tolist(), strict=True)),
             spent_mj=float(ledger.used_mj().sum()),
         )

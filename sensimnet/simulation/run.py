@@ -8,7 +8,7 @@ from sensimnet.core.errors import InputError
 from sensimnet.network import Deployment
 from sensimnet.network.runtime import Schedule
 from sensimnet.simulation.batch import BatchEngine
-from sensimnet.simulation.engine import Engine, Poll, RunState
+from sensimnet.simulation.engine import Poll, RunState
 from sensimnet.simulation.sensing import Fault, RoundBlock
 
 if TYPE_CHECKING:
@@ -36,7 +36,11 @@ def pick_engine(deployment: Deployment, run: Run) -> str:
 
 
 class Engines:
-    """The chosen engine for calm stretches, and the event engine for the rounds between them."""
+    """The chosen engine for calm stretches, and the event engine for the rounds between them.
+
+    Both carry frames to the fusion centre, through the same `play` and `poll`. Unless `calm`, a
+    node may die, and the block is one round.
+    """
 
     def __init__(self, name: str, state: RunState) -> None:
         mac = state.network.deployment.mac
@@ -44,7 +48,7 @@ class Engines:
         self._state = state
         self._batch = batch_mac and BatchEngine(state, batch_mac)
 
-    def pick(self, calm: bool) -> Engine:
+    def pick(self, calm: bool) -> "BatchEngine | EventEngine":
         return self._batch if calm and self._batch else self._events
 
     def poll(self, block: RoundBlock, schedule: Schedule, calm: bool) -> Poll:

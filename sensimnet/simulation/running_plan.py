@@ -53,8 +53,7 @@ class RunningPlan:
         self._waiting = before._waiting
         self.held_back_rounds = before.held_back_rounds
         with suppress(InputError):
-            pairs = zip(self._estimators, before._running, strict=True)
-            self._running = [estimator.start(running.state()) for estimator, running in pairs]
+            self._go_on_from(before._running)
 
     def stretch(self, block: RoundBlock) -> RoundBlock:
         """Get ready for the block's first round, and return the block up to the next break."""
@@ -67,10 +66,11 @@ class RunningPlan:
         if clock == 0:
             self._start_pass()
         self._after_gap = bool(series.gaps[row]) and not self.ends.delay  # See `Replay.fuse`.
-        for running in self._running if self._after_gap else ():
-            running.skip(int(series.gaps[row]))
+        if self._after_gap:
+            for running in self._running:
+                running.skip(int(series.gaps[row]))
         ahead = series.gaps[row + 1 : row + len(block)]
-        rounds = 1 + int(ahead.astype(bool).argmax() if ahead.any() else len(ahead))
+        rounds = 1 + int(np.flatnonzero(ahead).min(initial=len(ahead)))  # Up to the next gap.
         return replace(block[:rounds], rule_round=clock)
 
     def send(self, block: RoundBlock, schedule: Schedule) -> tuple[Offer, Messages]:
@@ -110,10 +110,10 @@ class RunningPlan:
         if not self.ends.delay:
             return block
         waiting = self._waiting or block[:0]
-        x = np.hstack([waiting.x, block.x])
-        y = np.concatenate([waiting.y, block.y])
-        waiting = replace(waiting, x=x, y=y)
-        count = max(len(y) - self.ends.delay, 0)
+        waiting = replace(
+            waiting, x=np.hstack([waiting.x, block.x]), y=np.concatenate([waiting.y, block.y])
+        )
+        count = max(len(waiting) - self.ends.delay, 0)
         self._waiting = waiting[count:]
         return waiting[:count]
 
@@ -128,9 +128,12 @@ class RunningPlan:
             self._at_start = ends, running
             ends = deepcopy(ends)
         ends.keep_meters(self.ends)  # The run's clock goes on, and the lead-in is not on the air.
-        pairs = zip(self._estimators, running, strict=True)
         self.ends = ends
-        self._running = [each.start(warm.state()) for each, warm in pairs]
+        self._go_on_from(running)
+
+    def _go_on_from(self, others: list[RunningEstimator]) -> None:
+        pairs = zip(self._estimators, others, strict=True)
+        self._running = [estimator.start(other.state()) for estimator, other in pairs]
 
     def _lead_in(self) -> tuple[Ends, list[RunningEstimator]]:
         """Replay the last training rows, in negative rounds that are not scored or paid for."""

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sensimnet.core.aliases import ByName, Interval
-from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.arrays import FloatArray, IntArray, divided
 from sensimnet.core.estimator import Fused
 from sensimnet.core.intervals import student_95
 from sensimnet.core.model import LinearModel
@@ -46,9 +46,7 @@ def independent_margin(rounds: int, spread: float) -> float:
 
     A short run is given no less spread than Gaussian errors have.
     """
-    freedom = max(rounds - 1, 1)
-    spread = max(spread, 2.0 if rounds < _FEW_ROUNDS else 0.0)
-    return student_95(freedom) * math.sqrt(spread / freedom)
+    return _student_margin(rounds, max(spread, 2.0 if rounds < _FEW_ROUNDS else 0.0))
 
 
 def batch_margin(batches: FloatArray) -> float:
@@ -59,11 +57,12 @@ def batch_margin(batches: FloatArray) -> float:
     long = np.array(
         [part.mean() for part in np.array_split(batches, min(_FEW_BATCHES, len(batches)))]
     )
-    margins = []
-    for means in batches, long:
-        freedom = max(len(means) - 1, 1)
-        margins.append(student_95(freedom) * math.sqrt(means.var() / freedom))
-    return max(margins)
+    return max(_student_margin(len(means), means.var()) for means in (batches, long))
+
+
+def _student_margin(count: int, variance: float) -> float:
+    freedom = max(count - 1, 1)
+    return student_95(freedom) * math.sqrt(variance / freedom)
 
 
 def outlasts_batches(batches: FloatArray) -> bool:
@@ -92,23 +91,26 @@ def too_short(rounds: int, persistence: float, slow_error: float, margin: float)
 
 
 class Bins:
-    """Sums of a value a round, over contiguous blocks of rounds of nearly equal length."""
+    """Sums of a value a round, over contiguous blocks of rounds of nearly equal length.
 
-    def __init__(self, rounds: int, most: int) -> None:
+    Each value is a number, or an array of `shape`. Rounds and blocks are the first axis.
+    """
+
+    def __init__(self, rounds: int, most: int, shape: tuple[int, ...] = ()) -> None:
         count = min(most, rounds)
         self.edges = np.arange(count + 1) * rounds // count
-        self._sums = np.zeros(count)
+        self.sums = np.zeros((count, *shape))
 
-    def add(self, first_round: int, values: FloatArray) -> slice:
+    def add(self, first_round: int, values: FloatArray | IntArray) -> slice:
         """Add consecutive rounds, and return the blocks that they fall in."""
         low, high = self.edges.searchsorted([first_round, first_round + len(values) - 1], "right")
         blocks = slice(low - 1, high)
         starts = np.maximum(self.edges[blocks] - first_round, 0)
-        self._sums[blocks] += np.add.reduceat(values, starts)
+        self.sums[blocks] += np.add.reduceat(values, starts)
         return blocks
 
     def means(self) -> FloatArray:
-        return self._sums / np.diff(self.edges)
+        return self.sums / np.diff(self.edges)
 
 
 class Score:
@@ -118,7 +120,6 @@ class Score:
         self, rounds: int, moments: Moments, within: tuple[float, ...] | None = None
     ) -> None:
         self.rounds = rounds
-        self._targets = moments.target_names
         self._weights = moments.target_weights
         self.batches = Bins(rounds, BATCHES)
         self.history = Bins(rounds, HISTORY_POINTS)
@@ -126,8 +127,8 @@ class Score:
         self.noise_mse = 0.0
         self.sensor_mse = np.zeros(len(moments.names))
         self.silences = Silences(len(moments.names))
-        by_target = np.zeros((6, len(self._targets)))
-        self._squares, self._known, self._worst_miss, self._rounds_outside = by_target[:4]
+        by_target = np.zeros((6, len(self._weights)))
+        self._squares, self._known, self.worst_miss, self._rounds_outside = by_target[:4]
         # A miss of exactly the allowed size is within it, whatever the arithmetic's rounding.
         self._allowed_miss = None if within is None else np.array(within)[:, None] * (1 + 1e-9)
         self._mean_fourth_power = 0.0
@@ -136,28 +137,24 @@ class Score:
         self._miss_by_distance, self._distance_squared = by_target[4:]
 
     @property
-    def mse_by_target(self) -> ByName:
-        """The error of each target that was ever known."""
-        return self._by_target(self._squares / self._known.clip(1))
-
-    @property
-    def worst_miss_by_target(self) -> ByName:
-        return self._by_target(self._worst_miss)
+    def target_mse(self) -> FloatArray:
+        return divided(self._squares, self._known)
 
     @property
     def share_within_by_target(self) -> ByName | None:
         """The share of each target's known rounds in which it was within its allowed miss."""
-        shares = self._by_target(1 - self._rounds_outside / self._known.clip(1))
+        shares = self.by_target(1 - divided(self._rounds_outside, self._known))
         return None if self._allowed_miss is None else shares
 
-    def _by_target(self, values: FloatArray) -> ByName:
-        named = zip(self._targets, values.tolist(), self._known, strict=True)
+    def by_target(self, values: FloatArray) -> ByName:
+        """Name the values of the targets that were ever known."""
+        named = zip(self._moments.target_names, values.tolist(), self._known, strict=True)
         return {target: value for target, value, known in named if known}
 
     @property
     def mse(self) -> float:
         weights = self._weights * (self._known > 0)
-        return float(weights @ (self._squares / self._known.clip(1)) / (weights.sum() or 1.0))
+        return float(weights @ self.target_mse / (weights.sum() or 1.0))
 
     def add(self, block: RoundBlock, model: LinearModel, fused: Fused, live: int) -> None:
         """Score consecutive rounds, after which `live` nodes are left."""
@@ -170,7 +167,7 @@ class Score:
         self._miss_by_distance += np.vecdot(misses, distances)
         self._distance_squared += np.vecdot(distances, distances)
         sizes = np.abs(misses)
-        self._worst_miss = np.maximum(self._worst_miss, sizes.max(axis=1))
+        self.worst_miss = np.maximum(self.worst_miss, sizes.max(axis=1))
         if self._allowed_miss is not None:
             self._rounds_outside += (sizes > self._allowed_miss).sum(axis=1)
         squares = misses**2
@@ -184,7 +181,7 @@ class Score:
         self.live_nodes[self.history.add(block.first_round, squared)] = live
 
         x = block.x
-        errors = fused.estimates - block.x
+        errors = fused.estimates - x
         if np.isnan(errors.sum()):  # Where the log has no reading, nothing says what was missed.
             x = np.where(np.isnan(x), fused.estimates, x)
             errors = fused.estimates - x

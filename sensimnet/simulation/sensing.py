@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -69,16 +69,17 @@ class RoundBlock:
     noise: FloatArray  # A standard normal: the mean of the round's k noises, in units of σ / √k.
     noise_variance: FloatArray  # 0 while stuck; a single column where it does not change.
     # For a sensor with heavy tails: draws each reading's variance, as a multiple of the usual.
-    tails: Mapping[int, Callable[[tuple[int, ...]], FloatArray]] = field(default_factory=dict)
+    tails: Mapping[int, Callable[[tuple[int, ...]], FloatArray]]
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rounds: slice) -> "RoundBlock":
         steady = self.noise_variance.shape[1] == 1
+        start = rounds.start or 0
         return RoundBlock(
-            self.first_round + (rounds.start or 0),
-            self.rule_round + (rounds.start or 0),
+            self.first_round + start,
+            self.rule_round + start,
             self.x[:, rounds],
             self.y[rounds],
             self.shown[:, rounds],
@@ -121,7 +122,7 @@ class Sensing:
         self._period_us = spec.period_us
         self._rows = rows
         self._draws = draws
-        names = [sensor.name for sensor in self._sensors]
+        self._names = names = [sensor.name for sensor in self._sensors]
         self._noise = [draws.stream("noise", name) for name in names]
         self._noise_variance = np.array([[sensor.noise_variance] for sensor in self._sensors])
         self._offsets = [
@@ -185,7 +186,7 @@ class Sensing:
         One reading a round is counted. A sensor that is not `awake` took none, and has 0.
         """
         shares = awake * self._clipped / self._read.clip(1)
-        return {each.name: float(share) for each, share in zip(self._sensors, shares, strict=True)}
+        return dict(zip(self._names, shares.tolist(), strict=True))
 
     def frames(
         self, block: RoundBlock, turn: Turn, code: FrameCode | None, level: FloatArray | None
