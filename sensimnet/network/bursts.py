@@ -6,7 +6,6 @@ run. The rest is what planning expects of them: for a frame's attempts, and for 
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -43,9 +42,9 @@ class LinkBursts:
     def at(self, times_us: IntArray) -> BoolArray:
         """Tell which of these times fall in a burst."""
         bad: BoolArray = compiled(_in_burst)(
-            np.ravel(times_us), self.between_events_us, self.share, self.seed
+            times_us.ravel(), self.between_events_us, self.share, self.seed
         )
-        return bad.reshape(np.shape(times_us))
+        return bad.reshape(times_us.shape)
 
     def later(
         self, clear: int, out: int, after_us: int, rng: np.random.Generator
@@ -75,7 +74,7 @@ def _in_burst(times_us: IntArray, cell_us: int, share: float, seed: int) -> Bool
                 if event > until:
                     break
                 mark = float(bits & word(0xFFFFFFFF)) / 2**32
-            cell = cell - 1
+            cell -= 1
             until = 1.0
         bad[index] = mark < share
     return bad
@@ -130,7 +129,7 @@ class Bursts:
         size = values.shape[-1]
         bursty = bool((self.clear < 1).any())
         means = np.zeros_like(values)
-        chance = self._when_clear(delivery)[:, None]
+        chance = np.minimum(delivery / np.maximum(self.clear, 1e-300), 1)[:, None]  # When clear.
         share = self.clear[:, None]
         fresh = 1 - self.frame_memory[:, None]
         # The distribution of M after k frames, in all and where the route is clear for the next.
@@ -179,18 +178,6 @@ class Bursts:
         clear[order] = np.cumsum(lengths[order]) - lengths[order] / 2 < self.clear[sensor] * rounds
         return clear[draw]
 
-    def _when_clear(self, delivery: FloatArray) -> FloatArray:
-        return np.minimum(delivery / np.maximum(self.clear, 1e-300), 1)
-
-
-class Attempts(NamedTuple):
-    """Means for a frame that is sent until an ACK comes back. Each array is (nodes,)."""
-
-    delivery: FloatArray  # The chance that some attempt is heard.
-    sent: FloatArray
-    heard: FloatArray  # Copies too.
-    confirmed: FloatArray  # The chance that an ACK ends it.
-
 
 def attempts_in_bursts(
     spec: NetworkSpec,
@@ -198,35 +185,37 @@ def attempts_in_bursts(
     ack_delivery: FloatArray,
     ack_us: float,
     next_us: FloatArray | float,
-) -> Attempts:
+) -> tuple[FloatArray, ...]:
     """Follow each node's link from attempt to attempt, given its chances over all time.
 
     From an attempt's start, it is `ack_us` until its ACK and `next_us` until the next attempt.
+
+    For a frame that is sent until an ACK comes back, return four arrays of (nodes,): the chance
+    that some attempt is heard, the mean attempts sent, the mean attempts heard (copies too), and
+    the chance that an ACK ends it.
     """
-    out = spec.burst_shares
-    hears, answers = (np.minimum(each / (1 - out), 1) for each in (delivery, ack_delivery))
+    clear_share = 1 - spec.burst_shares
+    hears, answers = (np.minimum(each / clear_share, 1) for each in (delivery, ack_delivery))
 
     def later(clear: FloatArray, total: FloatArray, after_us: FloatArray | float) -> FloatArray:
         kept = _memory(spec, after_us)
-        return kept * clear + (1 - kept) * (1 - out) * total
+        return kept * clear + (1 - kept) * clear_share * total
 
     # The chance of each event, in all and with the link clear.
-    unheard = np.ones_like(out)
-    unheard_clear = 1 - out
-    trying = np.ones_like(out)
-    trying_clear = 1 - out
-    sent, heard = np.zeros((2, len(out)))
+    unheard = trying = np.ones_like(clear_share)
+    unheard_clear = trying_clear = clear_share
+    sent, heard = np.zeros((2, len(clear_share)))
     for _ in range(spec.attempts):
         unheard = unheard - unheard_clear * hears
         unheard_clear = later(unheard_clear * (1 - hears), unheard, next_us)
         copies = trying_clear * hears
-        sent = sent + trying
-        heard = heard + copies
+        sent += trying
+        heard += copies
         confirmed = later(copies, copies, ack_us) * answers
         trying_clear = later(trying_clear, trying, ack_us) - confirmed
         trying = trying - confirmed
         trying_clear = later(trying_clear, trying, next_us - ack_us)
-    return Attempts(1 - unheard, sent, heard, 1 - trying)
+    return 1 - unheard, sent, heard, 1 - trying
 
 
 def route_bursts(spec: NetworkSpec, paths: Paths, hops: Hops) -> Bursts:
@@ -243,7 +232,8 @@ def route_bursts(spec: NetworkSpec, paths: Paths, hops: Hops) -> Bursts:
     out = np.minimum(share * stays, 1 - hops.delivery)
     bursty = [[node for node in path if out[node] > 0] for path in paths]
     clear = np.array([np.prod(1 - out[nodes]) for nodes in bursty])
-    retries_us, forgets_us = attempt_us * (spec.attempts - 1), _forgets_us(spec)
+    retries_us = attempt_us * (spec.attempts - 1)
+    forgets_us = _forgets_us(spec)
 
     def memory(sensor: int, apart_us: float) -> float:
         nodes = bursty[sensor]

@@ -36,7 +36,7 @@ class Channel:
 def survey(link: LinkKind, streams: Streams) -> Channel:
     """Work out every link from the given SNRs, positions or measurements."""
     spec = link.spec
-    radio = link.spec.radio
+    radio = spec.radio
     snr, power = signal(spec, streams)
     kept = 1 - _by_sender([node.loss for node in spec.nodes], 0.0)
     forward, reverse = _reach(spec, snr)

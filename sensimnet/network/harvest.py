@@ -47,8 +47,8 @@ class Cycle:
     @cached_property
     def darkest(self) -> ArrayPair:
         """Lengths up to one cycle, and the least that any stretch so long holds; linear between."""
-        count = len(self.levels)
         levels = self.levels
+        count = len(levels)
         steps = np.unique(np.append(0, np.geomspace(1, count, _MOST_LENGTHS).round())).astype(int)
         twice = np.append(self.totals[:-1], self.totals + self.totals[-1])
         least = np.array([(twice[n : n + count] - twice[:count]).min() for n in steps])
@@ -135,5 +135,6 @@ def first_reached(times: FloatArray, curve: FloatArray, rise: float, amount: flo
         cycles, below_peak = divmod(peak - float(amount), float(rise))
         amount = peak - below_peak
     end = max(int((curve >= amount).argmax()), 1)
-    last = np.interp(amount, curve[end - 1 : end + 1], times[end - 1 : end + 1])
+    crossing = slice(end - 1, end + 1)
+    last = np.interp(amount, curve[crossing], times[crossing])
     return float(last) - cycles * float(times[-1])

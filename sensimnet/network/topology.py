@@ -89,12 +89,11 @@ def find_routes(
     alive = np.ones(fusion + 1, dtype=bool)
     alive[list(dead)] = False
     direct = np.where(alive, _transmissions(channel.delivery[:, fusion]), np.inf)
-    next_hop = np.full(fusion + 1, fusion)
-    routed = np.isfinite(direct)
+    next_hop = np.full(fusion, fusion)
     # A relay needs a transmission of its own, so it helps only where it saves more than one.
     senders = np.flatnonzero((alive & (direct > 2))[:fusion])
     if spec.routing == "direct" or not len(senders):
-        return next_hop[:fusion], routed[:fusion]
+        return next_hop, np.isfinite(direct[:fusion])
 
     # Dijkstra's search, a column at a time. Of equal routes the stronger wins, and then the first
     # found, in order of name: never the first listed.
@@ -113,8 +112,9 @@ def find_routes(
         better = (through < cost[senders]) & (etx + 1 < direct[senders])
         nodes = senders[better]
         cost[nodes] = waiting[nodes] = through[better]
-        next_hop[nodes], found[nodes] = relay, step * len(rank) + rank[nodes]
-    return next_hop[:fusion], np.isfinite(cost[:fusion])
+        next_hop[nodes] = relay
+        found[nodes] = step * len(rank) + rank[nodes]
+    return next_hop, np.isfinite(cost[:fusion])
 
 
 def _transmissions(delivery: FloatArray) -> FloatArray:
@@ -129,7 +129,7 @@ def explain_unreachable(spec: NetworkSpec, channel: Channel, routed: BoolArray, 
     relays = np.flatnonzero(routed).tolist() if spec.routing == "etx" else []
     by_snr = spec.path_loss is not None
     quality = (channel.snr if by_snr else channel.delivery)[node]
-    best = max([fusion, *relays], key=lambda receiver: quality[receiver])
+    best = max([fusion, *relays], key=quality.item)
     snr_db = 10 * np.log10(max(channel.snr[node, best], 1e-300))
     own = spec.nodes[node]
     short_db = (own.needed_snr_db or _usable_snr_db(spec.radio, channel.link.has_crc)) - snr_db

@@ -25,7 +25,7 @@ from sensimnet.network.links.response import (
     moments_of,
     outvoted,
 )
-from sensimnet.network.spec import NetworkSpec, Node, Sensor
+from sensimnet.network.spec import Node, Sensor
 
 _MOST_FRAMES = 64  # Further frames stay blank. No bit has more than twice as many copies.
 _FEW_FRAMES = 8  # Up to here, the choice allows for copies that are lost in one frame.
@@ -38,9 +38,9 @@ class BitsLink(LinkKind):
 
     averages = False
 
-    def __init__(self, spec: NetworkSpec) -> None:
-        super().__init__(spec)
-        self._word_bits = max(sensor.quantiser.bits for sensor in spec.sensors)
+    @cached_property
+    def _word_bits(self) -> int:
+        return max(sensor.quantiser.bits for sensor in self.spec.sensors)
 
     def distortions(self, snr: FloatArray) -> FloatArray:
         given = np.array([node.bit_error_rate or 0.0 for node in self.spec.nodes])
@@ -63,7 +63,7 @@ class BitsLink(LinkKind):
         if made > 1:
             return super().replayed(sensor, distortions, values, made, arrived, rng)
         quantiser = sensor.quantiser
-        indices = np.arange(sensor.quantiser.bits)
+        indices = np.arange(quantiser.bits)
         wrong, unsent = self._lone_chances(quantiser.bits, _route_flip(distortions))
         bits = quantiser.encode(values)[:, None] >> indices & 1
         heard = np.where(unsent, 0.5, bits ^ (rng.random(bits.shape) < wrong))
@@ -115,7 +115,7 @@ def _masks(rng: np.random.Generator, size: int, bits: int, flip: float) -> IntAr
 
 @dataclass(frozen=True, eq=False)
 class _OnRoute(Response):
-    """The response where every frame arrives. With loss the copies differ, so it keeps `flip`."""
+    """A response that keeps its route's `flip`, since under another loss the copies differ."""
 
     flip: float
 
@@ -124,8 +124,7 @@ class InformedBitsLink(BitsLink):
     """A `bits` link with informed protection."""
 
     def response(self, sensor: Sensor, distortions: FloatArray, most: int) -> Response:
-        flip = _route_flip(distortions)
-        return _OnRoute(*_response(sensor, flip, (1.0,) * most), flip)
+        return _response(sensor, _route_flip(distortions), (1.0,) * most)
 
     def is_exact(self, sensor: Sensor) -> bool:
         """Correlated sensors may lose their low bits alike, which no curve can hold."""
@@ -137,14 +136,13 @@ class InformedBitsLink(BitsLink):
         for index, (sensor, response) in enumerate(zip(self.spec.sensors, responses, strict=True)):
             assert isinstance(response, _OnRoute)
             shares = _frame_delivery(delivery[index], heard[index])
-            lossy.append(Response(*_response(sensor, response.flip, shares)))
+            lossy.append(_response(sensor, response.flip, shares))
             if sensor.averaging == "node":  # Any number of readings is one frame.
                 heard[index, 1:] = heard[index, 1]
-        moments = heard * moments_of(lossy)
-        return curves_of_moments(self.spec.sensors, moments)
+        return curves_of_moments(self.spec.sensors, heard * moments_of(lossy))
 
     def _lone_chances(self, bits: int, flip: float) -> FloatArray:
-        return _error_chances(1, flip, 1.0)[:, best_copies(bits, 1, flip)[::-1]]
+        return _bit_fates(bits, 1, flip, 1.0)
 
     def code(self, routes: Routes, sensor: int, frames: int) -> FrameCode:
         own = self.spec.sensors[sensor]
@@ -167,12 +165,11 @@ class BitCopies:
 
     def pack(self, levels: FloatArray, draws: Draws) -> FloatArray:
         """Return (frames, rounds). They leave in a random order, so any is as likely to be lost."""
-        bits = self.quantiser.bits
         words = levels.astype(int)
         packed = np.zeros((self.frames, len(words)), dtype=int)
         for slot, held in enumerate(self._held.T):
             packed |= (words >> held[:, None] & 1) << slot
-        packed |= np.arange(self.frames)[:, None] << bits
+        packed |= np.arange(self.frames)[:, None] << self.quantiser.bits
         return draws.stream("order of frames", self.name).permuted(packed, axis=0).astype(float)
 
     def combine(
@@ -259,9 +256,15 @@ def _error_chances(frames: int, flip: float, delivery: float) -> FloatArray:
         chance = np.outer(arrive[more, : more + 1], arrive[frames - more, : frames - more + 1])
         chance[0, 0] = 0
         heard = (each + 1) * got[: more + 1, None] + each * got[: frames - more + 1]
-        fates[:, count] = by_heard @ np.bincount(heard.ravel(), chance.ravel(), len(copies))
-        fates[:, count] /= chance.sum()
+        heard_chances = np.bincount(heard.ravel(), chance.ravel(), len(copies))
+        fates[:, count] = by_heard @ heard_chances / chance.sum()
     return fates
+
+
+def _bit_fates(bits: int, frames: int, flip: float, delivery: float) -> FloatArray:
+    """Return `_error_chances` for the best copies of each bit, from the lowest up."""
+    copies = best_copies(bits, frames, flip, delivery)
+    return _error_chances(frames, flip, delivery)[:, copies[::-1]]
 
 
 def _frame_delivery(delivery: float, heard: FloatArray) -> tuple[float, ...]:
@@ -272,20 +275,17 @@ def _frame_delivery(delivery: float, heard: FloatArray) -> tuple[float, ...]:
 
 
 @lru_cache(maxsize=1024)
-def _response(
-    sensor: Sensor, flip: float, delivery: tuple[float, ...]
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Return the bias, slope and scatter for 1, 2, ... readings, of which some frame arrives.
+def _response(sensor: Sensor, flip: float, delivery: tuple[float, ...]) -> _OnRoute:
+    """Return the response for 1, 2, ... readings, of which some frame arrives.
 
     Given the word, the estimate's mean is linear in its bits, each shrunk by its chance of harm.
     """
     quantiser = sensor.quantiser
     counts = np.arange(1, len(delivery) + 1)
     frames = [min(sensor.frames(count), _MOST_FRAMES) for count in counts.tolist()]
-    fates = {}
-    for count in set(frames):
-        copies = best_copies(quantiser.bits, count, flip, delivery[count - 1])
-        fates[count] = _error_chances(count, flip, delivery[count - 1])[:, copies[::-1]]
+    fates = {
+        count: _bit_fates(quantiser.bits, count, flip, delivery[count - 1]) for count in set(frames)
+    }
     wrong, unheard = np.stack([fates[count] for count in frames], axis=1)
     kept = 1 - 2 * wrong - unheard
     worth = quantiser.step * 2.0 ** np.arange(quantiser.bits)
@@ -294,10 +294,11 @@ def _response(
     mean, slope, scatter = (np.tensordot(mixture, each, (0, 0)) for each in _bit_moments(sensor))
     weights = kept * worth
     of_words = np.einsum("ka,kab,kb->k", weights, scatter, weights).clip(0)
-    return (
-        np.vecdot(weights, mean) + (quantiser.low + quantiser.high) / 2 - sensor.mean,
-        np.vecdot(weights, slope),
-        of_words + (1 - unheard - kept**2).clip(0) @ worth**2 / 4,
+    return _OnRoute(
+        bias=np.vecdot(weights, mean) + (quantiser.low + quantiser.high) / 2 - sensor.mean,
+        slope=np.vecdot(weights, slope),
+        scatter=of_words + (1 - unheard - kept**2).clip(0) @ worth**2 / 4,
+        flip=flip,
     )
 
 

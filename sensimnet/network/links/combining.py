@@ -3,8 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
 from numbers import Real
 
 import numpy as np
@@ -14,7 +14,7 @@ from sensimnet.core.errors import Infeasible
 from sensimnet.core.streams import Streams
 from sensimnet.core.text import brief
 from sensimnet.core.user_code import UserCode
-from sensimnet.network.links.response import Response, is_fine, mean_response
+from sensimnet.network.links.response import Response, interpolated, is_fine, mean_response
 from sensimnet.network.spec import NOISE_SHAPES, Sensor
 
 _MOST_COUNT = 255  # From here on the variance falls as 1 / n.
@@ -23,6 +23,7 @@ OfRows = Callable[[FloatArray], FloatArray]  # From (points, replicas) to (point
 _COUNTS = (1, 2, 3, 4, 5, 6, 7, 9, 12, 16, 32, 64)
 _POINTS = 2000
 _PROBES = 32
+_row_medians = partial(np.median, axis=1)  # One object, so that its trials are remembered.
 
 
 class Median:
@@ -39,22 +40,17 @@ class Median:
 
     def response(self, sensor: Sensor, link_variance: float, most: int) -> Response:
         mean = mean_response(sensor, link_variance, most)
-        fresh = sensor.noise_variance
-        if sensor.averaging == "node" or not fresh + link_variance:
+        fresh = sensor.noise_variance + link_variance
+        if sensor.averaging == "node" or not fresh:
             return mean
         if not is_fine(sensor):
             return sampled_response(_row_medians, sensor, link_variance, most)
         counts = np.arange(1, most + 1)
-        fresh = fresh + link_variance
         table = median_variance(sensor.noise_shape, link_variance / fresh)
         known = np.minimum(counts, len(table))
         shared = sensor.offset_variance + sensor.rounding_variance
         scatter = shared + fresh * table[known - 1] * known / counts
-        return Response(mean.bias, mean.slope, np.where(counts > 2, scatter, mean.scatter))
-
-
-def _row_medians(rows: FloatArray) -> FloatArray:
-    return np.median(rows, axis=1)
+        return replace(mean, scatter=np.where(counts > 2, scatter, mean.scatter))
 
 
 @lru_cache(maxsize=1024)
@@ -70,8 +66,7 @@ def median_variance(shape: str, gaussian_share: float) -> FloatArray:
     from scipy.integrate import cumulative_simpson
     from scipy.special import gammaln, ndtr
 
-    multiples = np.ones(1)
-    weights = np.ones(1)
+    multiples = weights = np.ones(1)
     if tails := NOISE_SHAPES[shape]:
         multiples = np.exp(np.linspace(-16, 20, 109))
         weights = tails.density(multiples) * multiples
@@ -143,9 +138,7 @@ def sampled_response(of_rows: OfRows, sensor: Sensor, link_variance: float, most
     bias, slope, scatter = rows[-1]
     shared = min(mean_response(sensor, link_variance, 10_000).scatter[-1] * slope**2, scatter)
     rows.append((bias, slope, shared))
-    known = -1 / np.array([*counts, np.inf])
-    wanted = -1 / np.arange(1, most + 1)
-    return Response(*(np.interp(wanted, known, column) for column in np.array(rows).T))
+    return interpolated([*counts, np.inf], rows, most)
 
 
 @lru_cache(maxsize=8192)
@@ -191,8 +184,7 @@ def _trial(
     rng = Streams().get("trials of a function")
     tails = NOISE_SHAPES[sensor.noise_shape]
     x = rng.normal(sensor.mean, np.sqrt(sensor.variance), _POINTS)
-    if sensor.typical_values is not None:
-        values = sensor.typical_values
+    if (values := sensor.typical_values) is not None:
         x = values[(2 * np.arange(_POINTS) + 1) * len(values) // (2 * _POINTS)]
     offset = rng.normal(0, np.sqrt(sensor.offset_variance), _POINTS)
     multiples = tails.draw(rng, (_POINTS, count)) if tails else 1.0

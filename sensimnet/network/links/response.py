@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.streams import Streams
@@ -39,13 +40,12 @@ def is_exact(sensor: Sensor, averaged: bool) -> bool:
 
     A coarse or clipping quantiser distorts correlated sensors alike, which no curve can hold.
     """
-    quantiser = sensor.quantiser
     values = sensor.typical_values
     if values is None:
         return True
     if sensor.noise_variance == sensor.offset_variance == 0:
         error = np.abs(sensor.decode(sensor.encode(values)) - values).max()
-        return bool(error <= 0.25 * np.sqrt(sensor.variance) + 1e-9 * quantiser.step)
+        return bool(error <= 0.25 * np.sqrt(sensor.variance) + 1e-9 * sensor.quantiser.step)
     if NOISE_SHAPES[sensor.noise_shape]:  # Any range clips a heavy tail.
         return False
     return is_fine(sensor) and (averaged or not _replicas_differ(sensor))
@@ -59,15 +59,17 @@ def mean_response(sensor: Sensor, link_variance: float, most: int) -> Response:
     shared = sensor.offset_variance
     fresh = sensor.noise_variance
     if not sensor.quantised and is_fine(sensor):
-        shared = shared + link_variance * on_node
-        fresh = fresh + link_variance * (not on_node)
+        if on_node:
+            shared += link_variance
+        else:
+            fresh += link_variance
     elif fresh + shared > 0 and is_fine(sensor):
         rounding = quantiser.rounding_variance
         alike = rounding if on_node else _shared_rounding(quantiser.step, fresh)
-        shared = shared + alike
+        shared += alike
         fresh = fresh + rounding - alike
     else:
-        own = _interpolate(sensor, None, most)
+        own = interpolated(*_integrate(sensor, None), most)
         return replace(own, scatter=own.scatter + link_variance / (1 if on_node else counts))
     return Response(np.zeros(most), np.ones(most), shared + fresh / counts)
 
@@ -76,7 +78,7 @@ def majority_response(sensor: Sensor, flip: float, most: int) -> Response:
     """Return the response of deciding each bit by majority, where bits flip with this chance."""
     quantiser = sensor.quantiser
     if _replicas_differ(sensor):
-        return _interpolate(sensor, flip, most)
+        return interpolated(*_integrate(sensor, flip), most)
     # Every frame holds the same word, so each of its bits ends up wrong with one known chance.
     sent = mean_response(sensor, 0.0, most)
     frames = np.ones(most, dtype=int) if sensor.averaging == "node" else np.arange(1, most + 1)
@@ -130,17 +132,19 @@ def _shared_rounding(step: float, noise_variance: float) -> float:
     return float(step**2 / (2 * np.pi**2) * (damping / harmonics**2).sum())
 
 
-def _interpolate(sensor: Sensor, flip: float | None, most: int) -> Response:
-    """Past the last count that is integrated, more readings are taken to gain nothing."""
-    columns = _integrate(sensor, flip)
-    known = -1 / _COUNTS[: columns.shape[1]]
+def interpolated(counts: ArrayLike, rows: ArrayLike, most: int) -> Response:
+    """Interpolate in 1 / n between rows of bias, slope and scatter, one for each of `counts`.
+
+    Past the last count, more readings are taken to gain nothing.
+    """
+    known = np.divide(-1, counts)
     wanted = -1 / np.arange(1, most + 1)
-    return Response(*(np.interp(wanted, known, column) for column in columns))
+    return Response(*(np.interp(wanted, known, column) for column in np.transpose(rows)))
 
 
 @lru_cache(maxsize=256)  # It is slow, and every policy, repeat and refit asks again.
-def _integrate(sensor: Sensor, flip: float | None) -> FloatArray:
-    """Return the bias, slope and scatter, by count.
+def _integrate(sensor: Sensor, flip: float | None) -> tuple[IntArray, FloatArray]:
+    """Return some counts of readings, and a row of bias, slope and scatter for each.
 
     They are means over fixed, evenly spread points of true value and noise; flips are summed
     exactly.
@@ -155,7 +159,7 @@ def _integrate(sensor: Sensor, flip: float | None) -> FloatArray:
         slope = estimate @ centred / (centred @ centred) if centred.any() else 1.0
         scatter = (estimate - slope * centred).var() + flip_variance
         rows.append((estimate.mean() - x.mean(), slope, scatter))
-    return np.array(rows).T
+    return counts, np.array(rows)
 
 
 def _estimates(
@@ -169,28 +173,24 @@ def _estimates(
     normals = ndtri((np.arange(len(x)) + 0.5) / len(x))
     shifted = x + np.sqrt(sensor.offset_variance) * rng.permutation(normals)
     indices = np.arange(quantiser.bits)
+    on_node = sensor.averaging == "node"
     tails = NOISE_SHAPES[sensor.noise_shape]
     total = np.zeros_like(x)
     ones = np.zeros((len(x), quantiser.bits), dtype=int)
     for count in range(1, counts[-1] + 1):
         variance = sensor.noise_variance * (tails.draw(rng, x.shape) if tails else 1.0)
         readings = shifted + np.sqrt(variance) * rng.permutation(normals)
-        if flip is not None:
+        if flip is None:
+            total += readings if on_node else quantiser.apply(readings, sensor.quantised)
+            if count in counts:
+                mean = total / count
+                yield quantiser.apply(mean, sensor.quantised) if on_node else mean, 0.0
+        else:
             ones += quantiser.encode(readings)[:, None] >> indices & 1
-        elif sensor.averaging == "node":
-            total += readings
-        else:
-            total += quantiser.apply(readings, sensor.quantised)
-        if count not in counts:
-            continue
-        if flip is not None:
-            one = _chance_of_one(count, flip)[ones]
-            flips = float((one * (1 - one)).mean(axis=0) @ 4.0**indices) * quantiser.step**2
-            yield quantiser.decode(one @ 2.0**indices), flips
-        elif sensor.averaging == "node":
-            yield quantiser.apply(total / count, sensor.quantised), 0.0
-        else:
-            yield total / count, 0.0
+            if count in counts:
+                one = _chance_of_one(count, flip)[ones]
+                flips = float((one * (1 - one)).mean(axis=0) @ 4.0**indices) * quantiser.step**2
+                yield quantiser.decode(one @ 2.0**indices), flips
 
 
 def _chance_of_one(frames: int, flip: float) -> FloatArray:
@@ -221,7 +221,7 @@ def moments_of(responses: Sequence[Response]) -> FloatArray:
 def curves_of_moments(sensors: Sequence[Sensor], moments: FloatArray) -> Curves:
     """Return curves from the means of `moments_of` over all rounds, silent ones included."""
     bias, gain, scatter, bias_squared, gain_squared = moments
-    signal = np.array([sensor.variance for sensor in sensors])[:, None]
+    signal = np.array([[sensor.variance] for sensor in sensors])
     error = (
         scatter
         + np.maximum(bias_squared - bias**2, 0)

@@ -23,7 +23,7 @@ class Legs:
         topology = schedule.topology
         turns = schedule.turns
         self._spec = spec = topology.spec
-        self._radio = standard_radio(spec.radio)
+        self._radio = radio = standard_radio(spec.radio)
         self.beacons_us = beacons_us(spec, (turn.path for turn in turns))
 
         # By turn.
@@ -32,9 +32,9 @@ class Legs:
         self.sensor, self.frames, self.timely_frames, self.hops = table
         self.last_leg = np.cumsum(self.hops) - 1
         self.first_leg = self.last_leg - self.hops + 1
-        radios = [standard_radio(spec.radio, turn.payload_bytes) for turn in turns]
-        self.frame_us = np.array([radio.frame_us for radio in radios], dtype=int)
-        self.slot_us = self.frame_us + (self._radio.attempt_us(spec.acks) - self._radio.frame_us)
+        frames_us = [standard_radio(radio, turn.payload_bytes).frame_us for turn in turns]
+        self.frame_us = np.array(frames_us, dtype=int)
+        self.slot_us = self.frame_us + (radio.attempt_us(spec.acks) - radio.frame_us)
         self.hop_us = self.slot_us * spec.attempts
         turn_us = self.timely_frames * self.hops * self.hop_us
         self.start_us = self.beacons_us + np.cumsum(turn_us) - turn_us
@@ -78,7 +78,7 @@ class Legs:
         leg, `heard[leg, a]` frames had got through after attempt a.
         """
         radio = self._radio
-        nodes = self.schedule.topology.fusion
+        nodes = len(self._spec.nodes)
         frame_us = self.frame_us[self.turn]
         sent, acks, confirmed = self._exchange(self.offered(made, heard), heard)
         waiting_us = confirmed * (TURNAROUND_US + radio.ack_us)
@@ -125,7 +125,7 @@ class Legs:
         A frame that is heard is sent again until an ACK gets back. Those copies change nothing
         at the fusion centre, so only their number is drawn.
         """
-        sent, acks, confirmed = np.zeros((3, len(offered)), dtype=int)
+        sent, acks, confirmed = totals = np.zeros((3, len(offered)), dtype=int)
         if not self._spec.acks:
             return offered, acks, confirmed
         rng = self._draws.stream("acknowledgements")
@@ -138,8 +138,9 @@ class Legs:
             before = after
         for leg, bursts in enumerate(self._bursts):
             if bursts:
-                exchange = self._exchange_in_bursts(leg, bursts, offered[leg], heard[leg], rng)
-                sent[leg], acks[leg], confirmed[leg] = exchange
+                totals[:, leg] = self._exchange_in_bursts(
+                    leg, bursts, offered[leg], heard[leg], rng
+                )
         return sent, acks, confirmed
 
     def _exchange_in_bursts(
@@ -157,8 +158,8 @@ class Legs:
             answered = rng.binomial(answerable, self._ack_delivery[leg])
             confirmed += answered
             clear, out = bursts.later(clear - again, out, ack_us, rng)
-            clear = clear + answerable - answered
-            out = out + cut_off
+            clear += answerable - answered
+            out += cut_off
             clear, out = bursts.later(clear, out, int(self.slot_us[turn]) - ack_us, rng)
         return sent, acks, confirmed
 
@@ -174,41 +175,38 @@ class TdmaBatch(BatchMac):
         legs = self._legs(offer.schedule)
         rounds = len(offer.rounds)
         timely = legs.timely_frames
-        attempts = offer.schedule.topology.spec.attempts
+        topology = offer.schedule.topology
         sending = offer.total(offer.sends)
-        reading = offer.total(offer.reads)
+        made = sending * timely
+        kept = offer.total(offer.reads) * timely
         arrived = timely[:, None] * offer.sends
         if legs.lossy_turns:
             arrived = np.broadcast_to(arrived, (len(timely), rounds)).copy()
-        heard = np.repeat((sending * timely)[legs.turn, None], attempts, axis=1)
-        replica_sums = sending * timely * (timely - 1) // 2  # Of those that arrive: their slots.
+        heard = np.repeat(made[legs.turn, None], topology.spec.attempts, axis=1)
+        replica_sums = made * (timely - 1) // 2  # Of those that arrive: their slots.
         for turn in legs.lossy_turns:
             count = int(timely[turn])
-            made = int(timely[turn] * sending[turn])
             sent = None if sending[turn] == rounds else np.repeat(arrived[turn] > 0, count)
             for leg, within in legs.travel(turn, offer.rounds, count, sent):
-                if np.count_nonzero(within[0]) < made:
+                if np.count_nonzero(within[0]) < made[turn]:
                     heard[leg] = [np.count_nonzero(row) for row in within]
-            if heard[leg, -1] < made:
+            if heard[leg, -1] < made[turn]:
                 lost = np.flatnonzero(~within[-1] if sent is None else sent & ~within[-1])
                 lost_in = lost // count
                 arrived[turn] -= np.bincount(lost_in, minlength=rounds)
                 replica_sums[turn] -= lost.sum() - count * lost_in.sum()
 
-        time, transmissions = legs.radio_time(sending * timely, reading * timely, heard)
+        time, transmissions = legs.radio_time(made, kept, heard)
         self.counts.transmissions += transmissions
         self.counts.latency_us += _total_latency_us(legs, heard, replica_sums)
-        self._count_fates(legs, sending, heard)
+        self.counts.delivered += int(heard[legs.last_leg, -1].sum())
+        lost_on_legs = legs.offered(made, heard) - heard[:, -1]
+        self.counts.lose_on_links(lost_on_legs, topology.routed[legs.sender])
+        self.counts.lost[LATE] += int(sending @ (legs.frames - timely))
         return arrived, legs.with_beacons(time, offer)
 
     def requests(self, schedule: Schedule, rounds: range) -> "TdmaRequests":
         return TdmaRequests(self._legs(schedule), rounds)
-
-    def _count_fates(self, legs: Legs, sending: IntArray, heard: IntArray) -> None:
-        lost = legs.offered(sending * legs.timely_frames, heard) - heard[:, -1]
-        self.counts.delivered += int(heard[legs.last_leg, -1].sum())
-        self.counts.lose_on_links(lost, legs.schedule.topology.routed[legs.sender])
-        self.counts.lost[LATE] += int(sending @ (legs.frames - legs.timely_frames))
 
 
 class TdmaRequests:
@@ -237,7 +235,8 @@ class TdmaRequests:
         legs = self._legs
         timely = asked & ~self._late[rounds, legs.sensor].T
         heard = (self._heard[:, :, rounds] & timely[legs.turn, None]).sum(axis=2)
-        time, _ = legs.radio_time(timely.sum(axis=1), timely.sum(axis=1), heard)
+        made = timely.sum(axis=1)
+        time, _ = legs.radio_time(made, made, heard)
         offer = Offer(legs.schedule, range(rounds.start, rounds.stop), asked, asked)
         return legs.with_beacons(time, offer)
 

@@ -130,8 +130,7 @@ class TdmaEvents(EventMac):
     def _acknowledged(self, hop: Hop, frame: Frame, end_us: int, heard: bool) -> bool:
         """Let the sender wait after a frame, and tell whether an ACK reaches it."""
         sender = hop.sender
-        receiver = hop.receiver
-        if heard and receiver.transmit(end_us, self._ack_us, "ack", frame, sender.number):
+        if heard and hop.receiver.transmit(end_us, self._ack_us, "ack", frame, sender.number):
             wait_us = TURNAROUND_US + self._ack_us
             if hop.draw(end_us) < hop.ack_delivery:
                 return sender.listen(end_us, wait_us)

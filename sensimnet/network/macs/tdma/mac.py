@@ -40,15 +40,18 @@ class Tdma(Mac):
         """
         radio = self._radio
         attempts = self.spec.attempts
-        links = topology.channel.delivery, topology.channel.ack_delivery
-        times_us = TURNAROUND_US + radio.frame_us, radio.attempt_us(self.spec.acks)
-        forward, back = map(topology.along_routes, links)
-        delivery, sent, heard, confirmed = attempts_in_bursts(self.spec, forward, back, *times_us)
+        forward = topology.along_routes(topology.channel.delivery)
+        back = topology.along_routes(topology.channel.ack_delivery)
+        heard_us = TURNAROUND_US + radio.frame_us
+        slot_us = radio.attempt_us(self.spec.acks)
+        delivery, sent, heard, confirmed = attempts_in_bursts(
+            self.spec, forward, back, heard_us, slot_us
+        )
         acks = heard * self.spec.acks
         wait_us = confirmed * (TURNAROUND_US + radio.ack_us)
         wait_us += (sent - confirmed) * radio.ack_wait_us
         empty_us = (attempts - sent) * radio.empty_slot_us
-        listening_us = sent * (TURNAROUND_US + radio.frame_us) + empty_us
+        listening_us = sent * heard_us + empty_us
         return Hops(
             delivery=forward if attempts == 1 else delivery,
             sender_tx_us=sent * radio.frame_us,
@@ -56,16 +59,15 @@ class Tdma(Mac):
             receiver_tx_us=acks * radio.ack_us,
             receiver_rx_us=listening_us + acks * TURNAROUND_US,
             absent_rx_us=np.full_like(delivery, attempts * radio.empty_slot_us),
-            channel_us=attempts * times_us[1],
+            channel_us=attempts * slot_us,
             channel_byte_us=attempts * radio.frame_us / radio.frame_bytes,
         )
 
     def costs(self, topology: Topology, hops: Hops, supply: Battery) -> Costs:
         """Guard times grow with the silence before them, so they cost the same in every round."""
         costs = super().costs(topology, hops, supply)
-        radio = self._radio
-        rx_mj = radio.rx_mj_per_us
-        tx_mj = radio.tx_mj_per_us
+        rx_mj = self._radio.rx_mj_per_us
+        tx_mj = self._radio.tx_mj_per_us
         beacon = beacon_time(topology, np.ones(topology.fusion, dtype=int))
         return replace(
             costs,
@@ -98,7 +100,7 @@ class Tdma(Mac):
         frame_us = {turn.sensor: len(turn.path) * self._slots_us(turn) for turn in turns}
         if sum(turn.frames * frame_us[turn.sensor] for turn in turns) <= max(left_us, 0):
             return turns
-        timely = dict.fromkeys((turn.sensor for turn in turns), 0)
+        timely = dict.fromkeys(frame_us, 0)
         queue = sorted(
             turns, key=lambda turn: (len(turn.path), self.spec.sensors[turn.sensor].name)
         )
