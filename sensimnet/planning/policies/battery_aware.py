@@ -8,7 +8,7 @@ prices, and they join the programme. That is column generation.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from sensimnet.planning.fit import Draft
 from sensimnet.planning.limits import Constraints, Limits
 from sensimnet.planning.policies.control import Controller
 from sensimnet.planning.policies.gains import Standardised
-from sensimnet.planning.policies.heuristics import HEURISTICS
+from sensimnet.planning.policies.heuristics import JOINT
 from sensimnet.planning.policies.optimal.local_search import LocalSearch
 from sensimnet.planning.policies.optimal.options import Effort, OptionTable
 from sensimnet.planning.policies.untimed import ReplicaFrontier
@@ -39,7 +39,6 @@ _LOOK_AGAIN = 0.2  # The shares are worked out anew when a battery has lost this
 _NEARLY_FLAT = 1e-3  # But not once it is down to this share.
 _HOLD = 0.01  # A request stands for this share of the time so far, or of the life.
 _LEAST_HOLD = 20  # Rounds.
-_JOINT = next(each for each in HEURISTICS if each.name == "joint")
 
 
 class BatteryAware:
@@ -80,7 +79,7 @@ class BatteryAware:
         """Start from joint's plan."""
         budget = self._budget
         costs = problem.costs
-        joint = ReplicaFrontier(problem, _JOINT, Streams()).at(budget).forecast
+        joint = ReplicaFrontier(problem, JOINT, Streams()).at(budget).forecast
         self._allowed_mse = (1 + _MORE_ERROR) * joint.predicted_mse
         if budget.kind == "target_mse":
             self._allowed_mse = max(budget.value, joint.predicted_mse)
@@ -89,8 +88,9 @@ class BatteryAware:
         self._income_mj = np.zeros(len(costs.nodes))
         life_s = joint.predicted_lifetime_days * SECONDS_PER_DAY
         for node, harvest in costs.harvests.items():
-            allowed_mw = harvest.allowance_mw(costs.battery_mj[node], costs.period_s, life_s)
-            self._income_mj[node] = (allowed_mw - costs.battery_mj[node] / life_s) * costs.period_s
+            store_mj = costs.battery_mj[node]
+            allowed_mw = harvest.allowance_mw(store_mj, costs.period_s, life_s)
+            self._income_mj[node] = (allowed_mw - store_mj / life_s) * costs.period_s
         self._plans = [joint]
         self._tried = {joint.replicas.tobytes()}
         self._limits = Limits(under_load(problem, joint.replicas), budget)
@@ -136,29 +136,29 @@ class BatteryAware:
             solved = linprog(columns[0], columns[1:], capacity, bounds=(0, 1e3))
             times: FloatArray = np.where(solved.x > 1e-9, solved.x, 0.0)
             prices = np.append(1.0, -solved.ineqlin.marginals)
-            in_use = [self._plans[index] for index in np.flatnonzero(times)]
+            in_use = list(compress(self._plans, times))
             near = self._neighbours(in_use, prices[1:-1] * per_mj)
             ranked = sorted(near if searches else (), key=lambda plan: prices @ column(plan))
             better = [plan for plan in ranked[:_PLANS_A_SEARCH] if prices @ column(plan) < -1e-4]
             if not better:
                 return times
             searches -= 1
-            self._admit(better)
+            for plan in better:
+                self._admit(plan.replicas)
 
-    def _admit(self, plans: list[Draft]) -> None:
-        """Keep the plans that are within the budget under their own load."""
-        for replicas in (plan.replicas for plan in plans):
-            self._tried.add(replicas.tobytes())
-            loaded = under_load(self._limits.problem, replicas)
-            plan = predicted(loaded, replicas, refit=True)
-            bearable = plan.predicted_mse <= _WORST_ROUND * self._plans[0].predicted_mse
-            if bearable and Limits(loaded, self._limits.budget).allows(replicas):
-                self._plans.append(plan)
+    def _admit(self, replicas: IntArray) -> None:
+        """Keep a plan if it is within the budget under its own load."""
+        self._tried.add(replicas.tobytes())
+        loaded = under_load(self._limits.problem, replicas)
+        plan = predicted(loaded, replicas, refit=True)
+        bearable = plan.predicted_mse <= _WORST_ROUND * self._plans[0].predicted_mse
+        if bearable and Limits(loaded, self._limits.budget).allows(replicas):
+            self._plans.append(plan)
 
     def _neighbours(self, plans: list[Draft], node_price: FloatArray) -> Iterator[Draft]:
         """Yield the most accurate plans near these, at a few other costs in priced charge."""
         limits = self._limits
-        problem = self._limits.problem
+        problem = limits.problem
         priced = Limit(problem.costs.priced_energy(node_price), np.zeros(1))
         rows = Constraints.stacked(
             [Constraints.of(priced, problem.costs), *limits.untimed.values()]

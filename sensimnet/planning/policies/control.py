@@ -86,7 +86,8 @@ class _Spending:
         figures = request.figures[int(heard)]
         self.rounds += rounds
         self.sums += rounds * figures
-        self.least, self.most = np.minimum(self.least, figures), np.maximum(self.most, figures)
+        self.least = np.minimum(self.least, figures)
+        self.most = np.maximum(self.most, figures)
         self.stood[request] = self.stood.get(request, 0) + rounds
         self.usual = max(self.usual, request, key=self.stood.__getitem__)
 

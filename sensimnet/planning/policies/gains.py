@@ -92,7 +92,7 @@ class Posterior:
     def _solve(self) -> None:
         moments = self._moments
         precision = self.precision
-        count = len(self.precision)
+        count = len(precision)
         # `_rest` is R_jj = 1 − p_j C_jj, kept apart because that cancels for a precise sensor.
         if moments.independent:
             self._rest = 1 / (1 + moments.covariance.diagonal() * precision)
@@ -143,16 +143,17 @@ class Posterior:
     def move(self, sensor: int, precision: float) -> float:
         """Give one sensor a new precision, and return the gain."""
         column = self.unknown[sensor].copy()
-        damping = max(self._rest[sensor] + precision * column[sensor], NOTHING)
+        own_rest = self._rest[sensor]
+        damping = max(own_rest + precision * column[sensor], NOTHING)
         step = (precision - self.precision[sensor]) / damping
         scaled = column * step
-        own_rest = self._rest[sensor]
         own_missed = self.missed[:, sensor].copy()
         self.missed -= scaled * own_missed[:, None]
         if not self._moments.independent:
             self.unknown -= scaled[:, None] * column
         self._rest += self.precision * scaled * column
-        self._rest[sensor], self.missed[:, sensor] = own_rest / damping, own_missed / damping
+        self._rest[sensor] = own_rest / damping
+        self.missed[:, sensor] = own_missed / damping
         self.unknown[sensor] = self.unknown[:, sensor] = column / damping
         self.precision[sensor] = precision
         if self.unknown.diagonal().min() < -LEAST_VARIANCE / 10:  # Rounding has built up.
@@ -194,12 +195,10 @@ class FixedGains:
 
     def __init__(self, problem: Problem, replicas: IntArray) -> None:
         self._curves = problem.curves
-        moments = problem.moments
+        self._moments = moments = problem.moments
         model = problem.fit(replicas)[0]
         delivered = Delivered.at(self._curves(int(replicas.max())), replicas)
         self._replicas = replicas.copy()
-        self._independent = moments.independent
-        self._covariance = moments.covariance
         self._coefficients = model.matrix
         unit = moments.target_variance if moments.target_variance > 0 else 1.0
         self._weighted = model.matrix * moments.target_weights[:, None] / unit
@@ -219,7 +218,7 @@ class FixedGains:
         before = curves.gain[old]
         change = after - before
         square = self._square[sensors]
-        own = change**2 * self._covariance[sensors, sensors] + (
+        own = change**2 * self._moments.covariance[sensors, sensors] + (
             closed_form.noise_power(after, curves.variance[new])
             - closed_form.noise_power(before, curves.variance[old])
         )
@@ -239,6 +238,6 @@ class FixedGains:
         shift = (curves.bias[new] - curves.bias[old]) * self._keeps_bias
         if change or shift:
             overlap = self._coefficients[:, sensor] @ self._weighted
-            self._gain_slope += overlap * self._covariance[sensor] * change
+            self._gain_slope += overlap * self._moments.covariance[sensor] * change
             self._bias_slope += overlap * shift
-        return bool(shift or (change and not self._independent))
+        return bool(shift or (change and not self._moments.independent))

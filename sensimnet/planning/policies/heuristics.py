@@ -58,7 +58,14 @@ def lagrange(problem: Problem, budget: Limits) -> IntArray:
     most = np.maximum(least, _last_useful(problem, budget.most * (least > 0)))
     weight = size * np.sqrt(np.where(most > least, problem.noise_variance, 0.0))
     merit = divided(weight, np.sqrt(price))
-    shares = _largest_shares(merit, least, most, constraints.per_replica, spare)
+
+    def shares_at(scale: float) -> FloatArray:
+        return np.minimum(np.maximum(scale * merit, least), most)
+
+    def affordable(scale: float) -> bool:
+        return bool((constraints.per_replica @ (shares_at(scale) - least) <= spare).all())
+
+    shares = shares_at(largest_that(affordable))
     floors = np.floor(shares + 1e-9).astype(int)
     if not constraints.fit(floors):  # A share just under a whole number really was under it.
         floors = np.maximum(least, np.floor(shares - 1e-9).astype(int))
@@ -75,12 +82,13 @@ def joint(problem: Problem, budget: Limits) -> IntArray:
     return _grown(budget, _one_each(problem, budget), refit=True)
 
 
+JOINT = Policy("joint", joint, True, "As greedy, refitting for every candidate")
 HEURISTICS = (
     Policy("uniform", uniform, False, "Equal replicas; fixed coefficients"),
     Policy("uniform-refit", uniform, True, "Equal replicas; refitted coefficients"),
     Policy("lagrange", lagrange, False, "Square-root shares, floored; fixed coefficients"),
     Policy("greedy", greedy, False, "The best replica for its cost; fixed coefficients"),
-    Policy("joint", joint, True, "As greedy, refitting for every candidate"),
+    JOINT,
 )
 
 
@@ -100,25 +108,14 @@ def _last_useful(problem: Problem, most: IntArray) -> IntArray:
     return fewest
 
 
-def _largest_shares(
-    merit: FloatArray, least: IntArray, most: IntArray, cost: FloatArray, spare: FloatArray
-) -> FloatArray:
-    """Return clip(t × merit, least, most) for the largest t whose extra cost fits in `spare`."""
-
-    def shares(scale: float) -> FloatArray:
-        return np.minimum(np.maximum(scale * merit, least), most)
-
-    return shares(largest_that(lambda scale: bool((cost @ (shares(scale) - least) <= spare).all())))
-
-
 def _grown(limits: Limits, start: IntArray, refit: bool) -> IntArray:
     """Add the best replica for its cost, again and again, until none both fits and gains.
 
     Every sensor that may wake is awake in `start`. Larger budgets take the same first steps as
     smaller ones, so the steps taken while any step was still affordable are kept and replayed.
     """
-    key = refit, limits.priced_in, limits.budget.least_days, start.tobytes()
-    walk: list[_Step] = limits.problem.shared.setdefault((_grown, *key), [])
+    key = _grown, refit, limits.priced_in, limits.budget.least_days, start.tobytes()
+    walk: list[_Step] = limits.problem.shared.setdefault(key, [])
     constraints = limits.constraints
     replayed = bisect_right(walk, constraints.capacity[0], key=lambda step: step[2])
     replicas = start.copy()
@@ -165,9 +162,9 @@ def _steps(limits: Limits, replicas: IntArray, refit: bool) -> Iterator[_Step]:
         useful = np.maximum(_last_useful(problem, ceiling * free), replicas)
         for sensor in np.flatnonzero(useful > replicas).tolist():
             if gains.gain(np.array([sensor]), useful[[sensor]]) > NOTHING:
-                replicas[sensor] = useful[sensor]
-                gains.move(sensor, int(useful[sensor]))
-                yield sensor, int(useful[sensor]), used[0]
+                replicas[sensor] = count = int(useful[sensor])
+                gains.move(sensor, count)
+                yield sensor, count, used[0]
     # Two candidates for each sensor: one more replica, and a stride over a flat stretch.
     sensors = np.repeat(np.arange(len(replicas)), 2).reshape(-1, 2)
     strides = np.ones_like(sensors)
@@ -187,7 +184,9 @@ def _steps(limits: Limits, replicas: IntArray, refit: bool) -> Iterator[_Step]:
         count = int(replicas[sensor] + strides[sensor, column])
         after = used + strides[sensor, column] * constraints.per_replica[:, sensor]
         if (after <= constraints.capacity).all():
-            replicas[sensor], used, moved = count, after, slice(sensor, sensor + 1)
+            replicas[sensor] = count
+            used = after
+            moved = slice(sensor, sensor + 1)
             stale = everyone if gains.move(sensor, count) else moved
             yield sensor, count, used[0]
         else:

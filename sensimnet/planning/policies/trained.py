@@ -43,9 +43,10 @@ class ModelFrontier(Frontier):
     def spend(self, budget: Budget) -> Choice:
         """The slopes only approximate, so `optimal` also measures the plans of its rivals."""
         drafts = [self._drafted(self.policy, budget)]
-        for rival in _REFITTING if self.policy == OPTIMAL else ():
-            with suppress(Infeasible):
-                drafts.append(self._drafted(rival, budget))
+        if self.policy == OPTIMAL:
+            for rival in _REFITTING:
+                with suppress(Infeasible):
+                    drafts.append(self._drafted(rival, budget))
         return min(drafts, key=accuracy)
 
     def rules_for(self, fold: Problem, point: Point) -> tuple[Rule, ...]:
@@ -89,11 +90,11 @@ def _linearised(problem: Problem, one_target: bool) -> Problem:
 
 def _slopes(problem: Problem, std: FloatArray) -> FloatArray:
     """Return S, in standard deviations of the sensors, such that SᵀS is M."""
-    predictor, (x, _) = fixed_predictor(problem), noiseless_rows(problem)
+    predictor = fixed_predictor(problem)
+    x, _ = noiseless_rows(problem)
     count = np.clip(_MOST_MOVES // len(std), _FEWEST_ROWS, _MOST_ROWS)
     x = x[:: -(-len(x) // count)]
-    noise = np.sqrt(problem.noise_variance) / np.where(std > 0, std, np.inf)
-    steps = np.nan_to_num(noise).clip(_LEAST_STEP, _GREATEST_STEP)
+    steps = divided(np.sqrt(problem.noise_variance), std).clip(_LEAST_STEP, _GREATEST_STEP)
     shares = np.sqrt(problem.moments.target_weights / len(x))[:, None]
     columns = []
     for step, move in zip(steps, np.diag(steps * std), strict=True):

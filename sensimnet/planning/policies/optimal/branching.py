@@ -4,7 +4,7 @@ A box is a set of plans, given as a range of options for each item. An item is a
 wake-up that several sensors share.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,8 +42,9 @@ class Boxes:
         low = self.low.copy()
         high = self.high.copy()
         each = np.arange(len(self))
-        high[each, item], low[each, item] = option, option + 1
-        return Boxes(self.low, high, self.bound) + Boxes(low, self.high, self.bound)
+        high[each, item] = option
+        low[each, item] = option + 1
+        return replace(self, high=high) + replace(self, low=low)
 
 
 class Items:
@@ -78,15 +79,16 @@ class Items:
     def narrowed(self, boxes: Boxes, constraints: Constraints) -> Boxes:
         """Remove the options that a box cannot pay for, and the boxes that are then empty."""
         table = self._table
-        sensors = self._sensors
+        sensors = np.s_[:, : self._sensors]
+        groups = np.s_[:, self._sensors :]
         low = boxes.low.copy()
         high = boxes.high.copy()
-        least = table.replicas(low[:, :sensors])
-        in_sleeping_group = (high[:, sensors:] == 0).astype(float) @ constraints.groups > 0
+        least = table.replicas(low[sensors])
+        in_sleeping_group = (high[groups] == 0).astype(float) @ constraints.groups > 0
         reach = np.where(in_sleeping_group, 0, constraints.reach(least))
-        high[:, :sensors] = np.minimum(high[:, :sensors], table.within(reach))
-        low[:, sensors:] |= constraints.woken(least)
-        high[:, sensors:] &= constraints.woken(table.replicas(high[:, :sensors]))
+        high[sensors] = np.minimum(high[sensors], table.within(reach))
+        low[groups] |= constraints.woken(least)
+        high[groups] &= constraints.woken(table.replicas(high[sensors]))
         possible = (low <= high).all(axis=1) & constraints.fit(least)
         return Boxes(low, high, boxes.bound)[possible]
 
@@ -154,7 +156,7 @@ def branch_and_bound(goal: Goal) -> float:
     """
     items = Items(goal.table, goal.constraints)
     waiting = _explore(goal, items, items.everything())
-    while len(waiting := waiting[waiting.bound < goal.threshold]) and not goal.effort.spent:
+    while len(waiting := waiting[waiting.bound < goal.threshold]) and goal.effort.left > 0:
         lowest_first = np.argsort(waiting.bound, kind="stable")
         at_once = _boxes_at_once(goal, waiting[lowest_first[:_MOST_BOXES_AT_ONCE]])
         taken = waiting[lowest_first[:at_once]]
@@ -187,7 +189,7 @@ def _explore(goal: Goal, items: Items, boxes: Boxes) -> Boxes:
         goal.offer(rounded)
         if bound[hopeful].min() < goal.threshold:
             goal.search_from(rounded[bound[hopeful].argmin()])
-    bounded = Boxes(boxes.low, boxes.high, np.maximum(boxes.bound, bound))
+    bounded = replace(boxes, bound=np.maximum(boxes.bound, bound))
     return _divided(bounded, knapsacks, relaxed, goal.cutoff)
 
 

@@ -30,7 +30,7 @@ class LocalSearch:
         self._table = table
         self._constraints = constraints
         self._effort = effort
-        self._posterior: Posterior = table.posterior(choice)
+        self._posterior = Posterior(table.moments, table.precision[table.sensors, choice])
         self.choice = choice.copy()
         self.error = float(table.error(choice))
         effort.charge(30, solves=5, unknowns=len(choice))
@@ -54,7 +54,7 @@ class LocalSearch:
         """
         table = self._table
         constraints = self._constraints
-        sensors = self._table.sensors
+        sensors = table.sensors
         while self.error > enough:
             replicas = table.replicas(self.choice)
             spare = constraints.capacity - constraints.use(replicas)
@@ -138,8 +138,9 @@ class LocalSearch:
 
     def _steps_down(self) -> tuple[IntArray, IntArray, IntArray]:
         """Return the ways to lower one sensor: which, to what option, and the plans that result."""
-        lowered = (self.choice[:, None] - _DOWN).clip(0)
-        sensors, columns = np.nonzero(np.diff(lowered, axis=1, prepend=self.choice[:, None]))
+        now = self.choice[:, None]
+        lowered = (now - _DOWN).clip(0)
+        sensors, columns = np.nonzero(np.diff(lowered, axis=1, prepend=now))
         options = lowered[sensors, columns]
         plans = np.tile(self._table.replicas(self.choice), (len(sensors), 1))
         plans[np.arange(len(sensors)), sensors] = self._table.counts[sensors, options]
@@ -210,10 +211,10 @@ class LeastError(Goal):
         return self._local_search(self.choice).shed(self._error + self.table.resolution)
 
     def _take(self, choices: IntArray, errors: FloatArray) -> None:
-        if errors.min() < self._error:
+        if (error := float(errors.min())) < self._error:
             self.choice = choices[errors.argmin()]
-            self._error = float(errors.min())
-            self.threshold = self.cutoff = self._error * (1 - GAP) - self.table.resolution
+            self._error = error
+            self.threshold = self.cutoff = error * (1 - GAP) - self.table.resolution
 
 
 class LeastPrice(Goal):

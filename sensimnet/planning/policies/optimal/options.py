@@ -1,5 +1,6 @@
 """What every part of the search shares: each sensor's options, and the work that is left."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.planning.arguments import MOST_REPLICAS
 from sensimnet.planning.limits import Constraints, Limits
-from sensimnet.planning.policies.gains import LEAST_VARIANCE, Posterior, Standardised, precision_of
+from sensimnet.planning.policies.gains import LEAST_VARIANCE, Standardised, precision_of
 
 _USUAL_WORK = 220_000
 _FEW_SENSORS = 12
@@ -40,11 +41,6 @@ class Effort:
         """Allow enough to find a good plan; if `local`, by bounds only among few sensors."""
         work = _USUAL_WORK / 12 * max(1, sensors / _USUAL_SENSORS)
         return cls(work, bounds=not local or sensors <= _FEW_SENSORS)
-
-    @property
-    def spent(self) -> bool:
-        """Whether the search must end."""
-        return self.left <= 0
 
     def charge(self, calls: int, entries: float = 0, solves: int = 0, unknowns: int = 0) -> None:
         """Count NumPy calls, the array entries that they pass over, and linear systems solved."""
@@ -101,10 +97,6 @@ class OptionTable:
     def reaches(self, choice: IntArray, error: float, constraints: Constraints) -> bool:
         """Return whether a choice is within the constraints, and has at most this error."""
         return bool(constraints.fit(self.replicas(choice)) and self.error(choice) <= error)
-
-    def posterior(self, choice: IntArray) -> Posterior:
-        """Return what scores every change to one choice."""
-        return Posterior(self.moments, self.precision[self.sensors, choice])
 
     def error(self, choice: IntArray) -> FloatArray:
         """Return the refitted error, as a share of the target's variance."""
@@ -164,18 +156,12 @@ def _stepped(matrix: FloatArray, diagonal: FloatArray, step: FloatArray) -> Floa
     """Take as much of a relative step as leaves both d and the matrix well inside their cones."""
     for length in 0.6 ** np.arange(40):
         beyond = diagonal * (1 + 1.2 * length * step)
-        if (beyond > 0).all() and _is_definite(matrix - np.diag(beyond)):
-            stepped: FloatArray = diagonal * (1 + length * step)
-            return stepped
+        if (beyond > 0).all():
+            with suppress(np.linalg.LinAlgError):
+                np.linalg.cholesky(matrix - np.diag(beyond))  # It raises unless that is definite.
+                stepped: FloatArray = diagonal * (1 + length * step)
+                return stepped
     return diagonal
-
-
-def _is_definite(matrix: FloatArray) -> bool:
-    try:
-        np.linalg.cholesky(matrix)
-    except np.linalg.LinAlgError:
-        return False
-    return True
 
 
 def _room(inverse: FloatArray, diagonal: FloatArray) -> float:

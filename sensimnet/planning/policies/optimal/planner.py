@@ -35,10 +35,9 @@ class OptimalFrontier(ReplicaFrontier):
     def __init__(self, problem: Problem, policy: Policy, streams: Streams) -> None:
         super().__init__(problem, policy, streams)
         self.exact = False
-        rivals = HEURISTICS[1:]
         self._rivals = [
             ReplicaFrontier(problem, replace(each, refit=True, brief=policy.brief), streams)
-            for each in rivals
+            for each in HEURISTICS[1:]
         ]
         self._earlier: list[IntArray] = []
         self._sensors = len(problem.names)
@@ -53,27 +52,25 @@ class OptimalFrontier(ReplicaFrontier):
     def _cheapest(self, budget: Budget, by: str) -> Allocation | None:
         """Return the cheapest plan that a brief search finds to reach a `target_mse`."""
         reach = tolerated(self.problem, budget.value)
-        ample = self._ample(budget, by)
-        limits = ample
+        limits = self._ample(budget, by)
         aim = reach
-        met = list[Allocation]()
+        reaching = []
         with suppress(Infeasible):
             # Under contention, search again under the last plan's load. A plan that misses the
             # target under its own load makes the next aim lower by as much.
             for turn in range(_LOADS_FOR_A_TARGET):
                 limits.require_any_plan()
                 plan = under_own_load(self.problem, budget, self._briefly(limits, aim), True)
-                met.append(plan)
-                reached = plan.predicted_mse <= reach
+                if reached := plan.predicted_mse <= reach:
+                    reaching.append(plan)
                 if not self.contended or (reached and plan.predicted_mse > _NEAR * reach):
                     break
-                if turn >= 2 and any(each.predicted_mse <= reach for each in met):
+                if turn >= 2 and reaching:
                     break
                 aim = reach if reached or not turn else aim * reach / plan.predicted_mse
-                limits = Limits(under_load(self.problem, plan.replicas), ample.budget)
-        reaching = [plan for plan in met if plan.predicted_mse <= reach]
+                limits = Limits(under_load(self.problem, plan.replicas), limits.budget)
         if not reaching and self.contended:
-            return self._cheapest_of(self._rival_cheapest(budget, by), by)
+            reaching = self._rival_cheapest(budget, by)
         return self._cheapest_of(reaching, by)
 
     def reach(self, budget: Budget) -> Allocation:
@@ -90,9 +87,9 @@ class OptimalFrontier(ReplicaFrontier):
 
     def _proved_cheapest(self, limits: Limits) -> Allocation | None:
         problem = self.problem
-        effort = self._effort()
         reach = tolerated(problem, limits.value)
-        found = self._search.least_price(limits, reach, self._rival_plans(limits.budget), effort)
+        rivals = self._rival_plans(limits.budget)
+        found = self._search.least_price(limits, reach, rivals, self._effort())
         if found is None:
             return None
         plan = self._kept(predicted(problem, found.replicas, refit=True))

@@ -62,7 +62,8 @@ class Knapsacks:
         """Return (3, items, boxes): what a unit of each feature adds to an option's value."""
         worth = np.zeros((3, self.per_awake.shape[1], prices.shape[1]))
         worth[0, : len(per_precision)] = per_precision
-        worth[1], worth[2] = self.per_replica.T @ prices, self.per_awake.T @ prices
+        worth[1] = self.per_replica.T @ prices
+        worth[2] = self.per_awake.T @ prices
         return worth
 
 
@@ -151,7 +152,7 @@ def _advance(moments: Standardised, knapsacks: Knapsacks, point: _Iterate) -> No
     point.excess *= 1 + dual * excess
     point.prices *= 1 + dual * prices
     point.last_step = np.minimum(primal, dual)
-    point.infeasibility = point.infeasibility * (1 - point.last_step)
+    point.infeasibility *= 1 - point.last_step
     point.missed = moments.cross[..., None] - moments.times(point.weights)
     power = (point.missed**2).sum(axis=0)
     point.value = _along(knapsacks.worth(-power, point.prices), point.features)
@@ -210,9 +211,10 @@ def _newton_step(
     among_rows = varying[1] @ per_replica.T + varying[2] @ per_awake.T
     among_rows += np.eye(len(per_replica)) * (point.slack / point.prices).T[:, None]
     precision = (point.mix * point.features[0]).sum(axis=0)[:sensors].T
-    missed, off = point.missed.T, off_weights.T  # (boxes, sensors, targets)
+    missed = point.missed.T  # (boxes, sensors, targets)
+    off = off_weights.T
     if moments.all_noise:  # G is 0, so z stays b, and the prices are all there is to solve for.
-        prices = np.asarray(np.linalg.solve(among_rows, off_prices[..., None]), dtype=float)
+        prices: FloatArray = np.linalg.solve(among_rows, off_prices[..., None])
         return (off - coupling.mT @ prices * missed).T, prices[..., 0].T
     if len(point.missed) == 1:
         stiffness = precision + missed[..., 0] ** 2 * response
@@ -246,7 +248,7 @@ def _solve(
     own = np.eye(sensors) + stiffness[..., None] * matrix
     system = np.block([[own, coupling.mT], [2 * coupling @ matrix, among_rows]])
     right = np.concatenate([by_sensor, by_row[..., None]], axis=1)
-    solution = np.asarray(np.linalg.solve(system, right), dtype=float)
+    solution: FloatArray = np.linalg.solve(system, right)
     return solution[:, :sensors], solution[:, sensors:, 0].T
 
 
@@ -308,7 +310,8 @@ def _record(best: Relaxed, moments: Standardised, point: _Iterate) -> FloatArray
     better = bound > best.bound[point.boxes]
     sound = np.isfinite(bound)
     boxes = point.boxes[better]
-    best.bound[boxes], best.prices[:, boxes] = bound[better], point.prices[:, better]
+    best.bound[boxes] = bound[better]
+    best.prices[:, boxes] = point.prices[:, better]
     best.penalty[..., boxes] = (point.value - least)[..., better]
     best.mix[..., point.boxes[sound]] = point.mix[..., sound]
     return best.bound[point.boxes]
