@@ -161,8 +161,8 @@ def _checked_table(x: Any, y: Any) -> tuple[list[str], FloatArray]:
     check_paired(x, y)
     names = [str(name) for name in getattr(x, "columns", range(values.shape[1]))]
     table = np.column_stack([values, target])
-    if not np.abs(table).max() < _LARGEST_VALUE:
-        row, column = np.argwhere(~(np.abs(table) < _LARGEST_VALUE))[0]
+    if not (usable := np.abs(table) < _LARGEST_VALUE).all():
+        row, column = np.argwhere(~usable)[0]
         where = f"Column {names[column]} of x" if column < len(names) else "y"
         value = table[row, column]
         hint = "Use larger units." if np.isfinite(value) else "Drop or fill such rows first."

@@ -55,9 +55,8 @@ class OfflineLearner:
         weights = np.zeros(len(mean))
         seen = np.diag(gram) > 0
         if scaling.learnable:
-            gram = gram[np.ix_(seen, seen)]
-            cross = cross[seen]
-            weights[seen] = self._minimiser(gram, cross, scaling.norm_bound)
+            among = np.ix_(seen, seen)
+            weights[seen] = self._minimiser(gram[among], cross[seen], scaling.norm_bound)
         return scaling.restore(weights)
 
 

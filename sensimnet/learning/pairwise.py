@@ -130,18 +130,20 @@ class PairSums:
         varies = variance > _ROUNDING * z_square
         count = self.counts()
         usable = (count >= _FEWEST_ROUNDS) & varies & varies.T
-        sloped = usable & (target_variance > _ROUNDING * target_variance[-1, -1])
+        in_all_rounds = target_variance[-1, -1]
+        sloped = usable & (target_variance > _ROUNDING * in_all_rounds)
         slope = np.divide(cross, target_variance, out=0 * cross, where=sloped)
         std = np.sqrt(np.maximum(variance - slope * cross, _LEAST_RESIDUAL * variance).clip(0))
         residual = product - z * z.T - slope * cross.T
         correlation = np.divide(residual, std * std.T, out=0 * cross, where=usable)
 
         slopes = np.append(np.diag(slope)[:-1], 1.0)
-        joint = target_variance[-1, -1] * np.outer(slopes, slopes)
+        joint = in_all_rounds * np.outer(slopes, slopes)
         live = np.flatnonzero(np.diag(usable)[:-1])
         pairs = np.ix_(live, live)
+        own_std = std[live, live]
         steadied = _steadied(correlation[pairs], count[pairs], usable[pairs])
-        joint[pairs] += steadied * np.outer(std[live, live], std[live, live])
+        joint[pairs] += steadied * np.outer(own_std, own_std)
         # A sensor's rounds had a mean target of their own: slide along its line to the true one.
         mean = np.nan_to_num(self._origin) + np.diag(z) + slopes * (y[-1, -1] - np.diag(y))
         return Moments.from_joint(self._names, mean, joint)
@@ -166,7 +168,8 @@ class PairSums:
         for index, term in enumerate((present, z, z * z, z * y, present * y, present * y * y)):
             self._sums[index] += (partner @ term).T
         self._sums[-1] += _dense_or_sparse(z.T) @ z
-        block[:], self._rounds_in_block = np.nan, 0
+        block.fill(np.nan)
+        self._rounds_in_block = 0
 
 
 def _dense_or_sparse(matrix: FloatArray) -> Any:

@@ -58,14 +58,15 @@ class Sampler:
         self._budget = budget
         self._rng = rng
         self._usable: list[int] = np.flatnonzero(scaling.usable).tolist()
-        self._uniform = scaling.usable / len(self._usable)
+        sensors = len(self._usable)
+        self._uniform = scaling.usable / sensors
         self._cost_mj = np.where(scaling.usable, setting.cost_mj, 1.0)
-        if setting.sensors_per_round >= len(self._usable):
+        if setting.sensors_per_round >= sensors:
             method = "full"
         self._full = method == "full"
         self._balanced = method == "balanced"
         # The readings that a round is charged, repeats included.
-        self.draws = len(self._usable) if self._full else setting.sensors_per_round
+        self.draws = sensors if self._full else setting.sensors_per_round
         self._predictions = self.draws // 2 if self._balanced else 1
 
         strength = self._strength(scaling.mean_square)
@@ -165,8 +166,8 @@ class Sampler:
         if self._ridge:
             self.step = min(step, 1.0) / size
         else:
-            self.step = step * math.sqrt(math.log(2 * len(self._usable))) / size
-            self.step /= self._scaling.norm_bound
+            step *= math.sqrt(math.log(2 * len(self._usable)))
+            self.step = step / size / self._scaling.norm_bound
         return rounds
 
     def _draw_ahead(

@@ -137,7 +137,8 @@ def _departures(case: Case, whole: Moments) -> Iterator[str]:
 def _left_out(case: Case, point: SweepPoint) -> Iterator[str]:
     """Say what else the scenario has that the lesson does not."""
     settings = point.scenario.model_dump(exclude_defaults=True, exclude_unset=True)
-    settings["sweep"], budgets = point.sweep, settings.get("budget", {})
+    settings["sweep"] = point.sweep
+    budgets = settings.get("budget", {})
     listing = joined(f"{kind} = {setting_words(value)}" for kind, value in budgets.items())
     listing = re.sub(r"\.0\b", "", listing)
     replicas = counted(case.replicas, "replica")

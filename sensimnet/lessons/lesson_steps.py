@@ -7,6 +7,7 @@ case's numbers, and the script does their arithmetic.
 
 import math
 from dataclasses import replace
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -88,24 +89,24 @@ def _simulated(case: Case, plan: Plan, spreads: FloatArray) -> Frame:
     estimates = np.column_stack([averages, case.model.predict(averages)])
     misses = estimates[:, -1] - rows[:, -1]
 
-    def position(offset: float, lane: int) -> float:
+    def position(offset: float, spread: float) -> float:
         """Return where a value stands on a lane's scale, whose middle is the truth."""
-        return share(offset / spreads[lane] + _REACH, 2 * _REACH)
+        return share(offset / spread + _REACH, 2 * _REACH)
 
     def frame(index: int) -> Frame:
         lanes = [
             {
-                "truth": reading_text(truth, spreads[lane]),
-                "estimate": reading_text(estimate, spreads[lane]),
-                "at": position(estimate - truth, lane),
+                "truth": reading_text(truth, spread),
+                "estimate": reading_text(estimate, spread),
+                "at": position(estimate - truth, spread),
             }
-            for lane, (truth, estimate) in enumerate(
-                zip(rows[index], estimates[index], strict=True)
-            )
+            for truth, estimate, spread in zip(rows[index], estimates[index], spreads, strict=True)
         ]
         return {
             "lanes": lanes,
-            "dots": [[position(one, j) for one in each[index]] for j, each in enumerate(noise)],
+            "dots": [
+                [position(one, spreads[j]) for one in each[index]] for j, each in enumerate(noise)
+            ],
             "says": f"Round {index + 1} of {_WATCHED_ROUNDS} predicts {lanes[-1]['estimate']} "
             f"where the truth is {lanes[-1]['truth']}: a miss of "
             f"{reading_text(abs(misses[index]), spreads[-1])}.",
@@ -125,7 +126,7 @@ def greedy_step(case: Case) -> list[Frame]:
     plans = [case.plan("greedy", budget) for budget in range(case.count, case.replicas + 1)]
     first_gain = case.noise_errors.max() / 2  # All frames share a scale, so that a fall is seen.
     frames = []
-    for plan, following in zip(plans, plans[1:] + plans[-1:], strict=True):
+    for plan, following in pairwise([*plans, plans[-1]]):
         replicas = plan.replicas.tolist()
         added = following.replicas - plan.replicas
         gains = case.noise_errors / (plan.replicas * (plan.replicas + 1))  # × (1/k − 1/(k + 1))
@@ -178,10 +179,8 @@ def training_step(case: Case) -> Frame:
         frames.append(_error_bars(case, plans) | {"setting": short(variance), "says": says})
     widest = np.abs([fixed, *trained]).max(axis=0)
     for frame, weights in zip(frames, trained, strict=True):
-        frame["fixed"], frame["trained"] = (
-            _weight_bars(fixed, widest),
-            _weight_bars(weights, widest),
-        )
+        frame["fixed"] = _weight_bars(fixed, widest)
+        frame["trained"] = _weight_bars(weights, widest)
     return {"sensor": sensor, "start": variances.index(own), "frames": frames}
 
 
@@ -241,7 +240,7 @@ def _sleep_frame(case: Case, budget: int) -> Frame:
         }
         for count, weight in zip(best.replicas.tolist(), weights, strict=True)
     ]
-    asleep = [name for name, count in zip(case.names, best.replicas, strict=True) if not count]
+    asleep = list(compress(case.names, best.replicas == 0))
     says = (
         f"{names(asleep)} {agreeing(asleep, 'sleeps', 'sleep')}" if asleep else "No sensor sleeps"
     )

@@ -10,6 +10,16 @@ from sensimnet.lessons.learning_paper import Comparison, Experiments
 from sensimnet.lessons.replication_paper import Measured, Replication, Study
 from sensimnet.report.style import MUTED, WIDTH_IN, figure_style, look_of
 
+# In the order in which they are drawn. The last two need MNIST's file.
+FIGURE_NAMES = (
+    "replication-figure-2",
+    "replication-figure-3",
+    "replication-figure-4",
+    "learning-synthetic",
+    "learning-claim",
+    "mnist-ridge",
+    "mnist-lasso",
+)
 _NOTE = "Points: simulated, with 95% intervals (some smaller than the mark). Lines: closed form."
 _ROUNDING = 1e-6
 
@@ -19,16 +29,15 @@ def figures(replication: Replication, learning: Experiments) -> dict[str, Figure
     _, figure_2, figure_3, plant = replication
     rows = "rows drawn from its moments" if plant.data["drawn"] else "its real rows"
     with figure_style():
-        drawn = {
-            "replication-figure-2": _policies(figure_2, f"Figure 2: {_setting(figure_2)}", "y"),
-            "replication-figure-3": _policies(figure_3, f"Figure 3: {_setting(figure_3)}", "y"),
-            "replication-figure-4": _policies(plant, f"Figure 4: the power plant, on {rows}", "MW"),
-            "learning-synthetic": _learners(learning.synthetic, logarithmic=True),
-            "learning-claim": _learners(learning.tuned, "Budget of readings; tuned steps"),
-        }
-        for name, comparison in zip(("mnist-ridge", "mnist-lasso"), learning.mnist, strict=False):
-            drawn[name] = _learners([comparison])
-    return drawn
+        drawn = [
+            _policies(figure_2, f"Figure 2: {_setting(figure_2)}", "y"),
+            _policies(figure_3, f"Figure 3: {_setting(figure_3)}", "y"),
+            _policies(plant, f"Figure 4: the power plant, on {rows}", "MW"),
+            _learners(learning.synthetic, logarithmic=True),
+            _learners(learning.tuned, "Budget of readings; tuned steps"),
+            *(_learners([comparison]) for comparison in learning.mnist),
+        ]
+    return dict(zip(FIGURE_NAMES, drawn, strict=False))
 
 
 def _setting(study: Study) -> str:
@@ -109,7 +118,8 @@ def _learners(
 def _learning_curves(axes: Axes, comparison: Comparison) -> None:
     problem, readings, errors, seeds = comparison
     for learner in errors:
-        (colour, marker), (mean, low, high) = look_of(learner), comparison.curve(learner)
+        colour, marker = look_of(learner)
+        mean, low, high = comparison.curve(learner)
         style = "--" if learner.startswith(("full", "erm")) else "-"
         axes.fill_between(readings, low, high, color=colour, alpha=0.14, lw=0)
         axes.plot(readings, mean, style, color=colour, marker=marker, markersize=4.5, label=learner)

@@ -9,7 +9,7 @@ from sensimnet.core.text import Progress
 from sensimnet.core.version import VERSION
 from sensimnet.lessons import learning_paper, replication_paper
 from sensimnet.lessons.pages import render
-from sensimnet.lessons.paper_figures import figures
+from sensimnet.lessons.paper_figures import FIGURE_NAMES, figures
 from sensimnet.report.style import FileFormat, figure_bytes
 
 ROUNDS = 95_680  # Ten whole passes over the plant's rows.
@@ -19,16 +19,9 @@ MNIST_FILES = ("mnist/mnist_3_5.npz", "mnist_3_5.npz")
 
 PAGE = "reproduction.html"
 _FORMATS: tuple[FileFormat, ...] = ("png", "svg")
-_FIGURES = (
-    "replication-figure-2",
-    "replication-figure-3",
-    "replication-figure-4",
-    "learning-synthetic",
-    "learning-claim",
-    "mnist-ridge",
-    "mnist-lasso",
+FILE_NAMES = frozenset(
+    [PAGE, *(f"{name}.{suffix}" for name in FIGURE_NAMES for suffix in _FORMATS)]
 )
-FILE_NAMES = frozenset([PAGE, *(f"{name}.{suffix}" for name in _FIGURES for suffix in _FORMATS)])
 
 
 def reproduction_files(data_dir: Path | None, progress: Progress) -> dict[str, bytes]:
