@@ -15,6 +15,7 @@ from sensimnet.core.arrays import IntArray
 from sensimnet.core.errors import InputError
 from sensimnet.data.stamps import is_stamp
 
+Cells = list[str]  # Those of one row or of one column, as they are written.
 Kind = IntEnum("Kind", "EMPTY NUMBER LABELLED STAMP TEXT")
 
 UNIT = (
@@ -190,7 +191,7 @@ def _winner(votes: Counter[Notation]) -> Notation:
 
 
 def with_decimals(
-    source: str, notations: list[Notation], rows: list[list[str]], delimiter: str, given: str | None
+    source: str, notations: list[Notation], rows: list[Cells], delimiter: str, given: str | None
 ) -> tuple[list[Notation], list[str]]:
     """Give each column the decimal mark that it shows, or else the one that the file shows.
 
@@ -242,9 +243,7 @@ def _mark_shown(cell: str) -> str:
     return marks if len(marks) == 1 else ""
 
 
-def _customary_mark(
-    example: str, cells: list[str], delimiter: str, file_mark: str
-) -> tuple[str, bool]:
+def _customary_mark(example: str, cells: Cells, delimiter: str, file_mark: str) -> tuple[str, bool]:
     """For a column in which no number shows its mark, return the likely one and whether it is sure.
 
     The mark is empty where custom does not settle it.

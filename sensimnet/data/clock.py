@@ -10,7 +10,7 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.data.cells import Kind
-from sensimnet.data.frame import PART, Column, Frame, lines_named
+from sensimnet.data.frame import PART, Column, Columns, Frame, lines_named
 from sensimnet.data.names import is_list_entry
 from sensimnet.data.numeric_times import (
     DAY_S,
@@ -31,7 +31,7 @@ _BASES = ("dates", "elapsed time", "time of day", "an unknown unit")
 class Clock:
     """The rows' times, and the columns that are a time or a part of one."""
 
-    columns: list[Column]
+    columns: Columns
     seconds: FloatArray  # For a table with no times, the rows' numbers.
     basis: str = ""  # One of _BASES, or nothing for a table with no times.
     order: str = ""  # How a date such as 01/02/24 was read.

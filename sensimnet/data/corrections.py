@@ -10,7 +10,7 @@ import numpy as np
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.errors import InputError, listed
 from sensimnet.data.cells import read_number
-from sensimnet.data.frame import Column, Frame, few, finite, without_nan
+from sensimnet.data.frame import Column, Columns, Frame, few, finite, without_nan
 from sensimnet.data.names import folded
 
 Codes = Sequence[float | str]
@@ -57,7 +57,7 @@ def without_codes(column: Column, codes: Codes) -> Column:
     return column
 
 
-def value_warnings(log: Frame, columns: list[Column]) -> list[str]:
+def value_warnings(log: Frame, columns: Columns) -> list[str]:
     """Warn of undeclared missing codes, of words in place of numbers, and of wild values."""
     warnings = []
     coded: dict[float, list[str]] = {}

@@ -102,13 +102,16 @@ class Column:
         return "" if np.isnan(cell) else f"{self.notation.label}{cell:.15g}{self.notation.unit}"
 
 
+Columns = list[Column]
+
+
 @dataclass(eq=False)
 class Frame:
     """A table, from the cells of one file to the rounds of a whole log."""
 
     source: str  # How messages name it.
     found: str  # Its layout, in words.
-    columns: list[Column]
+    columns: Columns
     lines: IntArray  # Each row's line in its file, from 1.
     has_header: bool = True
     warnings: list[str] = field(default_factory=list)

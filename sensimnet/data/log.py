@@ -16,7 +16,7 @@ from sensimnet.data import limits
 from sensimnet.data.cells import Kind
 from sensimnet.data.clock import find_clock
 from sensimnet.data.formats import Files, Reader
-from sensimnet.data.frame import PART, Column, Frame, few, lines_named, stack
+from sensimnet.data.frame import PART, Columns, Frame, few, lines_named, stack
 from sensimnet.data.layout import Layout
 from sensimnet.data.names import distinct, node_words, repeated
 from sensimnet.data.signals import find_signals
@@ -162,7 +162,7 @@ def _stacked(
         reader.warnings.append(f"{source}: left out {repeats:,} rows that an earlier part has too.")
 
 
-def _row_hashes(columns: list[Column], *more: Any) -> Any:
+def _row_hashes(columns: Columns, *more: Any) -> Any:
     """Return a number for each row that is the same for rows with the same cells."""
     import pandas as pd
 

@@ -13,7 +13,7 @@ from sensimnet.core.aliases import Names, Texts
 from sensimnet.core.errors import InputError, listed
 from sensimnet.data.cells import Kind, is_missing
 from sensimnet.data.formats import Reader
-from sensimnet.data.frame import Column, Frame, lines_named
+from sensimnet.data.frame import Column, Columns, Frame, lines_named
 from sensimnet.data.layout import Layout
 from sensimnet.data.names import words_of
 
@@ -127,7 +127,7 @@ def read_links(path: Path) -> MeasuredLinks:
     return MeasuredLinks(means, tuple(table.warnings))
 
 
-def _read(path: Path, header: str, words: Texts) -> tuple[Frame, list[Column]]:
+def _read(path: Path, header: str, words: Texts) -> tuple[Frame, Columns]:
     """Read a table, and find the three columns of the `header` by their names or their order."""
     hint = f"Save it as CSV with decimal points, under the header {header}."
     is_positions = "x" in words

@@ -1,7 +1,6 @@
 """Times written as numbers: Unix time, spreadsheet serials, 20240305, elapsed time, date parts."""
 
 import re
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -9,8 +8,10 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray
 from sensimnet.core.units import SECONDS_PER_DAY
-from sensimnet.data.frame import Column, finite
+from sensimnet.data.frame import Column, Columns, finite
 from sensimnet.data.names import is_time_name, words_of
+
+DateParts = dict[str, Column]  # The column that holds the "year", the "month" and so on.
 
 HOUR_S = 3600
 DAY_S = SECONDS_PER_DAY
@@ -91,9 +92,9 @@ def time_of_day(values: FloatArray) -> FloatArray | None:
     return _clock_seconds(values * (100 if highest <= 2400 else 1))
 
 
-def named_date_parts(columns: Sequence[Column]) -> dict[str, Column]:
+def named_date_parts(columns: Columns) -> DateParts:
     """Return the columns whose names and values make them a year, a month, a day and so on."""
-    parts: dict[str, Column] = {}
+    parts: DateParts = {}
     for before, column in pairwise([columns[0], *columns]):
         name = "".join(words_of(re.sub(r"\(.*\)", "", column.name)))
         for part, (pattern, _, _, after) in _PARTS.items():
@@ -111,9 +112,9 @@ def named_date_parts(columns: Sequence[Column]) -> dict[str, Column]:
     return parts
 
 
-def leading_date_parts(columns: Sequence[Column]) -> dict[str, Column]:
+def leading_date_parts(columns: Columns) -> DateParts:
     """With no header, return the first columns if they are a year, a month and so on."""
-    parts: dict[str, Column] = {}
+    parts: DateParts = {}
     if len(columns) < 4 or not (columns[0].values > 1900).all():
         return parts
     for part, column in zip(list(_PARTS)[:6], columns, strict=False):
@@ -129,7 +130,7 @@ def leading_date_parts(columns: Sequence[Column]) -> dict[str, Column]:
     return parts if "day" in parts else {}
 
 
-def parts_seconds(parts: dict[str, Column]) -> FloatArray:
+def parts_seconds(parts: DateParts) -> FloatArray:
     """Return the seconds that the parts add up to, which count from 1970 if they make a date."""
     values = {part: _infinite_as_nan(column) for part, column in parts.items()}
     seconds: Any = sum(

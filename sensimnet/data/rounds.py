@@ -4,7 +4,6 @@ Readings that share a row or a moment make a round. Sensors that report at diffe
 matched by nearness. A log that was written on change is put on a grid, where each value is held.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +13,7 @@ from sensimnet.core.arrays import ArrayPair, FloatArray
 from sensimnet.core.errors import InputError
 from sensimnet.core.series import round_index
 from sensimnet.data import limits
-from sensimnet.data.frame import Column, Frame
+from sensimnet.data.frame import Column, Columns, Frame
 from sensimnet.data.layout import Layout
 
 _REACH = 0.6  # Of a sensor's interval: enough for any phase, too little to bridge a lost report.
@@ -24,7 +23,7 @@ _SAMPLE = 20_000  # This many readings show how a sensor reports.
 _USUAL_STEPS_S = np.outer([0.01, 1, 60, 3600], [1, 2, 5, 10, 15, 20, 30]).ravel()
 
 
-def in_rounds(log: Frame, columns: list[Column], layout: Layout, needed: int = 0) -> Frame:
+def in_rounds(log: Frame, columns: Columns, layout: Layout, needed: int = 0) -> Frame:
     """Return a frame with a row for each round, in which a column has NaN for no reading.
 
     A long table gets the moments of the first `needed` columns, or else those of the rarest.
@@ -72,7 +71,7 @@ def usual_step_s(times_s: FloatArray) -> float | None:
     return float(step / np.median(rows))
 
 
-def written_on_change(log: Frame, columns: Sequence[Column]) -> bool:
+def written_on_change(log: Frame, columns: Columns) -> bool:
     """Tell whether silence in these columns means "unchanged", and not that readings were lost.
 
     Reports at uneven intervals show it in one of four ways:
@@ -111,7 +110,7 @@ def written_on_change(log: Frame, columns: Sequence[Column]) -> bool:
     return bool(has_threshold or 2 * sum(stepless) > len(stepless))
 
 
-def grid_step_s(log: Frame, columns: Sequence[Column]) -> float:
+def grid_step_s(log: Frame, columns: Columns) -> float:
     """Return the step at which the sensors of a log written on change seem to be read.
 
     That is the longest step that their intervals are multiples of. If they keep to none, it is a
@@ -182,7 +181,7 @@ def _are_multiples(gaps: FloatArray, step: Any) -> bool:
     return bool(step and (np.abs(gaps / step - np.round(gaps / step)) < 0.15).mean() > 0.9)
 
 
-def _on_grid(log: Frame, columns: Sequence[Column], layout: Layout) -> Any:
+def _on_grid(log: Frame, columns: Columns, layout: Layout) -> Any:
     """Give each round the last report in it or, where values are held, the last until its end."""
     import pandas as pd
 

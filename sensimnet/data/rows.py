@@ -17,7 +17,7 @@ from sensimnet.data.corrections import (
     wraps_round,
 )
 from sensimnet.data.formats import Files
-from sensimnet.data.frame import Column, Frame, quoted
+from sensimnet.data.frame import Columns, Frame, quoted
 from sensimnet.data.layout import Layout
 from sensimnet.data.log import read_log
 from sensimnet.data.rounds import (
@@ -204,7 +204,7 @@ def select_rows(
     )
 
 
-def _unset_keys(log: Frame, columns: list[Column], layout: Layout) -> list[str]:
+def _unset_keys(log: Frame, columns: Columns, layout: Layout) -> list[str]:
     """Warn where the columns need a key that `init` would have set, or fit no one period."""
     warnings = step_warnings(log, columns[0], layout)
     if not layout.angles and (angles := quoted(one.name for one in columns if wraps_round(one))):
@@ -223,7 +223,7 @@ def _named(target: Target) -> Names:
     return (target,) if isinstance(target, str) else target
 
 
-def _units(names: Sequence[str], columns: list[Column]) -> Texts:
+def _units(names: Sequence[str], columns: Columns) -> Texts:
     return {name: one.unit for name, one in zip(names, columns, strict=True) if one.unit}
 
 
@@ -242,7 +242,7 @@ def _side_by_side(columns: list[FloatArray], kept: BoolArray) -> FloatArray:
     return table
 
 
-def _chosen(log: Frame, names: Sequence[str], key: str) -> list[Column]:
+def _chosen(log: Frame, names: Sequence[str], key: str) -> Columns:
     columns = list(map(log.column, names))
     for column, count in Counter(columns).items():
         if count > 1:
@@ -256,7 +256,7 @@ def _chosen(log: Frame, names: Sequence[str], key: str) -> list[Column]:
     return columns
 
 
-def _default_sensors(log: Frame, taken: list[Column], warnings: list[str]) -> list[Column]:
+def _default_sensors(log: Frame, taken: Columns, warnings: list[str]) -> Columns:
     """Return the other columns of readings, and warn of each choice that a user may not expect."""
     chosen = []
     for column in log.columns:
@@ -272,7 +272,7 @@ def _default_sensors(log: Frame, taken: list[Column], warnings: list[str]) -> li
     return chosen
 
 
-def _dropped(log: Frame, rounds: Frame, needed: list[Column], kept: BoolArray) -> dict[str, int]:
+def _dropped(log: Frame, rounds: Frame, needed: Columns, kept: BoolArray) -> dict[str, int]:
     """Count the lines and rows that are not used, each row under the emptiest column it lacks."""
     gaps = {column.name: np.isnan(column.values[~kept]) for column in needed}
     uncounted = ~kept[~kept]

@@ -1,7 +1,7 @@
 """A column for each sensor: a wide table has one already, and a long table is taken apart."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from sensimnet.core.errors import InputError, listed
 from sensimnet.data import limits
 from sensimnet.data.cells import Kind
 from sensimnet.data.clock import Clock, find_clock, order_warnings
-from sensimnet.data.frame import Column, Frame, finite, quoted
+from sensimnet.data.frame import Column, Columns, Frame, finite, quoted
 from sensimnet.data.layout import Layout
 from sensimnet.data.names import about_link, distinct, is_list_entry, node_words, words_of
 
@@ -100,7 +100,7 @@ def counts_rows(values: FloatArray) -> bool:
     return bool((np.abs(steps / step - 1) <= slack).mean() >= 0.9)
 
 
-def _wide(table: Frame, clock: Clock, labels: list[Column], node: Column | None) -> Frame:
+def _wide(table: Frame, clock: Clock, labels: Columns, node: Column | None) -> Frame:
     """Give each column its role. If a `node` column says whose each row is, warn of the pooling."""
     log = replace(table, times_s=clock.running_on())
     warnings = order_warnings(table, clock)
@@ -135,7 +135,7 @@ def _wide(table: Frame, clock: Clock, labels: list[Column], node: Column | None)
     return log
 
 
-def _long(table: Frame, keys: list[Column], values: list[Column], labels: list[Column]) -> Frame:
+def _long(table: Frame, keys: Columns, values: Columns, labels: Columns) -> Frame:
     """Make a column for each of the `values` and each label that the `keys` give together."""
     keys = sorted(set(keys), key=table.columns.index)
     groups = _grouped(table, keys).indices.values()
@@ -189,7 +189,7 @@ def _signal(column: Column, role: str = "") -> Column:
     return replace(column, role=role)
 
 
-def _tag_warnings(table: Frame, labels: list[Column], keys: list[Column]) -> list[str]:
+def _tag_warnings(table: Frame, labels: Columns, keys: Columns) -> list[str]:
     """Warn of a label, such as the site, that changes part-way within the rows of a sensor."""
     return [
         f'In {table.source}, "{column.name}" changes part-way '
@@ -223,9 +223,7 @@ def _may_be_label(column: Column, times_s: FloatArray) -> bool:
     return bool(is_filled and 2 <= _count(column) <= len(times_s) / 2)
 
 
-def _node_column(
-    table: Frame, clock: Clock, labels: list[Column], columns: list[Column]
-) -> Column | None:
+def _node_column(table: Frame, clock: Clock, labels: Columns, columns: Columns) -> Column | None:
     """Find labels that take turns or share moments, or that change where the times start again."""
     moments = clock.seconds[:100_000]
     for column in labels:
@@ -266,7 +264,7 @@ def _goes_round(table: Frame, column: Column) -> bool:
     return not table.has_header and sum(jumps) > len(jumps) / 2
 
 
-def _key_columns(table: Frame, labels: list[Column]) -> list[Column]:
+def _key_columns(table: Frame, labels: Columns) -> Columns:
     """Return the labels that name a sensor together, such as a device and a quantity.
 
     A label is needed if it tells readings of one moment apart, or if it is named as a sensor's or
@@ -284,7 +282,7 @@ def _key_columns(table: Frame, labels: list[Column]) -> list[Column]:
     return keys
 
 
-def _lasting(table: Frame, key: Column, labels: list[Column]) -> Column:
+def _lasting(table: Frame, key: Column, labels: Columns) -> Column:
     """Prefer a name that stays to an id that changes, as some do with each new battery."""
     for label in labels:
         is_coarser = _count(label) < _count(key) == _grouped(table, [key, label]).ngroups
@@ -293,7 +291,7 @@ def _lasting(table: Frame, key: Column, labels: list[Column]) -> Column:
     return key
 
 
-def _changes_for_good(table: Frame, label: Column, keys: list[Column]) -> bool:
+def _changes_for_good(table: Frame, label: Column, keys: Columns) -> bool:
     """Tell whether a label changes within the rows of some sensor, and never changes back."""
     spans = _grouped(table, [*keys, label]).agg(["min", "max"]).sort_values("min")
     ends_before = spans["max"].groupby(level=list(range(len(keys) + 1))).shift()
@@ -343,7 +341,7 @@ def _count(column: Column) -> int:
     return len(column.labels.categories)
 
 
-def _grouped(table: Frame, keys: Sequence[Column]) -> Any:
+def _grouped(table: Frame, keys: Columns) -> Any:
     """Group the rows' times by the labels of the `keys`. With no keys, all are in one group."""
     import pandas as pd
 

@@ -14,6 +14,7 @@ from sensimnet.core.arrays import IntArray
 from sensimnet.core.errors import InputError
 from sensimnet.data import limits
 from sensimnet.data.cells import (
+    Cells,
     Kind,
     Notation,
     column_notations,
@@ -33,7 +34,7 @@ from sensimnet.data.formats.text import (
     is_comment,
     split_fields,
 )
-from sensimnet.data.frame import Column, Frame, lines_named, parse_column
+from sensimnet.data.frame import Columns, Frame, lines_named, parse_column
 from sensimnet.data.layout import Layout
 from sensimnet.data.names import folded
 
@@ -207,7 +208,7 @@ def _read_rows(
     for number, quote in [("double", '"'), ("string", '"'), ("string", False)][blanks is None :]:
         types = [number if one == Notation(Kind.NUMBER, decimal) else "string" for one in notations]
         schema = pa.schema(zip(names, types, strict=True))
-        odd = dict[int, list[str]]()
+        odd = dict[int, Cells]()
         try:
             table = read_csv(
                 pa.py_buffer(data),
@@ -275,7 +276,7 @@ def _line_starts(data: bytes) -> IntArray:
     return np.append(0, np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1)
 
 
-def _fault(row: list[str], notations: list[Notation], usual: int, mark: str, is_cut: bool) -> str:
+def _fault(row: Cells, notations: list[Notation], usual: int, mark: str, is_cut: bool) -> str:
     """Say why a line with another number of fields is no row, or nothing if it is one."""
     extra = [cell for cell in row[len(notations) :] if not is_missing(cell)]
     if not extra and len(row) >= min(usual, len(notations)):
@@ -295,7 +296,7 @@ def _fault(row: list[str], notations: list[Notation], usual: int, mark: str, is_
     return fault and (fault if any(due is found for due, found in pairs) else _NOTE)
 
 
-def _notes_and_totals(frame: Frame, above: list[list[str]]) -> dict[int, str]:
+def _notes_and_totals(frame: Frame, above: list[Cells]) -> dict[int, str]:
     """Return the rows that are no readings, such as repeated headers, each with its cause."""
     size = frame.row_count
     stamps = [one for one in frame.columns if one.kind is Kind.STAMP]
@@ -331,7 +332,7 @@ def _notes_and_totals(frame: Frame, above: list[list[str]]) -> dict[int, str]:
 
 
 def _check_no_header(
-    frame: Frame, above: list[list[str]], row: int, words: dict[int, str], has_rows_below: bool
+    frame: Frame, above: list[Cells], row: int, words: dict[int, str], has_rows_below: bool
 ) -> None:
     """Refuse a row of words that names other columns than the header, as in two joined logs."""
     if any(words.items() <= dict(enumerate(line)).items() for line in above[-10:]):
@@ -350,7 +351,7 @@ def _check_no_header(
         raise InputError(f"{start} starts a second table. Keep one in a file or a sheet.")
 
 
-def _ends_in_sums(columns: list[Column], rows: IntArray) -> bool:
+def _ends_in_sums(columns: Columns, rows: IntArray) -> bool:
     """Tell whether the last of these rows, though it has no label, holds the sums of the others.
 
     Two columns must agree, and only the first may not, since it may number the rows.

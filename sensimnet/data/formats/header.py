@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice, pairwise
 
 from sensimnet.core.errors import InputError
-from sensimnet.data.cells import UNIT, Kind, Notation, is_missing, kind_of
+from sensimnet.data.cells import UNIT, Cells, Kind, Notation, is_missing, kind_of
 from sensimnet.data.formats.text import SPACES, is_comment, split_fields
 from sensimnet.data.names import distinct, folded, is_time_name, repeated
 
@@ -21,7 +21,7 @@ _UNIT = re.compile(
 )
 
 
-def filled_width(row: list[str]) -> int:
+def filled_width(row: Cells) -> int:
     """Return a row's length without the empty cells at its end."""
     return max((at for at, cell in enumerate(row, 1) if cell), default=0)
 
@@ -48,7 +48,7 @@ class Head:
         """The indices of the columns that are not empty."""
         return [at for at, kind in enumerate(self.kinds) if kind is not Kind.EMPTY]
 
-    def cells(self, at: int) -> list[str]:
+    def cells(self, at: int) -> Cells:
         """Return a line's cells, read as names."""
         line = self.lines[at]
         bare = _COMMENT_MARK.sub("", line)
@@ -87,9 +87,7 @@ class Head:
             start -= 1
         return start
 
-    def names(
-        self, header_line: int, rows: list[list[str]], given: Sequence[str] | None
-    ) -> list[str]:
+    def names(self, header_line: int, rows: list[Cells], given: Sequence[str] | None) -> list[str]:
         """Return the `given` names, or the header's, or else the cells' labels or positions."""
         width = len(self.kinds)
         longest = max(map(len, rows))
@@ -150,7 +148,7 @@ class Head:
                 return halves
         return []
 
-    def _with_unnamed(self, names: list[str], first_cells: list[str]) -> list[str]:
+    def _with_unnamed(self, names: list[str], first_cells: Cells) -> list[str]:
         """Make room for the columns that have no name: padding, a stamp's parts, and row names."""
         kinds = self.kinds
         filled = list(filter(None, names))
@@ -244,7 +242,7 @@ class Head:
         is_set_apart = not self.lines[at + 1].strip() or bool(is_comment(self.lines[at]))
         return is_spaced and is_uneven and is_set_apart and not is_time_name(cells[0])
 
-    def _has_numbers_for_names(self, cells: list[str]) -> bool:
+    def _has_numbers_for_names(self, cells: Cells) -> bool:
         """Tell "time,1,2,3" from a row of data with a word in it, and from export details."""
         filled = list(filter(None, cells))
         numbers = [cell for cell in filled if kind_of(cell) is Kind.NUMBER]

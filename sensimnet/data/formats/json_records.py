@@ -17,6 +17,7 @@ from sensimnet.data.frame import Frame
 from sensimnet.data.names import is_time_name
 
 Record = Fields
+ValuesByLine = Iterator[tuple[int, Any]]  # Each JSON value, after the number of its line.
 
 _START = re.compile(r'(?:\[\s*)?\{\s*"[^"]')
 _OPENING = re.compile(r'\{\s*"|\[\s*[\[{]')
@@ -84,7 +85,7 @@ def _flat_lines(text: Text) -> Frame | None:
     return None
 
 
-def _published(text: Text, others: list[int]) -> Iterator[tuple[int, Any]]:
+def _published(text: Text, others: list[int]) -> ValuesByLine:
     """Yield the messages in Zigbee2MQTT's log. A device that goes offline has no values."""
     seen: dict[str, Record] = {}
     for number, line in text.lines():
@@ -100,7 +101,7 @@ def _published(text: Text, others: list[int]) -> Iterator[tuple[int, Any]]:
                     yield number, start | value
 
 
-def _values(text: Text, others: list[int], is_lines: bool) -> Iterator[tuple[int, Any]]:
+def _values(text: Text, others: list[int], is_lines: bool) -> ValuesByLine:
     """Yield each value with its line, going line by line from the first that is no JSON."""
     whole = text.data.decode()
     line = 1
@@ -122,7 +123,7 @@ def _values(text: Text, others: list[int], is_lines: bool) -> Iterator[tuple[int
         yield line, value
 
 
-def _lines(lines: Iterable[str], first: int, others: list[int]) -> Iterator[tuple[int, Any]]:
+def _lines(lines: Iterable[str], first: int, others: list[int]) -> ValuesByLine:
     """Yield each line's value, with the stamp and the words that stand before it."""
     for number, line in enumerate(lines, first):
         start = _START.search(line)

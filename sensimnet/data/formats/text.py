@@ -13,7 +13,7 @@ import numpy as np
 
 from sensimnet.core.errors import InputError
 from sensimnet.core.text import as_utf8
-from sensimnet.data.cells import count_values, is_text, spread_indices
+from sensimnet.data.cells import Cells, count_values, is_text, spread_indices
 
 SPACES = " "  # As a delimiter, this is any run of spaces and tabs.
 DELIMITER_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", SPACES: "spaces"}
@@ -77,7 +77,7 @@ def read_text(source: str, content: bytes, encoding: str | None) -> Text:
     return Text(source, data + b"\n" * is_cut, found, ends_mid_line=is_cut)
 
 
-def split_fields(line: str, delimiter: str) -> list[str]:
+def split_fields(line: str, delimiter: str) -> Cells:
     """Return a line's cells, without their quotes and outer spaces.
 
     >>> split_fields('1, "a, b" ,', ",")

@@ -8,7 +8,7 @@ import numpy as np
 
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.data.corrections import odd_values, without_codes
-from sensimnet.data.frame import Column, Frame, without_nan
+from sensimnet.data.frame import Column, Columns, Frame, without_nan
 from sensimnet.data.layout import Layout
 from sensimnet.data.names import about_link, last_parts, matches
 from sensimnet.data.rounds import in_rounds
@@ -20,6 +20,7 @@ _SAMPLE_ROWS = 20_000
 _TOTAL_NAME = re.compile(r"wh\b|total|energ|meter\b|count|rain|regen|m[3³]\b|cumul", re.IGNORECASE)
 
 Codes = dict[str, list[float | str]]  # By column.
+Reasons = dict[Column, str]  # Why each column is left out, or nothing for one that is not.
 
 
 def find_codes(log: Frame) -> tuple[Frame, Codes]:
@@ -43,7 +44,7 @@ def short_name(log: Frame, column: Column) -> str:
     return last if "JSON" in log.found and len(matches(last, log.names)) == 1 else column.name
 
 
-def unfit_reasons(log: Frame) -> dict[Column, str]:
+def unfit_reasons(log: Frame) -> Reasons:
     """Say why each column is neither a sensor nor a target. The reason is empty for a reading."""
     link = about_link(log.names if "JSON" in log.found else [])
 
@@ -59,7 +60,7 @@ def unfit_reasons(log: Frame) -> dict[Column, str]:
     return {column: column.role or reason(column) for column in log.columns}
 
 
-def usable(reasons: dict[Column, str]) -> list[Column]:
+def usable(reasons: Reasons) -> Columns:
     """Return the columns that have no reason against them."""
     return [column for column in reasons if not reasons[column]]
 
@@ -104,7 +105,7 @@ def fault_in(values: FloatArray, is_held: bool) -> str:
     return ""
 
 
-def left_out_reasons(log: Frame, layout: Layout, targets: list[Column]) -> dict[Column, str]:
+def left_out_reasons(log: Frame, layout: Layout, targets: Columns) -> Reasons:
     """Say why each column but the targets is no sensor. The reason is empty for one that is."""
     reasons = {one: why for one, why in unfit_reasons(log).items() if one not in targets}
     firsts = {_cells(log, one): one for one in targets}

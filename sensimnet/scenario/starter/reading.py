@@ -10,7 +10,7 @@ from typing import Any
 from sensimnet.core.errors import InputError, listed
 from sensimnet.core.text import printable
 from sensimnet.data.corrections import without_missing, wraps_round
-from sensimnet.data.frame import Column, Frame
+from sensimnet.data.frame import Columns, Frame
 from sensimnet.data.layout import Layout
 from sensimnet.data.log import read_log
 from sensimnet.data.rounds import grid_step_s, in_rounds, written_on_change
@@ -19,6 +19,7 @@ from sensimnet.scenario.log import file_layout, targets_all_sensors
 from sensimnet.scenario.schema import Scenario
 from sensimnet.scenario.starter.columns import (
     Codes,
+    Reasons,
     fault_in,
     find_codes,
     is_running_total,
@@ -137,9 +138,7 @@ def _with_sheets(files: Sequence[Path], layout: Layout, wanted: list[str]) -> tu
     return log, layout
 
 
-def _check_targets(
-    log: Frame, reasons: dict[Column, str], targets: list[Column], is_all: bool
-) -> None:
+def _check_targets(log: Frame, reasons: Reasons, targets: Columns, is_all: bool) -> None:
     """Refuse a target that has no readings. If none is named, list the columns."""
     if not (targets or is_all):
         start = (
@@ -159,7 +158,7 @@ def _check_targets(
 
 
 def _with_grid_and_totals(
-    log: Frame, columns: list[Column], layout: Layout, given_keys: set[str]
+    log: Frame, columns: Columns, layout: Layout, given_keys: set[str]
 ) -> Layout:
     """Find out whether the columns were written on change, and which are running totals."""
     if "hold" not in given_keys:
