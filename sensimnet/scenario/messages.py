@@ -61,15 +61,15 @@ def _complaint(details: ErrorDetails) -> str:
     kind = details["type"]
     context = details.get("ctx", {})
     typed = details["input"]
+    if kind in ("too_short", "too_long"):
+        side, length = ("least", "min_length") if kind == "too_short" else ("most", "max_length")
+        return f"must have at {side} {context[length]} value(s), not {context['actual_length']}."
     shown = _shown(typed)
     if kind == "literal_error":
         options = re.findall(r"'([^']*)'", context["expected"])
         if not options:
             return f"must be {context['expected']}, not {shown}."
         return f"cannot be {shown}. {suggestion(str(typed), options)}"
-    if kind in ("too_short", "too_long"):
-        side, length = ("least", "min_length") if kind == "too_short" else ("most", "max_length")
-        return f"must have at {side} {context[length]} value(s), not {context['actual_length']}."
     if kind in _WANTED or typed != typed:  # NaN fails every bound.
         quoted = isinstance(typed, str) and re.fullmatch(r"[-+\d.e ]+|true|false", typed)
         hint = " Remove the quotes." if quoted else ""

@@ -456,7 +456,7 @@ def _by_date(values: FloatArray, times_s: FloatArray, step_s: float) -> Cycle:
         a_day = round(span_s / step_s) + 1
     steps = ((times_s - times_s[0]) / step_s).round()
     means = pd.Series(values).groupby(steps).mean().reindex(range(int(steps[-1]) + 1))
-    levels = _held(means.to_numpy(float))
+    levels = _held(np.asarray(means, dtype=float))
     days = np.append(levels, np.full(-len(levels) % a_day, np.nan)).reshape(-1, a_day)
     return Cycle(pd.DataFrame(days).ffill().fillna(0).to_numpy().ravel(), step_s)
 

@@ -272,7 +272,7 @@ def _covariance(given: SyntheticKeys, names: list[str]) -> FloatArray:
     count = len(names)
     if len(typed) != count or any(len(row) != count for row in typed):
         raise InputError(f"{key} must have {count} rows of {count}: one for each sensor.")
-    matrix = np.array(typed)
+    matrix = np.array(typed, dtype=np.float64)
     check_covariance(matrix, key)
     return (matrix + matrix.T) / 2
 
