@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 from numbers import Real
 from typing import Any
 
@@ -257,7 +257,7 @@ class SteppedExchange(Exchange):
             if self.limit and size_bytes:
                 charge(self.meter, size_bytes)
         return [
-            (np.fromiter(own, int), np.fromiter(own.values(), (float, (numbers,))))
+            (np.fromiter(own, int), np.fromiter(chain(*own.values()), float).reshape(-1, numbers))
             for own, numbers in zip(sent, self._numbers, strict=True)
         ]
 

@@ -176,18 +176,25 @@ class Chooser:
         self, best: PlannedCell, aim: Aim
     ) -> tuple[PlannedCell, list[PlannedCell]]:
         """Return the recommendation, and cheaper and dearer plans of which none beats another."""
-        # Where its own policy has too few, as an untimed one may, the others have their turn.
-        policies = sorted(self._policies(), key=lambda policy: policy.name != best.policy)
+        # Where its own policy has too few, the others have their turn, the most flexible first.
+        policies = sorted(
+            self._policies(), key=lambda each: (each.name != best.policy, each.name != "on-change")
+        )
         others: list[PlannedCell] = []
+        futile: dict[str, float] = {}  # By policy, a factor from which more buys nothing.
         for tried, (policy, factor) in enumerate(islice(product(policies, _FACTORS), _MOST_TRIES)):
             # Nine times the replicas gain little, and take as long to run as all the rows.
             if len(others) >= (
                 _ALTERNATIVES if policy.timed and tried < _ALTERNATIVES else _FEWEST_ALTERNATIVES
             ):
                 break
+            if factor > futile.get(policy.name, math.inf):
+                continue
             PROGRESS.get()("Choosing the alternatives", (1 + tried / _MOST_TRIES) / 2)
             with suppress(Infeasible):
                 cell = self._scaled(self.frontier(policy), best, factor)
+                if factor > 1 and _beats(best, cell):
+                    futile[policy.name] = factor
                 if not self.allows(cell, spending=False) or any(
                     _beats(o, cell) for o in (best, *others)
                 ):
