@@ -168,56 +168,67 @@ def backtest(
 ) -> Scores:
     """Score each block of the training rows under rules, and an estimator, that never saw it."""
     fusion = problem.fusion
-    share = budget.share
     memory = memory or _memory(problem, rules_by_fold[0])
     alone = not (fusion.model or fusion.screen or fusion.recalibrate_rounds)
-    if memory and FILLS[memory.fill] and refit and alone:  # One regression has every block's fit.
-        # A held value owes nothing to other sensors. So where the folds differ only in who
-        # sleeps, one replay of all their sensors serves them all, unless they might overfill a
-        # node's batched frame.
-        crowded = budget.delay and problem.costs.carries.sum(axis=1).max() > 1
-        awake = None
-        waking = [
-            {rule for rule in rules if rule.replicas} for rules in zip(*rules_by_fold, strict=True)
-        ]
-        if memory.fill == "last" and not crowded and max(map(len, waking)) == 1:
-            awake = np.array(list(map(replicas_of, rules_by_fold))) > 0
-            rules_by_fold = [[next(iter(rules), ASLEEP) for rules in waking]] * len(awake)
-
-        @cache
-        def regression(rules: tuple[Rule, ...], perfect_links: bool) -> Regression:
-            trial = Trial(problem, rules, streams, perfect_links=perfect_links)
-            return Regression(trial, _estimator(trial, memory, refit), memory.measured, awake)
-
-        def scored(share: FloatArray | float | None, perfect_links: bool) -> Scores:
-            squares = [
-                regression(tuple(rules), perfect_links).unseen(block)
-                for block, rules in enumerate(rules_by_fold)
-            ]
-            return Scores.of(squares, problem.moments.target_weights, share)
-
-        drawn = scored(share, False)
-        if not (share and budget.within) or memory.fill != "last":
-            return drawn
-        # A rare loss, above all of a frame with many rounds, fails the one block that it happens
-        # to hit. It is enough to keep the share with no loss, and with room for what losses spoil.
-        first = regression(tuple(rules_by_fold[0]), False)
-        needed = share + first.trial.spoilt_share(first.estimator.model)
-        rare = (share < needed) & (needed <= 1) & (drawn.kept_miss > budget.within)
-        if not rare.any():
-            return drawn
-        kept_miss = np.where(rare, scored(needed.clip(max=1), True).kept_miss, drawn.kept_miss)
-        return replace(drawn, kept_miss=np.minimum(kept_miss, drawn.kept_miss))
+    if memory and FILLS[memory.fill] and refit and alone:
+        return _backtest_of_regression(problem, rules_by_fold, streams, budget, memory)
     scores = []
     linear_mse = None
     for (fold, block), rules in zip(folds(problem), rules_by_fold, strict=True):
         plan = fit(fold, drafted(fold, rules, refit, streams, memory), streams)
-        scores.append(evaluate(fold, plan, streams, block, share))
+        scores.append(evaluate(fold, plan, streams, block, budget.share))
     if fusion.model:
         line = once(problem, without_model, partial(without_model, problem))
         linear_mse = backtest(line, rules_by_fold, refit, streams, budget, memory).mse
     kept = np.max([each.kept_miss for each in scores], axis=0)
     return Scores(np.hstack([each.errors for each in scores]), kept, linear_mse)
+
+
+def _backtest_of_regression(
+    problem: Problem,
+    rules_by_fold: Sequence[Sequence[Rule]],
+    streams: Streams,
+    budget: Budget,
+    memory: Memory,
+) -> Scores:
+    """Backtest an estimator that is a regression alone. One `Regression` has every block's fit."""
+    share = budget.share
+    # A held value owes nothing to other sensors. So where the folds differ only in who
+    # sleeps, one replay of all their sensors serves them all, unless they might overfill a
+    # node's batched frame.
+    crowded = budget.delay and problem.costs.carries.sum(axis=1).max() > 1
+    awake = None
+    waking = [
+        {rule for rule in rules if rule.replicas} for rules in zip(*rules_by_fold, strict=True)
+    ]
+    if memory.fill == "last" and not crowded and max(map(len, waking)) == 1:
+        awake = np.array(list(map(replicas_of, rules_by_fold))) > 0
+        rules_by_fold = [[next(iter(rules), ASLEEP) for rules in waking]] * len(awake)
+
+    @cache
+    def regression(rules: tuple[Rule, ...], perfect_links: bool) -> Regression:
+        trial = Trial(problem, rules, streams, perfect_links=perfect_links)
+        return Regression(trial, _estimator(trial, memory, True), memory.measured, awake)
+
+    def scored(share: FloatArray | float | None, perfect_links: bool) -> Scores:
+        squares = [
+            regression(tuple(rules), perfect_links).unseen(block)
+            for block, rules in enumerate(rules_by_fold)
+        ]
+        return Scores.of(squares, problem.moments.target_weights, share)
+
+    drawn = scored(share, False)
+    if not (share and budget.within) or memory.fill != "last":
+        return drawn
+    # A rare loss, above all of a frame with many rounds, fails the one block that it happens
+    # to hit. It is enough to keep the share with no loss, and with room for what losses spoil.
+    first = regression(tuple(rules_by_fold[0]), False)
+    needed = share + first.trial.spoilt_share(first.estimator.model)
+    rare = (share < needed) & (needed <= 1) & (drawn.kept_miss > budget.within)
+    if not rare.any():
+        return drawn
+    kept_miss = np.where(rare, scored(needed.clip(max=1), True).kept_miss, drawn.kept_miss)
+    return replace(drawn, kept_miss=np.minimum(kept_miss, drawn.kept_miss))
 
 
 def _memory(problem: Problem, rules: Sequence[Rule]) -> Memory | None:

@@ -152,7 +152,7 @@ def test_the_one_saving_says_where_it_comes_from_and_what_life_it_costs():
 def test_a_baseline_that_is_both_dearer_and_less_accurate_is_said_to_be():
     today, plan = row("today", 25, [9, 9], given=True, energy=4), row("joint", 9)
     assert facts(PLAN, run(today, plan, recommended=chosen(plan, today)))["Saving"] == (
-        "75% less energy than “today”, which is also less accurate"
+        "75% less energy than “today”, and a smaller error too"
     )
 
 
@@ -186,6 +186,13 @@ def test_the_life_with_a_delay_stands_beside_the_best_live_plans():
     alone = run(plan, recommended=chosen(plan))
     assert "for an answer that is 1 h late" in answer(alone)
     assert "each answer comes 1 h late; no live plan" in printed(alone)
+
+
+def test_a_delay_that_the_recommendation_does_not_use_is_said_to_be_unused():
+    plan = row("on-change", 9, threshold=[1, 1])
+    allowed = run(plan, recommended=chosen(plan), scenario={"budget": {"delay_s": 3600}})
+    assert facts(PLAN, allowed)["Delay"].startswith("none: answers come at once")
+    assert not facts(PLAN, run(plan, recommended=chosen(plan))).get("Delay")
 
 
 def test_where_shelf_life_decides_a_plan_is_said_not_to_help():
