@@ -36,7 +36,7 @@ class OwnChannels(Mac):
 
     label, contends = "own channels", False
 
-    def hops(self, topology, load):
+    def hops(self, topology, load, size_bytes):
         radio, each = self.spec.radio, np.ones(topology.fusion)
         delivery = topology.along_routes(topology.channel.delivery)
         sending = each * radio.frame_us, each * radio.turnaround_us

@@ -114,7 +114,7 @@ def _life_against_miss(study: Comparison, entries: list[Entry]) -> Figure:
     """Draw the plans' lives against their misses, where all have a life, and their messages."""
     unit, length = study.life_unit
     view = study.views[0] if study.within else study.views[-1]
-    entries = sorted(entries, key=lambda entry: view.error(entry) or 0.0)
+    entries = sorted(entries, key=lambda entry: view.error(entry) or 0.0, reverse=True)
     misses = [view.measure.value(view.error(entry) or 0.0) for entry in entries]
     lives = [entry.lifetime_days / length for entry in entries if entry.lifetime_days]
     heights = {f"Battery life ({unit})": lives} if len(lives) == len(entries) else {}
