@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from sensimnet.core.ends import Ends
+from sensimnet.rules.kinds import sending_rule
 from sensimnet.scenario.loading import load
+from sensimnet.simulation.engine import make_schedule
 from sensimnet.study.experiment import prepare
 from sensimnet.study.studies import plan_study, run_study
 from sensimnet.study.workers import Workers
@@ -59,3 +62,9 @@ def write_table(path, rows=200, seed=0, **columns):
     lines = [",".join(map(str, row)) for row in zip(*columns.values(), strict=True)]
     path.write_text("\n".join([",".join(columns), *lines]) + "\n")
     return {"data.file": str(path), "data.target": "y"}
+
+
+def slots(network, replicas):
+    """Return each node's first TDMA slot, under a plan that sends these replicas."""
+    ends = Ends(list(map(sending_rule, replicas)), network.wiring)
+    return network.mac.node_fields(network, make_schedule(network, ends).wanted)["slot"]

@@ -11,7 +11,6 @@ from sensimnet.core.arrays import IntArray
 from sensimnet.core.compiled import subroutine
 
 _BINS = 24  # The most into which a window is cut.
-_UNLIMITED_US = 2**62
 
 
 class Window(BaseModel):
@@ -30,7 +29,8 @@ class AirLimit(BaseModel):
     For each window the node keeps a ring of counters, one for each bin. Every `bin_rounds` rounds,
     counted from its start, it moves on to the next counter and clears it. It may send in a round
     only if, in every window, the counters' sum plus the cost of its largest frame is at most the
-    allowance. After sending, it adds the real frame's cost to each window's present counter.
+    allowance; a batched frame, whose size is known, needs room only for itself. After sending,
+    the node adds the real frame's cost to each window's present counter.
 
     A ring covers its hour or day and one bin more, so the limit holds in any such span, wherever
     it starts. All is in whole numbers, and a ring takes at most 25 of them. A node that stays
@@ -100,8 +100,14 @@ class Meter(NamedTuple):
 
 @subroutine
 def begin_round(meter: Meter) -> bool:
-    """Move on by one round, and tell whether the node may send in it."""
-    left_us = _UNLIMITED_US
+    """Move on by one round, and tell whether the node may send its largest frame in it."""
+    next_round(meter)
+    return has_room(meter, len(meter.frame_us))
+
+
+@subroutine
+def next_round(meter: Meter) -> None:
+    """Move on by one round."""
     for row in range(len(meter.windows)):
         if meter.clocks[row, 1] == meter.windows[row, 0]:
             oldest = (meter.clocks[row, 0] + 1) % meter.windows[row, 1]
@@ -109,16 +115,27 @@ def begin_round(meter: Meter) -> bool:
             meter.clocks[row, 0] = oldest
             meter.clocks[row, 1] = meter.used_us[row, oldest] = 0
         meter.clocks[row, 1] += 1
-        left_us = min(left_us, meter.windows[row, 2])
-    may_send = bool(meter.frame_us[-1] <= left_us)
-    meter.held[0] += not may_send
-    return may_send
+
+
+@subroutine
+def has_room(meter: Meter, size_bytes: int) -> bool:
+    """Tell whether a frame fits in every window now. If not, the round counts as held back."""
+    for row in range(len(meter.windows)):
+        if _cost_us(meter, size_bytes) > meter.windows[row, 2]:
+            meter.held[0] += 1
+            return False
+    return True
+
+
+@subroutine
+def _cost_us(meter: Meter, size_bytes: int) -> int:
+    return int(meter.frame_us[min(size_bytes, len(meter.frame_us) - 1)])
 
 
 @subroutine
 def charge(meter: Meter, size_bytes: int) -> None:
     """Count a frame that the node has sent in this round."""
-    cost_us = meter.frame_us[min(size_bytes, len(meter.frame_us) - 1)]
+    cost_us = _cost_us(meter, size_bytes)
     for row in range(len(meter.windows)):
         meter.windows[row, 2] -= cost_us
         meter.used_us[row, meter.clocks[row, 0]] += cost_us

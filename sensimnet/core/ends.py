@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from itertools import chain, count, pairwise
+from itertools import chain, pairwise
 from numbers import Real
 from typing import Any
 
@@ -287,14 +287,14 @@ class SteppedExchange(Exchange):
 def _received(step: UserCode, first_round: int, arrived: Iterable[Message | None]) -> list[float]:
     """Return what a receiver makes of consecutive rounds."""
     try:
-        values = list(map(step.function, count(first_round), arrived))
+        values = [step.function(now, message) for now, message in enumerate(arrived, first_round)]
     except (Exception, SystemExit) as error:
         raise step.raised(error) from error
     for now, value in enumerate(values, first_round):
         if not isinstance(value, _NUMBER) or abs(value) >= _LARGEST:
             raise step.failure(
                 f"returned {value!r:.60} from its receiver in round {now}. "
-                "Return a finite number, or NaN for none."
+                "Return a finite number below 1e150, or NaN for none."
             )
     return values
 

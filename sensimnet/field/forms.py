@@ -13,6 +13,7 @@ from sensimnet.core.files import refuse_foreign, write_atomically
 from sensimnet.core.plan import FILE_BEGINNING, RULE_KEYS, Plan, installation_of, plan_json
 from sensimnet.core.text import inert
 from sensimnet.field import esphome, node_code, zigbee2mqtt
+from sensimnet.rules import OUR_KINDS
 
 COLUMNS = "sensor,node,replicas,coefficient,intercept,slot,next_hop,lifetime_days"
 
@@ -26,7 +27,9 @@ def plan_table(plan: Plan) -> str:
     sensors = plan.to_dict()["sensors"]
     nodes = {node.node: node.model_dump() for node in site.nodes}
     columns = COLUMNS.split(",") + list(RULE_KEYS) * plan.timed
-    columns += ["rule", "settings"] * any(sensor["settings"] for sensor in sensors)
+    columns += ["rule", "settings"] * any(
+        one["settings"] or one["rule"] not in OUR_KINDS for one in sensors
+    )
     columns += ["spreading_factor"] * any(node.spreading_factor for node in site.nodes)
     columns += ["installed"] * any(not node.installed for node in site.nodes)
     by_target = [f" {name}" for name in site.targets] if len(site.targets) > 1 else [""]

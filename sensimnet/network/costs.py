@@ -404,6 +404,7 @@ class Hops:
     receiver_tx_us: FloatArray
     receiver_rx_us: FloatArray
     absent_rx_us: FloatArray  # The receiver's listening when the frame was lost further out.
+    silent_rx_us: FloatArray  # And when the sensor might have sent one, and did not.
     channel_us: float  # The time that a round must leave for it.
     channel_byte_us: float = field(default=0.0, kw_only=True)  # And for each further byte.
 
@@ -430,7 +431,7 @@ def route_costs(spec: NetworkSpec, paths: Paths, hops: Hops, supply: Battery) ->
             frame_mj[sender, sensor] += present * send_mj[sender]
             byte_mj[sender, sensor] += present * byte_us[sender] * tx_mj_per_us
             if relay is not None:
-                empty_slot_mj[relay, sensor] = absent_mj[sender]
+                empty_slot_mj[relay, sensor] = hops.silent_rx_us[sender] * rx_mj_per_us
                 byte_mj[relay, sensor] += present * byte_us[sender] * rx_mj_per_us
                 frame_mj[relay, sensor] += (
                     present * receive_mj[sender] + (1 - present) * absent_mj[sender]

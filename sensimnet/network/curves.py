@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from sensimnet.core.arrays import FloatArray, IntArray
+from sensimnet.core.arrays import BoolArray, FloatArray, IntArray
 from sensimnet.core.quantiser import Quantiser
 from sensimnet.core.sending import Wiring
 from sensimnet.network.bursts import Bursts
@@ -50,6 +50,19 @@ class Noise:
         return by_count[np.arange(len(frames)), frames]
 
 
+class Load(NamedTuple):
+    """What contends for the channel, in a sample of the rounds in which anything does."""
+
+    replicas: IntArray  # (sensors, rounds)
+    silent: BoolArray  # (sensors, rounds) It might have sent, so its relays listen, and did not.
+    size_bytes: IntArray  # (sensors,) The mean payload of its frames, or 0 for one value's.
+
+    @classmethod
+    def in_every_round(cls, replicas: IntArray) -> "Load":
+        """Return the load of an untimed plan."""
+        return cls(np.c_[replicas], np.zeros((len(replicas), 1), dtype=bool), 0 * replicas)
+
+
 class Network(Protocol):
     """All that planning knows of links, radios, routes and the MAC."""
 
@@ -87,10 +100,8 @@ class Network(Protocol):
     def received(self, replicas: IntArray) -> Curves:
         """Return what the fusion centre has of each sensor when 0, 1, ... of its frames arrive."""
 
-    def under_load(self, replicas: IntArray, size_bytes: FloatArray | int = 0) -> "Network":
-        """Return the network as it is while it carries this plan, in frames of these mean sizes.
+    def under_load(self, load: Load | IntArray) -> "Network":
+        """Return the network as it is while it carries this load, or these replicas in each round.
 
-        `replicas` is (sensors,) or, where rounds differ, (sensors, rounds) for a sample of them. A
-        frame holds at least one value. Without contention one sensor's frames do not touch
-        another's, and this is `self`.
+        Without contention one sensor's frames do not touch another's, and this is `self`.
         """

@@ -13,7 +13,7 @@ from sensimnet.core.streams import Streams
 from sensimnet.network.bursts import Bursts, bursts_are_exact, route_bursts
 from sensimnet.network.channel import survey
 from sensimnet.network.costs import Costs, Hops
-from sensimnet.network.curves import Curves, Noise
+from sensimnet.network.curves import Curves, Load, Noise
 from sensimnet.network.links import link_of
 from sensimnet.network.links.response import Response, curves_of_moments, moments_of
 from sensimnet.network.macs import MACS
@@ -32,8 +32,7 @@ class Deployment(Topology):
 
     mac: Mac
     supply: Battery
-    load: IntArray | int = 1  # The replicas that contend, as `under_load` takes them.
-    load_bytes: FloatArray | int = 0
+    load: Load | None = None  # By default one replica each.
     request_share: float = 0.0  # Of the rounds, those in which a node that wakes hears a request.
     # What the copies of this network under other loads share: responses, and each load's hops.
     _responses: dict[int, list[Response]] = field(default_factory=dict)
@@ -153,10 +152,10 @@ class Deployment(Topology):
         moments = moments_of(self.responses(max(len(frames) - 1, 1)))
         return curves_of_moments(self.spec.sensors, np.take_along_axis(moments, readings[None], 2))
 
-    def under_load(self, replicas: IntArray, size_bytes: FloatArray | int = 0) -> "Deployment":
+    def under_load(self, load: Load | IntArray) -> "Deployment":
         if not self.mac.contends:
             return self
-        return replace(self, load=replicas.copy(), load_bytes=size_bytes)
+        return replace(self, load=load if isinstance(load, Load) else Load.in_every_round(load))
 
     def without(self, dead: Iterable[int]) -> "Deployment":
         """Return the network with just these nodes dead, and its routes healed round them."""
@@ -204,13 +203,14 @@ class Deployment(Topology):
     @cached_property
     def _hops(self) -> Hops:
         alive = self._alive[self.homes].astype(int)
-        load = alive[:, None] * np.column_stack([self.load])
-        size_bytes = np.rint(alive * self.load_bytes).clip(self.spec.radio.payload_bytes)
-        key = hash((load.tobytes(), size_bytes.tobytes()))
+        replicas, silent, size_bytes = self.load or Load.in_every_round(alive)
+        size_bytes = size_bytes.clip(self.spec.radio.payload_bytes)
+        load = Load(replicas * alive[:, None], silent, size_bytes)
+        key = hash(b"".join(part.tobytes() for part in load))
         if key not in self._hops_by_load:
             if len(self._hops_by_load) == _MOST_LOADS:
                 del self._hops_by_load[next(iter(self._hops_by_load))]
-            self._hops_by_load[key] = self.mac.hops(self, load, size_bytes.astype(int))
+            self._hops_by_load[key] = self.mac.hops(self, load)
         return self._hops_by_load[key]
 
     def __getstate__(self) -> dict[str, object]:

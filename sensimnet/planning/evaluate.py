@@ -18,6 +18,7 @@ from sensimnet.core.sending import replicas_of
 from sensimnet.core.series import Series
 from sensimnet.core.streams import Streams
 from sensimnet.network.costs import Traffic
+from sensimnet.network.curves import Load
 from sensimnet.planning.closed_form import Delivered, lost_together, noise_power, shared_power
 from sensimnet.planning.problem import Problem, once
 from sensimnet.planning.replay import Replay, Sent
@@ -45,9 +46,9 @@ class Allocation(Forecast):
         return tuple(map(cache(sending_rule), self.replicas.tolist()))
 
 
-def under_load(problem: Problem, replicas: IntArray, size_bytes: FloatArray | int = 0) -> Problem:
-    """Return the problem while its network carries these replicas: itself, without contention."""
-    network = problem.network.under_load(replicas, size_bytes)
+def under_load(problem: Problem, load: Load | IntArray) -> Problem:
+    """Return the problem while its network carries this load: itself, without contention."""
+    network = problem.network.under_load(load)
     return problem if network is problem.network else replace(problem, network=network)
 
 
@@ -162,7 +163,7 @@ class Trial:
         """The problem while its network carries these frames."""
         if idle(self.problem) is self.problem:  # Then nothing contends, and nothing need be sent.
             return self.problem
-        return under_load(self.problem, self.sent.load, self.sent.size_bytes)
+        return under_load(self.problem, self.sent.load)
 
     @cached_property
     def received(self) -> Received:

@@ -20,7 +20,7 @@ from sensimnet.core.series import Series
 from sensimnet.core.streams import Streams
 from sensimnet.estimators.linear import hold_last
 from sensimnet.network.costs import Traffic
-from sensimnet.network.curves import Network, Noise
+from sensimnet.network.curves import Load, Network, Noise
 
 _LONGEST_CYCLE = 20_000
 _LOAD_ROUNDS = 1_000
@@ -273,14 +273,17 @@ class Sent:
         )
 
     @cached_property
-    def load(self) -> IntArray:
-        """The frames that contend, as (sensors, rounds), in a sample of the busy rounds."""
+    def load(self) -> Load:
+        """What contends for the channel."""
         # The last round also has every delayed frame that was still to leave.
         busy = self.pattern[:, : -1 if self.ends.delay else None].any(axis=0)
         rounds = np.flatnonzero(busy == busy.max())
         size = min(len(rounds), _LOAD_ROUNDS)
         sample = np.random.default_rng(0).choice(rounds, size, replace=False)
-        return self.frames[:, None] * self.pattern[:, sample]
+        frames = self.frames[:, None]
+        sends = self.pattern[:, sample]
+        silent = self.reads[:, sample] & ~sends & (frames > 0)
+        return Load(frames * sends, silent, np.rint(self.size_bytes).astype(int))
 
 
 def _shares(marks: BoolArray) -> FloatArray:

@@ -21,7 +21,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from sensimnet.core.air_limit import Meter, begin_round, charge
+from sensimnet.core.air_limit import Meter, charge, has_room, next_round
 from sensimnet.core.arrays import FloatArray, IntArray
 from sensimnet.core.compiled import compiled, subroutine
 from sensimnet.core.errors import Infeasible, InputError
@@ -141,7 +141,8 @@ class BatchedExchange(Exchange):
         self._size = min(max(least, *(rule.frame_bytes or usual for rule in rules)), most)
         room_bits = 8 * self._size - last_bits
         padded_bytes = 0 if node.packed else self._size
-        head_start = max(rule.head_start for rule in rules)
+        # No frame but one that never waits leaves in its first round, so no round has two.
+        head_start = min(max(rule.head_start for rule in rules), max(wait - 1, 0))
         self.coding = Coding(
             bits, tolerance, stride, heartbeat - wait, wait, head_start, room_bits, padded_bytes
         )
@@ -170,10 +171,15 @@ class BatchedExchange(Exchange):
             row[np.isnan(values[sensor])] = _NONE
         sizes = np.zeros(values.shape[1], dtype=np.int16)
         data = np.empty(len(sizes) * self._size, dtype=np.uint8)
-        node = _Node(self.coding, self._sensors, self._frame, self._buffer, self.meter)
-        compiled(_pack)(
-            node, levels, int(messages.first_round), self.wiring[0].check_bytes, sizes, data
+        node = _Node(
+            self.coding,
+            self._sensors,
+            self._frame,
+            self._buffer,
+            self.meter,
+            self.wiring[0].check_bytes,
         )
+        compiled(_pack)(node, levels, int(messages.first_round), sizes, data)
         values[self.sensors] = np.nan
         values[first, sizes > 0] = self.wiring[0].quantiser.low  # Any number says that it sends.
         messages.sizes[first], messages.contents[first] = sizes, data[: sizes.sum()].copy()
@@ -206,11 +212,10 @@ class _Node(NamedTuple):
     frame: Any
     buffer: Any
     meter: Meter
+    check_bytes: int
 
 
-def _pack(
-    node: _Node, levels: IntArray, first_round: int, check_bytes: int, sizes: Any, data: Any
-) -> None:
+def _pack(node: _Node, levels: IntArray, first_round: int, sizes: Any, data: Any) -> None:
     """Note the changes in (sensors, rounds) of levels. Put the frames end to end in `data`."""
     coding = node.coding
     frame = node.frame[0]
@@ -219,7 +224,7 @@ def _pack(
     for offset in range(levels.shape[1]):
         now = first_round + offset
         size = 0
-        may_send = begin_round(node.meter)
+        next_round(node.meter)
         for place in range(count):
             sensor = node.sensors[place]
             level = levels[place, offset]
@@ -240,7 +245,7 @@ def _pack(
             value_bits = 1 + _code_bits(strides) if sensor.in_frame else coding.bits[place]
             needed = _code_bits(position - frame.position) + value_bits
             if frame.bits and frame.bits + needed > coding.room_bits:
-                size = _leave(node, now, may_send, data[filled:])
+                size = _leave(node, now, data[filled:])
             if not frame.bits:
                 frame.first_round = now - coding.head_start if sensor.held == _NONE else now
                 frame.position = count * now - 1
@@ -254,19 +259,20 @@ def _pack(
             sensor.held = level
             sensor.in_frame = 1
         if frame.bits and now - frame.first_round >= coding.wait:
-            size = _leave(node, now, may_send, data[filled:])
-        if size:
-            charge(node.meter, size + check_bytes)
-            sizes[offset] = size
-            filled += size
+            size = _leave(node, now, data[filled:])
+        sizes[offset] = size
+        filled += size
 
 
 @subroutine
-def _leave(node: _Node, now: int, may_send: bool, data: Any) -> int:
+def _leave(node: _Node, now: int, data: Any) -> int:
     """Close the open frame and copy it to the start of `data`. Return its bytes, if it is sent."""
     frame = node.frame[0]
     _write_code(node, len(node.sensors) * (now + 1) - frame.position)
     size: int = node.coding.padded_bytes or (frame.bits + 7) // 8
+    may_send = has_room(node.meter, size + node.check_bytes)
+    if may_send:
+        charge(node.meter, size + node.check_bytes)
     for index in range(size):
         data[index], node.buffer[index] = node.buffer[index], 0
     for place in range(len(node.sensors)):

@@ -11,6 +11,7 @@ from sensimnet.core.errors import InputError
 from sensimnet.core.estimator import Fused, Received, RunningEstimator, measured
 from sensimnet.core.plan import Plan
 from sensimnet.core.sending import NO_MESSAGES, Messages
+from sensimnet.core.series import Series
 from sensimnet.core.streams import Streams
 from sensimnet.data.world import Passes
 from sensimnet.estimators import without_predictor
@@ -120,7 +121,20 @@ class RunningPlan:
     def fuse(self, block: RoundBlock, received: Received) -> list[Fused]:
         """Return the plan's answers, and then the line's if the plan has another model."""
         truth = measured(self.plan.estimator, block.rule_round, block.truth)
+        if self.ends.delay and (series := self._passes.series):
+            received = self._over_the_seam(block, received, series)
         return [running.block(replace(received, truth=truth)) for running in self._running]
+
+    def _over_the_seam(self, block: RoundBlock, received: Received, series: Series) -> Received:
+        """Let a jump from the last row to the first arrive even if its frame is lost.
+
+        A delayed rule cannot start afresh in each pass, and no real sensor makes that jump. Only
+        a jump of over two thresholds is sure to have been sent.
+        """
+        thresholds = np.array([rule.deadband for rule in self.plan.rules], float)  # NaN if asleep.
+        sent = np.abs(series.x[0] - series.x[-1]) > 2 * thresholds
+        lost = np.outer(sent, np.array(block.rounds) % len(series) == 0) & (received.frames == 0)
+        return Received(np.where(lost, block.x, received.values), received.frames + lost)
 
     def _start_pass(self) -> None:
         ends, running = self._at_start or self._lead_in()

@@ -89,8 +89,8 @@ class Aim:
             return (
                 f'{policy} cannot keep "{targets[worst]}" within {self.within[worst]:g}. The least '
                 f"miss that it keeps in {100 * nearest.budget.within_share:g}% of the rounds is "
-                f"{rounded_up(scores.kept_miss[worst], 3):g}. If frames are lost or held back, try "
-                "network.acks, a longer run.period_s or a lower budget.within_share."
+                f"{rounded_up(scores.kept_miss[worst], 3):g}. Lower budget.within_share, or try "
+                "network.acks if frames are lost, or a longer run.period_s if they are held back."
             )
         if scores.mse > self.most_mean:
             return f"No plan of {policy} is expected to do clearly better than the target's mean."

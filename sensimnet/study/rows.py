@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from sensimnet.core.aliases import Fields, Interval
+from sensimnet.core.ends import Ends
 from sensimnet.core.intervals import interval_95, margin_95
 from sensimnet.core.plan import RULE_KEYS, Plan, forecast_fields
 from sensimnet.network import Deployment
 from sensimnet.planning.evaluate import guaranteed_targets
 from sensimnet.simulation import Outcome
+from sensimnet.simulation.engine import make_schedule
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment
 from sensimnet.study.results import Cell, PlanRow, RunRow, Summary
@@ -132,7 +134,8 @@ def node_fields(network: Deployment, plan: Plan, all_optional: bool = False) -> 
     installed = costs.installed(plan.replicas > 0)
     lifetime_days = costs.node_lifetime_days(plan.predicted_node_energy_mj)
     names = spec.radio_names
-    further = network.mac.node_fields(network, plan.replicas)
+    turns = make_schedule(network, Ends(plan.rules, network.wiring)).wanted
+    further = network.mac.node_fields(network, turns)
     further |= network.supply.node_fields(plan.predicted_node_energy_mj)
     if plan.predicted_duty_cycle is not None:
         further["duty_cycle"] = plan.predicted_duty_cycle.tolist()

@@ -41,7 +41,7 @@ def awake_mj(listening_us, sending_us):
 
 def frames_mj(deployment):
     """Return each node's energy for the load, without its sleep and its wake-up."""
-    return deployment.costs.frame_mj @ deployment.load
+    return deployment.costs.frame_mj @ deployment.load.replicas[:, 0]
 
 
 @pytest.mark.parametrize("frames", [1, 3, 200])
@@ -72,7 +72,9 @@ def test_a_lone_frame_never_collides_with_itself_and_each_relay_waits_for_it():
 @pytest.mark.parametrize(("nodes", "acks", "received", "transmissions", "delay_ms"), NS3_STAR)
 def test_the_star_is_near_ns3(nodes, acks, received, transmissions, delay_ms):
     star = loaded([1] * nodes, acks=acks)
-    sent = star.mac.hops(star, star.load[:, None], np.full(len(star.load), 20)).sender_tx_us / 1184
+    sent = (
+        star.mac.hops(star, star.load._replace(size_bytes=np.full(nodes, 20))).sender_tx_us / 1184
+    )
     assert star.delivery == pytest.approx([received] * nodes, abs=0.02)
     assert sent == pytest.approx([transmissions] * nodes, rel=0.03)
 
@@ -102,7 +104,7 @@ def test_delivery_and_energy_are_near_the_event_engine(replicas, rules, acks):
     )
     delivery = np.average(predicted.delivery, weights=replicas)
     assert delivery == pytest.approx(outcome.delivery_ratio, abs=0.05)
-    energy_mj = predicted.costs.node_energy_mj(predicted.load).sum()
+    energy_mj = predicted.costs.node_energy_mj(predicted.load.replicas[:, 0]).sum()
     assert energy_mj == pytest.approx(outcome.energy_mj, rel=0.05)
 
 
@@ -111,7 +113,7 @@ def test_in_a_field_each_node_is_near_the_event_engine():
     outcome, predicted = network([3] * 12, **rules).run(100, "events"), loaded([3] * 12, **rules)
     assert max(map(len, predicted.paths)) >= 3
     assert predicted.delivery.mean() == pytest.approx(outcome.delivery_ratio, abs=0.03)
-    node_mj = predicted.costs.node_energy_mj(predicted.load)
+    node_mj = predicted.costs.node_energy_mj(predicted.load.replicas[:, 0])
     assert node_mj == pytest.approx(list(outcome.node_energy_mj.values()), rel=0.15)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.builders import deployment
+from tests.builders import deployment, slots
 
 
 def energy_mj(tx_us=0.0, rx_us=0.0):
@@ -46,14 +46,14 @@ def test_a_relay_listens_always_and_forwards_what_it_gets(tmp_path):
     network = deployment(changes)
     assert network.delivery == pytest.approx([0.9, 0.72])
     assert network.costs.channel_us(np.array([1, 2])) == 5 * 800
-    assert network.mac.node_fields(network, np.array([0, 2]))["slot"] == [1, 0]
+    assert slots(network, [0, 2]) == [1, 0]
 
 
 def test_slots():
     assert deployment().costs.frame_us.tolist() == [608 + 192] * 2
     with_acks = deployment({"network.acks": True})
     assert with_acks.costs.frame_us.tolist() == [4 * (608 + 192 + 864)] * 2
-    assert with_acks.mac.node_fields(with_acks, np.array([2, 1]))["slot"] == [0, 8]
+    assert slots(with_acks, [2, 1]) == [0, 8]
     assert with_acks.costs.available_us == 999_000
 
 

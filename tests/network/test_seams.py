@@ -36,11 +36,11 @@ class OwnChannels(Mac):
 
     label, contends = "own channels", False
 
-    def hops(self, topology, load, size_bytes):
+    def hops(self, topology, load):
         radio, each = self.spec.radio, np.ones(topology.fusion)
         delivery = topology.along_routes(topology.channel.delivery)
         sending = each * radio.frame_us, each * radio.turnaround_us
-        return Hops(delivery, *sending, 0 * each, 0 * each, 0 * each, channel_us=0)
+        return Hops(delivery, *sending, *[0 * each] * 4, channel_us=0)
 
     def longest_us(self, node, hop):
         return self.spec.radio.turnaround_us + self.spec.radio.frame_us

@@ -30,7 +30,7 @@ class TableNetwork:
     def quantisers(self):
         return (UNLIMITED,) * len(self.noise_variance)
 
-    def under_load(self, replicas, size_bytes=0):
+    def under_load(self, replicas):
         return self
 
 
@@ -62,7 +62,7 @@ class CrowdedNetwork:
     def quantisers(self):
         return (UNLIMITED,) * len(self.noise_variance)
 
-    def under_load(self, replicas, size_bytes=0):
+    def under_load(self, replicas):
         return replace(self, frames=int(replicas.sum()))
 
 

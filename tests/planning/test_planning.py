@@ -169,7 +169,7 @@ def test_under_contention_the_search_for_a_target_asks_for_few_loads(policy, mon
     monkeypatch.setattr(
         CrowdedNetwork,
         "under_load",
-        lambda network, load, size_bytes=0: loads.add(load.tobytes()) or under_load(network, load),
+        lambda network, load: loads.add(load.tobytes()) or under_load(network, load),
     )
     plan = allocate(problem, Budget("replicas", 12), policy)
     loads.clear()

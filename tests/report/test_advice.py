@@ -156,6 +156,21 @@ def test_a_baseline_that_is_both_dearer_and_less_accurate_is_said_to_be():
     )
 
 
+def test_a_baseline_with_the_smaller_error_is_not_called_less_accurate():
+    today, plan = row("today", 4, [9, 9], given=True, energy=4), row("joint", 9)
+    assert facts(PLAN, run(today, plan, recommended=chosen(plan, today)))["Saving"] == (
+        "75% less energy than “today”, but a larger error"
+    )
+
+
+def test_a_cheaper_row_that_fails_one_block_is_explained():
+    plan, cheap = row("joint", 9, expected_mse=9), row("greedy", 8, energy=0.5, expected_mse=8)
+    ours = chosen(plan, aim="match", matched="as-logged")
+    said = "“greedy” has a cheaper plan with no more expected error"
+    assert said in printed(run(plan, cheap, recommended=ours))
+    assert "cheaper plan" not in printed(run(plan, recommended=ours))
+
+
 def test_a_contradiction_is_the_first_thing_said():
     results = frontier(contradiction="The held-out rows disagree.")
     assert conclude(Comparison(results)).first == ["The held-out rows disagree."]

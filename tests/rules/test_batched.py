@@ -230,7 +230,7 @@ def test_what_cannot_work_is_refused_by_name(plan, tables, words):
     [
         ({"heartbeat": 40, "every": [1, 3, 1], "grid": [1, 2, 1.5], "head_start": 7}, LORA),
         ({"frame_bytes": 9, "threshold": [0.02, 0.3, 0], "head_start": [20, 20, 30]}, {}),
-        ({"delay": 2}, {"radio": LORA["radio"] | {"spreading_factor": 12}, "period_s": 20}),
+        ({"delay": 2}, {"radio": LORA["radio"] | {"spreading_factor": 12}, "period_s": 25}),
         ({"heartbeat": 5}, {"sensors": {"names": list("abcdefghijklm")}, **LORA}),
     ],
     ids=["lorawan", "small padded frames", "held by the duty cycle", "many nodes"],
@@ -250,6 +250,7 @@ def test_the_c_and_the_decoder_give_the_simulators_answers(plan, tables, tmp_pat
     ours = [
         (now, node, data) for node in ends.exchanges for now, data in pack(node, messages).items()
     ]
+    assert (ends.held_rounds() > 0) == ("period_s" in tables)
     skipped = 2 + (len(ends.exchanges) > 10)
     ours.sort(key=lambda frame: frame[::2])
     frames.sort(key=lambda frame: (frame[0], frame[skipped:]))
@@ -270,6 +271,45 @@ def test_the_c_and_the_decoder_give_the_simulators_answers(plan, tables, tmp_pat
     if heartbeat := plan.rules[0].heartbeat:
         rounds = [now for now, data in enumerate(arrived) if "c" in data]
         assert np.diff(rounds).max() <= heartbeat + 4  # A missing reading puts it off.
+
+
+def test_a_short_frame_needs_no_room_for_a_full_one_in_the_daily_allowance():
+    """With its retries, one full frame would take more than the whole allowance."""
+    network = {"airtime_s_per_day": 1.5, "acks": True}
+    radio = {"preset": "sx1276", "spreading_factor": 7}
+    plan = {"threshold": 0.5, "delay": 72}
+    [row] = run(plan, network=network, radio=radio).to_dict()["results"]
+    assert max(row["worst_miss_by_target"].values()) <= 0.5
+    assert not row["held_back_rounds"]
+    # 241 bytes and their overhead at SF7, by Semtech's formula.
+    assert row["nodes"]["mast"]["airtime_ms"] == pytest.approx(399.6, abs=0.1)
+
+
+def test_the_jump_from_one_pass_to_the_next_is_no_miss():
+    log = walk(2400) + np.linspace(0, 100, 2400)[:, None]
+    run_keys = {"period_s": 600, "rounds": 30_000, "policies": ["p"]}
+    [row] = run({}, log, link={"loss": 0.1}, run=run_keys).to_dict()["results"]
+    # The test rows climb by 25, and by 1 in the time of a frame.
+    assert 1 < max(row["worst_miss_by_target"].values()) < 10
+
+
+@pytest.mark.parametrize("plan", [{"rule": "batched", "delay": 12}, {"replicas": 1}])
+def test_a_csma_relay_is_charged_for_its_wait_in_a_silent_round(plan):
+    positions = {"fusion": [0, 0], "a": [50, 0], "b": [100, 0], "c": [150, 0]}
+    scenario = {
+        "data": {"file": walk(3000), "targets": "all", "test_fraction": 0},
+        "sensors": {"noise_variance": 0},
+        "link": {"kind": "packet"},
+        "network": {"mac": "csma", "positions": positions},
+        "radio": {"sleep_ma": 0},
+        "nodes": {"battery_mah": 1},
+        "run": {"rounds": 3000, "policies": ["p"]},
+        "plans": {"p": plan | {"threshold": 0.2}},
+    }
+    [row] = sn.run(scenario, jobs=1).to_dict()["results"]
+    assert row["nodes"]["c"]["next_hop"] == "b"
+    assert row["predicted_energy_mj"] == pytest.approx(row["energy_mj"], rel=0.03)
+    assert row["predicted_lifetime_days"] == pytest.approx(row["lifetime_days"], rel=0.03)
 
 
 def test_a_busy_node_keeps_to_the_duty_cycle():

@@ -135,6 +135,21 @@ def test_a_faulty_rule_fails_its_own_rows(send, words):
     assert "allows" in words or f"{__file__}, line" in bad["reason"]
 
 
+def test_a_receiver_that_runs_out_fails_its_own_rows():
+    define("short", lambda now, reading, must: (reading,), lambda now, message: next(iter(())))
+    good, bad = rows({"good": 1, "bad": {"rule": "short"}})
+    assert good["feasible"]
+    assert "raised StopIteration" in bad["reason"]
+
+
+def test_the_table_names_a_rule_that_has_no_settings_of_its_own(tmp_path):
+    define("bare", lambda now, reading, must: (reading,))
+    overrides = {"run.policies": "p", "run.baseline": "p"}
+    plan = sn.run(scenario({"p": {"rule": "bare"}}), overrides, jobs=1).recommended
+    plan.save(tmp_path / "plan.csv")
+    assert set(pd.read_csv(tmp_path / "plan.csv")["rule"]) == {"bare"}
+
+
 @pytest.mark.parametrize(
     ("plan", "words"),
     [

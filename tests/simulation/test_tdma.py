@@ -10,6 +10,7 @@ from sensimnet.core.model import LinearModel
 from sensimnet.core.streams import Draws
 from sensimnet.network import PRESETS, PathLoss
 from sensimnet.simulation.sensing import Sensing
+from tests.builders import slots
 from tests.simulation.networks import (
     ENGINES,
     RADIO,
@@ -108,9 +109,7 @@ def test_frames_go_out_in_the_slots_that_the_deployment_names():
     case = build([2, 0, 3], acks=True, measured_delivery=links)
     sent = [event for event in reversed(case.log()[1]) if event.what == "transmit"]
     first = {event.node: (event.time_us - 1192) / (800 + 864) for event in sent}
-    assert [first[name] for name in "abc"] == case.deployment.mac.node_fields(
-        case.deployment, case.plan.replicas
-    )["slot"]
+    assert [first[name] for name in "abc"] == slots(case.deployment, case.plan.replicas.tolist())
 
 
 @pytest.mark.parametrize("engine", ENGINES)

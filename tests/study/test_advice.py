@@ -215,3 +215,19 @@ def test_two_policies_with_the_same_rules_each_get_the_alarms_model():
     rows = run(tables, {"data.alarm_above": float(tables["data"]["file"].y.median())})["results"]
     assert [each["model_name"] for each in rows] == ["logistic"] * 2
     assert rows[1]["mse"] == pytest.approx(rows[0]["mse"], rel=0.1)
+
+
+def test_a_saving_under_match_has_no_interval_and_names_its_rival_truly():
+    results = sn.run(logged({"match": "as-logged"}, ["periodic", "on-change"]), jobs=1)
+    ours = results.to_dict()["recommended"]
+    assert (ours["saving"] > 0, ours["saving_ci95"]) == (True, None)
+    assert "“periodic” plan that matches “as-logged”" in " ".join(str(results).split())
+
+
+def test_lost_frames_are_named_where_they_contradict_the_recommendation():
+    """All the rooms change at once in the held-out rows, and so their frames collide."""
+    tables = rooms({"within": 3}, network={"mac": "csma"}, link={"kind": "packet"})
+    log = tables["data"]["file"]
+    log["loft"] /= 10
+    log.iloc[TRAINING:] += 4 * (np.arange(ROWS - TRAINING) // 5 % 2)[:, None]
+    assert "try network.acks" in run(tables)["recommended"]["contradiction"]

@@ -11,6 +11,7 @@ from sensimnet.core.arrays import BoolArray, IntArray
 from sensimnet.core.sending import Wiring
 from sensimnet.core.streams import Draws, Streams
 from sensimnet.network.costs import Costs, Hops, route_costs
+from sensimnet.network.curves import Load
 from sensimnet.network.radios.ieee802154 import MAX_PAYLOAD_BYTES
 from sensimnet.network.runtime import (
     AirWatch,
@@ -156,11 +157,11 @@ class Mac(ABC):
     # For planning.
 
     @abstractmethod
-    def hops(self, topology: Topology, load: IntArray, size_bytes: IntArray) -> Hops:
-        """Return the means for a frame on each node's hop, while sensors take `load` replicas.
+    def hops(self, topology: Topology, load: Load) -> Hops:
+        """Return the means for a frame on each node's hop, under this load.
 
-        `load` is (sensors, rounds). Frames meet each other at their `size_bytes`. The time for
-        sending is still that of a frame of one value, since `Costs` charges for each further byte.
+        Frames meet each other at their real sizes. The time for sending is still that of a frame
+        of one value, since `Costs` charges for each further byte.
         """
 
     def costs(self, topology: Topology, hops: Hops, supply: Battery) -> Costs:
@@ -171,7 +172,7 @@ class Mac(ABC):
         """Return the part of a sensor's wiring that the protocol settles: its node's frames."""
         return Wiring(most_bytes=MAX_PAYLOAD_BYTES)
 
-    def node_fields(self, topology: Topology, replicas: IntArray) -> NodeFields:
+    def node_fields(self, topology: Topology, turns: list[Turn]) -> NodeFields:
         """Return, by node, any further fields of its entry in the results."""
         return {}
 

@@ -126,8 +126,9 @@ def _airtime_findings(study: Comparison) -> Iterator[Finding]:
     else:
         busiest = max(duty, key=duty.__getitem__)
         share = duty[busiest] / limit
-        text = say("used", study, node=busiest, share=share, binds=share >= _BINDS)
-        yield Rank.CAUTION if share >= _BINDS else Rank.DETAIL, text
+        binds = share >= _BINDS or (plan.run and plan.run.held_back_rounds)
+        text = say("used", study, node=busiest, share=share, binds=binds)
+        yield Rank.CAUTION if binds else Rank.DETAIL, text
 
 
 def _lost_shares(entry: Entry) -> ByName:

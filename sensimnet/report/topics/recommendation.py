@@ -80,6 +80,7 @@ def _plan_findings(study: Comparison) -> Iterator[Finding]:
         yield Rank.FIRST, chosen.contradiction
         yield Rank.FIRST, say("aim_missed", study)
         yield Rank.ANSWER, say("answer", study)
+        yield Rank.CAUTION, say("passed_over", study)
     if not any(plan.readings) or (mean_only and plan.mse >= 0.99 * mean_only):
         yield Rank.FIRST, say("no_better", study, mean_only=mean_only)
 

@@ -1,5 +1,6 @@
 """The recommendation as a job of the study, and as rows of its results."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ from sensimnet.study.results.rows import (
 from sensimnet.study.rows import row_fields
 
 _WORSE = 1.1  # Held-out figures within this factor of what was asked contradict nothing.
+_LOSSY = 0.995  # A lower share of frames that arrive may be what spoils a plan.
 
 
 @dataclass(frozen=True)
@@ -116,8 +118,9 @@ def _contradiction(
     def fault(row: Any) -> str | None:
         for target, share in sorted((row.share_within_by_target or {}).items(), key=itemgetter(1)):
             if 1 - share > _WORSE * (1 - ours.within_share) + 1e-9:
+                kept = math.floor(share * 1000 + 1e-9) / 1000  # Down, as the report rounds it.
                 return (
-                    f'it keeps "{target}" within its allowed miss in only {share:.1%} of the rounds'
+                    f'it keeps "{target}" within its allowed miss in only {kept:.1%} of the rounds'
                 )
         measure = "typical miss" if ours.cut is None else "root Brier score"
         error = f"its {measure} is {row.mse**0.5:.3g}{unit}"
@@ -146,7 +149,10 @@ def _contradiction(
         key=lambda row: (row is not matched, row.energy_mj),
         default=None,
     )
-    advice = "No plan here does better on those rows: plan again from a longer log."
+    hint = "plan again from a longer log"
+    if (ours.delivery_ratio or 1) < _LOSSY and not experiment.scenario.network.acks:
+        hint = f"frames are lost, so try network.acks, or {hint}"
+    advice = f"No plan here keeps to that on those rows: {hint}."
     if safer:
         alternative = safer in alternatives and f"alternative-{alternatives.index(safer) + 1}"
         a_day = safer.frames_per_round * SECONDS_PER_DAY / experiment.scenario.run.period_s

@@ -132,8 +132,7 @@ def find_baseline(chooser: Chooser, chosen: PlannedCell, held_out: bool) -> Base
         else replace(best, matches={}, within_1_percent=None)
     )
     margin_mse = margin_of_gaps(gaps)
-    tried = [] if asked else tried
-    return Baseline(cell, excess(best) <= 1, margin_mse, ours.mse, tried)
+    return Baseline(cell, excess(best) <= 1, margin_mse, ours.mse, [] if asked else tried)
 
 
 def _plan(one: PlannedCell | Point) -> Plan:

@@ -43,7 +43,8 @@ _STATION = np.dtype(
         ("out", "f8"),
         # Totals: frames taken in hand, others' that it would relay if none were lost, and so on.
         *_fields("i8", "handled expected transmissions acks latency_us working_us awake_us"),
-        ("transmit_us", "i8"),
+        # And its time on the air, the turns of others that sent nothing, and its rounds awake.
+        *_fields("i8", "transmit_us silent woken"),
         ("lost", "i8", kernel.ARRIVED),  # By fate.
         ("late_now", "i8"),  # In the last round.
     ],

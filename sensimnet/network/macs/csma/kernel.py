@@ -90,6 +90,7 @@ def _wake(net: Any, work: Any, index: int) -> int:
         while work.reads[turn, column] and relay != centre:
             stations[relay].state = FREE
             stations[relay].expected += work.frames[turn, column]
+            stations[relay].silent += work.frames[turn, column] == 0
             relay = stations[relay].receiver
     for turn in range(len(net.homes)):
         home = stations[net.homes[turn]]
@@ -99,6 +100,7 @@ def _wake(net: Any, work: Any, index: int) -> int:
     for place in range(centre):
         if stations[place].state == FREE:
             stations[stations[place].receiver].feeders += 1
+            stations[place].woken += 1
             net.heap[awake] = place
             awake += 1
     return awake

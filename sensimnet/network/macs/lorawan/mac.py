@@ -7,10 +7,10 @@ from typing import ClassVar
 import numpy as np
 
 from sensimnet.core.air_limit import AirLimit
-from sensimnet.core.arrays import IntArray
 from sensimnet.core.sending import Wiring
 from sensimnet.core.streams import Draws, Streams
 from sensimnet.network.costs import Costs, Hops
+from sensimnet.network.curves import Load
 from sensimnet.network.macs.base import EventMac, Mac, NodeFields
 from sensimnet.network.macs.lorawan.batch import LorawanBatch
 from sensimnet.network.macs.lorawan.planning import PackedHops, packed_costs, packed_hops
@@ -44,8 +44,8 @@ class Lorawan(Mac):
     def set_up(cls, spec: NetworkSpec, streams: Streams) -> NetworkSpec:
         return as_star(spec, streams)
 
-    def hops(self, topology: Topology, load: IntArray, size_bytes: IntArray) -> Hops:
-        return packed_hops(self._uplinks, topology, load, size_bytes)
+    def hops(self, topology: Topology, load: Load) -> Hops:
+        return packed_hops(self._uplinks, topology, load)
 
     def costs(self, topology: Topology, hops: Hops, supply: Battery) -> Costs:
         assert isinstance(hops, PackedHops)
@@ -74,11 +74,14 @@ class Lorawan(Mac):
             )
         return by_factor
 
-    def node_fields(self, topology: Topology, replicas: IntArray) -> NodeFields:
-        """A full frame has all the values that the plan takes from the node, or else could."""
+    def node_fields(self, topology: Topology, turns: list[Turn]) -> NodeFields:
+        """A full frame has all that the plan may put in it or, if that is nothing, every value."""
         uplinks = self._uplinks
-        awake = np.bincount(topology.homes, replicas > 0, topology.fusion).astype(int)
-        full_us = uplinks.holding(np.where(awake, awake, uplinks.most_values))
+        size_bytes = np.zeros(topology.fusion, dtype=int)
+        for turn in turns:
+            size_bytes[turn.path[0]] += turn.payload_bytes
+        planned_us = uplinks.air_us[np.arange(topology.fusion), size_bytes]
+        full_us = np.where(size_bytes, planned_us, uplinks.full_us)
         return {"spreading_factor": uplinks.factor.tolist(), "airtime_ms": (full_us / 1e3).tolist()}
 
     def row_fields(self) -> dict[str, float | None]:

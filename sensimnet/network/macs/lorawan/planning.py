@@ -8,6 +8,7 @@ import numpy as np
 from sensimnet.core.arrays import BoolArray, FloatArray, IntArray, divided
 from sensimnet.network.bursts import attempts_in_bursts
 from sensimnet.network.costs import Costs, Hops, Limit, Packing
+from sensimnet.network.curves import Load
 from sensimnet.network.macs.lorawan.uplinks import Uplinks
 from sensimnet.network.radios.lora import MOST_PAYLOAD_BYTES, WINDOW_DELAYS_US
 from sensimnet.network.spec import NetworkSpec
@@ -28,9 +29,7 @@ class PackedHops(Hops):
     confirmed: FloatArray  # The chance that an ACK ends that.
 
 
-def packed_hops(
-    uplinks: Uplinks, topology: Topology, load: IntArray, size_bytes: IntArray
-) -> PackedHops:
+def packed_hops(uplinks: Uplinks, topology: Topology, load: Load) -> PackedHops:
     """Return the means for each node's frame under this load.
 
     Retries add to the traffic that causes them, so the two are worked out in turn.
@@ -38,8 +37,8 @@ def packed_hops(
     spec = topology.spec
     channel = topology.channel
     nodes = topology.fusion
-    by_round = np.zeros((nodes, load.shape[1]), dtype=int)
-    np.add.at(by_round, topology.homes, load.clip(max=1))
+    by_round = np.zeros((nodes, load.replicas.shape[1]), dtype=int)
+    np.add.at(by_round, topology.homes, load.replicas.clip(max=1))
     sends = by_round > 0
     frames = sends.sum(axis=1)
     # A node that sleeps is asked what its first value would meet.
@@ -47,7 +46,7 @@ def packed_hops(
     # The chance that a node sends in the round of another node's frame.
     present = divided(sends @ (sends.sum(axis=0) - 1), frames.sum() - frames, 1.0) * (frames > 0)
     each_bytes = np.zeros(nodes, dtype=int)
-    np.maximum.at(each_bytes, topology.homes, size_bytes)
+    np.maximum.at(each_bytes, topology.homes, load.size_bytes)
     air_us = uplinks.air_us[np.arange(nodes), (values * each_bytes).clip(max=MOST_PAYLOAD_BYTES)]
     alone, acked = map(topology.along_routes, (channel.delivery, channel.ack_delivery))
     rivals = _Rivals(uplinks, air_us, topology.along_routes(channel.power), spec.period_us)
@@ -74,6 +73,7 @@ def packed_hops(
         receiver_tx_us=nothing,
         receiver_rx_us=nothing,
         absent_rx_us=nothing,
+        silent_rx_us=nothing,
         channel_us=0.0,
         values=values,
         sent=sent,

@@ -5,11 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from sensimnet.core.arrays import IntArray
 from sensimnet.core.errors import InputError
 from sensimnet.core.streams import Draws
 from sensimnet.network.bursts import attempts_in_bursts
 from sensimnet.network.costs import Costs, Hops
+from sensimnet.network.curves import Load
 from sensimnet.network.macs.base import EventMac, Mac, NodeFields
 from sensimnet.network.macs.tdma.batch import TdmaBatch
 from sensimnet.network.macs.tdma.beacons import beacon_time, beacons_us
@@ -33,7 +33,7 @@ class Tdma(Mac):
         self._radio = standard_radio(spec.radio)
         self.guard_share = 2e-6 * spec.clock_ppm
 
-    def hops(self, topology: Topology, load: IntArray, size_bytes: IntArray) -> Hops:
+    def hops(self, topology: Topology, load: Load) -> Hops:
         """A sender tries until an ACK arrives. A relay acknowledges every copy.
 
         It listens in every slot that is kept for a frame to it, but only briefly in an empty one.
@@ -52,13 +52,15 @@ class Tdma(Mac):
         wait_us += (sent - confirmed) * radio.ack_wait_us
         empty_us = (attempts - sent) * radio.empty_slot_us
         listening_us = sent * heard_us + empty_us
+        absent_us = np.full_like(delivery, attempts * radio.empty_slot_us)
         return Hops(
             delivery=forward if attempts == 1 else delivery,
             sender_tx_us=sent * radio.frame_us,
             sender_rx_us=sent * TURNAROUND_US + wait_us * self.spec.acks,
             receiver_tx_us=acks * radio.ack_us,
             receiver_rx_us=listening_us + acks * TURNAROUND_US,
-            absent_rx_us=np.full_like(delivery, attempts * radio.empty_slot_us),
+            absent_rx_us=absent_us,
+            silent_rx_us=absent_us,
             channel_us=attempts * slot_us,
             channel_byte_us=attempts * radio.frame_us / radio.frame_bytes,
         )
@@ -76,16 +78,15 @@ class Tdma(Mac):
             available_us=costs.available_us - beacons_us(self.spec, topology.paths),
         )
 
-    def node_fields(self, topology: Topology, replicas: IntArray) -> NodeFields:
+    def node_fields(self, topology: Topology, turns: list[Turn]) -> NodeFields:
         """Each node has the first slot in which it sends."""
         slots: dict[int, int] = {}
         first = 0
         attempts = self.spec.attempts
-        for sensor in np.flatnonzero(replicas).tolist():
-            path = topology.paths[sensor]
-            for hop, node in enumerate(path):
+        for turn in turns:
+            for hop, node in enumerate(turn.path):
                 slots.setdefault(node, first + hop * attempts)
-            first += self.spec.sensors[sensor].frames(int(replicas[sensor])) * len(path) * attempts
+            first += turn.frames * len(turn.path) * attempts
         return {"slot": [slots.get(node) for node in range(topology.fusion)]}
 
     def fit(self, turns: list[Turn], available_us: int) -> list[Turn]:
