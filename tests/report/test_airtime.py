@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import sensimnet as sn
+from sensimnet.scenario.loading import load
+from sensimnet.study.studies import run_study
+from sensimnet.study.workers import Workers
 from tests.builders import planned
 from tests.report.builders import printed
 from tests.report.test_claims import check
@@ -44,7 +46,7 @@ def test_air_time_binds_where_it_held_a_node_back_and_polling_is_advised_only_fo
         "run": {"period_s": 60, "rounds": 300, "policies": ["p"]},
         "plans": {"p": {"replicas": 1, "threshold": 0.5}},
     }
-    said = " ".join(printed(sn.run(scenario, jobs=1), verbose=True).split())
+    said = " ".join(printed(run_study(load(scenario), Workers(jobs=1)), verbose=True).split())
     assert "kept a node from sending" in said
     assert "Air time binds" in said
     assert "radio.sleep_ma would." in said

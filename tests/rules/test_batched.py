@@ -20,6 +20,7 @@ from sensimnet.planning.evaluate import Trial
 from sensimnet.planning.replay import Replay
 from sensimnet.rules import Batched
 from sensimnet.rules.batched import _NONE, _unpack
+from sensimnet.rules.kinds import read_rule
 from tests.field.logs import applied
 from tests.field.test_node_code import decoded, on_nodes
 
@@ -105,10 +106,9 @@ def test_planning_expects_the_collisions_of_long_frames(mac, in_turns):
         **MACS[mac],
     }
     scenario["plans"]["p"]["head_start"] = [2 * node * in_turns for node in range(nodes)]
-    results = sn.run(scenario, jobs=1)
-    [row] = results.to_dict()["results"]
-    problem = sn.load_problem(scenario)
-    expected = Trial(problem, results.recommended.rules, Streams()).loaded.network.noise.delivery
+    [row] = sn.run(scenario | {"sweep": {"run.seed": [0]}}, jobs=1).to_dict()["results"]
+    rules = list(map(read_rule, row["rules"].values()))
+    expected = Trial(sn.load_problem(scenario), rules, Streams()).loaded.network.noise.delivery
     assert (row["delivery_ratio"] == 1) == in_turns
     assert 1 - expected.mean() == pytest.approx(1 - row["delivery_ratio"], rel=0.15)
     assert row["predicted_energy_mj"] == pytest.approx(row["energy_mj"], rel=0.03)
