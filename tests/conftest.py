@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 def pytest_collection_finish():
     """Spare the garbage collector from going over every library and test again and again."""
     gc.freeze()
-    gc.set_threshold(200_000)
+    gc.set_threshold(10_000)
 
 
 @pytest.fixture(scope="session")

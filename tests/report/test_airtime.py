@@ -36,17 +36,21 @@ def test_the_limit_is_named_with_true_figures(keys, said):
     check(results, at_least=10)
 
 
-def test_air_time_binds_where_it_held_a_node_back_and_polling_is_advised_only_for_zigbee():
+def test_air_time_binds_where_it_held_a_node_back():
     log = pd.DataFrame({"a": np.repeat([0.0, 0.0, 0.0, 1.0], 300)})
     log.iloc[1000:1060, 0] = np.arange(60) % 2  # One busy hour.
     scenario = {
         "data": {"file": log, "targets": "all"},
         "sensors": {"noise_variance": 0, "range_low": -1, "range_high": 2},
-        "radio": {"preset": "sx1276", "spreading_factor": 12, "sleep_ma": 10},
+        "radio": {"preset": "sx1276", "spreading_factor": 12},
         "run": {"period_s": 60, "rounds": 300, "policies": ["p"]},
         "plans": {"p": {"replicas": 1, "threshold": 0.5}},
     }
     said = " ".join(printed(run_study(load(scenario), Workers(jobs=1)), verbose=True).split())
     assert "kept a node from sending" in said
     assert "Air time binds" in said
-    assert "radio.sleep_ma would." in said
+
+
+def test_less_polling_is_not_advised_where_nothing_polls():
+    results = planned(LORA | {"radio.sleep_ma": 10})
+    assert "radio.sleep_ma would." in " ".join(printed(results, verbose=True).split())
