@@ -104,6 +104,9 @@ def table(data_dir: Path | None) -> str:
             rows["`run`, seven logs (geometric mean)"] = means
         rows["`run`, 20,000 rows of 20 sensors"] = timer.row("long", RUN, LONG_SIZES)
         rows |= {case: timer.row(case, command, SIZES) for case, command in ON_A_LOG.items()}
+        rows["`run`, boosting, timed"] = timer.row(
+            "timed boosting", f"{RUN}-trees --set model.kind=boosting", {"usual": SIZES["usual"]}
+        )
     for case, seconds in rows.items():
         before, now, *larger = (seconds.get(key, np.nan) for key in ("before", *SIZES))
         cells = [f"{before:.1f} s", f"{now:.1f} s", f"{now / before:.2f}"]

@@ -1,6 +1,7 @@
 """What import-linter cannot see of the package's shape."""
 
 import ast
+import re
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -26,3 +27,9 @@ def test_no_module_is_in_a_circle_with_the_folder_that_holds_it():
     graph = {name: set(imported(module)) & MODULES.keys() for name, module in MODULES.items()}
     order = list(TopologicalSorter(graph).static_order())  # It raises, and names any circle.
     assert order.index("sensimnet.core.plan") < order.index("sensimnet.api")
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Python matches `(...)*+` wrongly before 3.11.5, and Debian 12 has 3.11.2. Use `(?>...)`."""
+    sources = PACKAGE.rglob("*.py")
+    assert [path.name for path in sources if re.search(r"\)[*+?]\+", path.read_text("utf-8"))] == []

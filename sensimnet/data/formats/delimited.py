@@ -40,7 +40,7 @@ from sensimnet.data.names import folded
 
 # What a serial terminal puts before each line: "12:00:01.123 -> " or "[2024-03-05 12:00:01] ".
 _STAMP = rb"(?:\d\d:\d\d:\d\d[.:]\d{3} ->|\[[\w ./-]{0,20}\d:\d\d:\d\d[\d. ]{0,12}\]) "
-_WRAPPED = r'(?m)^"((?:[^"\n]|"")*+)"$'
+_WRAPPED = r'(?m)^"((?>(?:[^"\n]|"")*))"$'
 _ALL_BUT_QUOTES = bytes(set(range(256)) - set(b'"\n'))
 _SUMMARY = re.compile(
     r"(?:grand |sub)?(?:totals?|sum|mean|average|avg|median|min(?:imum)?|max(?:imum)?|count"

@@ -21,12 +21,12 @@ ValuesByLine = Iterator[tuple[int, Any]]  # Each JSON value, after the number of
 
 _START = re.compile(r'(?:\[\s*)?\{\s*"[^"]')
 _OPENING = re.compile(r'\{\s*"|\[\s*[\[{]')
-_BETWEEN = re.compile(r"[\s,]*+(?:(?://|```|#).*+[\s,]*+)*+")
+_BETWEEN = re.compile(r"[\s,]*+(?>(?:(?://|```|#).*+[\s,]*+)*)")
 _GATEWAYS = re.compile("rx_?(?:metadata|info)|gateways|gws|hotspots", re.IGNORECASE)
 _SHORT_LIST = 16  # Up to this long, a list of numbers is one reading with parts, such as x, y, z.
 # How Zigbee2MQTT logs a message. Its own topics, and commands to a device, hold no readings.
 _PUBLISHED = re.compile(
-    r"topic '(?:[^'/]*/)?+(?!bridge/)([^']*?)(/availability|/[gs]et)?', payload '"
+    r"topic '(?>[^'/]*/|)(?!bridge/)([^']*?)(/availability|/[gs]et)?', payload '"
 )
 _NESTING = {dict, list}
 _PLAIN_TYPES = {int: "double", float: "double", type(None): "double", str: "string", bool: "bool"}

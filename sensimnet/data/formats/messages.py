@@ -20,7 +20,7 @@ _STAMP = re.compile(
     r"|\b20\d{6}[T_-]\d{6}\b"
 )
 _WORD = r"[^\W\d][\w./%°-]{0,60}+(?: ?[(\[][^()\[\]]{1,12}[)\]])?"
-_NUMBER = r"[-+−]?\d++(?:[.,]\d++)*+(?:[eE][-+]?\d++)?"
+_NUMBER = r"[-+−]?\d++(?>(?:[.,]\d++)*)(?:[eE][-+]?\d++)?"
 _READING = rf"(?:{_NUMBER}(?: ?\*?(?i:{UNIT})(?![\w:=]| [:=]))?|(?i:nan))(?![\w:]|[.-]\w)"
 _FIELD = re.compile(
     rf'(?<![\w.])(?:({_WORD})=(?:({_READING})|"([^"]*)"|([^\s,;&|)\]}}]+))'
@@ -32,7 +32,7 @@ is_bare = re.compile(r"c\d+").fullmatch  # Such a field has only its position fo
 # A name, in quotes or after a word such as "sensor", then perhaps a quantity, and the one value of
 # the line. ESPHome writes "'Temp': Sending state 22.4 °C with 1 decimals" or "'Temp' >> 22.4 °C",
 # and openHAB "Item 'Temp' changed from 22.3 °C to 22.4 °C".
-_FILLER = r"(?: (?:sending|state|got|report\w*|read\w*|is|new|now|value|payload|[->=]+))*+"
+_FILLER = r"(?>(?: (?:sending|state|got|report\w*|read\w*|is|new|now|value|payload|[->=]+))*)"
 _NAMED_VALUE = re.compile(
     r"""[^{'"]*?(?:['"]|\b(?:sensor|device|node) )(?P<name>(?<! )[^'"]++|[\w./-]++)['"]?[:,]?"""
     rf"(?: changed from .* to|{_FILLER}(?P<quantity>(?: [a-z]+){{,2}}?){_FILLER}:?) '?"
@@ -41,12 +41,12 @@ _NAMED_VALUE = re.compile(
     re.IGNORECASE,
 )
 
-_KEY = r"(?:\\.|[^\\ ,=])++"
-_VALUE = r'"(?:\\.|[^"\\])*+"|[-+.\deE]++[iu]?|(?i:t(?:rue)?|f(?:alse)?)\b'
+_KEY = r"(?>(?:\\.|[^\\ ,=])+)"
+_VALUE = r'"(?>(?:\\.|[^"\\])*)"|[-+.\deE]++[iu]?|(?i:t(?:rue)?|f(?:alse)?)\b'
 # A measurement may have any name. But with no time at the end, a stamp at the start is no name.
 _POINT = re.compile(
-    rf"(?=[^\d\[#]|[^#].* \d+\s*$)(?![^ ,]*: .*\D\d{{0,8}}$)({_KEY})((?:,{_KEY}={_KEY})*+) "
-    rf"((?:,?{_KEY}=(?:{_VALUE}))++)(?: (\d+))?\s*"
+    rf"(?=[^\d\[#]|[^#].* \d+\s*$)(?![^ ,]*: .*\D\d{{0,8}}$)({_KEY})((?>(?:,{_KEY}={_KEY})*)) "
+    rf"((?>(?:,?{_KEY}=(?:{_VALUE}))+))(?: (\d+))?\s*"
 )
 _PAIR = re.compile(rf"({_KEY})=((?:{_VALUE})(?![^,])|{_KEY})")
 _ESCAPE = re.compile(r'\\([ ,="\\])')
