@@ -119,6 +119,8 @@ def overspent(row: RunRow, budget: Budget) -> list[tuple[float, str]]:
         over.append((times, f"takes {energy_mj:.7g} mJ a round, for {limit:g} allowed"))
     if (asked := budget.least_days) and days and not row.harvests:
         over.append((asked / days, f"lasts {days:,.0f} days, for {asked:,.0f} asked"))
+    if (nodes := row.nodes_used or 0) > (budget.most_nodes or np.inf):
+        over.append((np.inf, f"needs {nodes} nodes, for {budget.most_nodes} allowed"))
     return [each for each in over if each[0] > _OVER_BUDGET]
 
 

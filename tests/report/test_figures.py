@@ -111,6 +111,13 @@ def test_where_sleep_dwarfs_the_plans_the_frontier_starts_from_it():
     assert figure.axes[0].get_xlabel() == "Energy a round, above sleep (mJ)"
 
 
+def test_sleep_stays_on_the_axis_where_plans_have_different_nodes():
+    rows = [row("joint", 16, energy=101, sleep_mj=100), row("uniform", 4, energy=121, sleep_mj=120)]
+    figure = main_figure(run(*rows))
+    assert drawn(figure)["uniform"] == [[121, 2]]
+    assert figure.axes[0].get_xlabel() == "Energy a round, all nodes (mJ)"
+
+
 def test_series_that_coincide_all_show():
     *behind, front, _floor = main_figure(run(*(row(name, 10) for name in POLICIES))).axes[0].lines
     assert all(line.get_markerfacecolor() == "none" for line in behind)

@@ -231,3 +231,28 @@ def test_lost_frames_are_named_where_they_contradict_the_recommendation():
     log["loft"] /= 10
     log.iloc[TRAINING:] += 4 * (np.arange(ROWS - TRAINING) // 5 % 2)[:, None]
     assert "try network.acks" in run(tables)["recommended"]["contradiction"]
+
+
+def test_under_match_a_limit_that_no_match_keeps_gives_the_nearest_plan():
+    ours = run(logged({"match": "as-logged", "nodes": 1}))["recommended"]
+    assert (ours["nodes_used"], ours["aim_met"]) == (1, False)
+
+
+def test_the_safer_plan_keeps_to_the_limit_on_nodes():
+    """The sensor that the training rows do not need matters later, and only `as-logged` has it."""
+    tables = logged({"match": "as-logged", "nodes": 2})
+    log = tables["data"]["file"]
+    log["c"] = log["a"] + np.random.default_rng(2).normal(0, 0.01, ROWS)
+    log.loc[TRAINING:, "a"] += 1
+    log.loc[TRAINING:, "c"] -= 1
+    results = run(tables)
+    assert row(results, "as-logged")["mse"] < results["recommended"]["mse"] / 2
+    assert "No plan here" in results["recommended"]["contradiction"]
+
+
+def test_a_target_that_the_later_rows_miss_is_said_first_with_any_overspending():
+    said = run(logged({"target_mse": 0.2}, later=2))["recommended"]["contradiction"]
+    assert "where 0.447 was asked for" in said
+    tables = logged({"frames": 0.3})
+    tables["data"]["file"].loc[TRAINING:, "a"] += np.random.default_rng(2).normal(0, 1, 400)
+    assert "; and it makes" in run(tables)["recommended"]["contradiction"]

@@ -40,8 +40,9 @@ def _blocks(study: Comparison) -> Iterator[Block]:
     entries = [entry for contest in study.at_focus_point for entry in contest.feasible]
     every = [study.plan, *entries]
     # Sleep that all the plans share is left out where it would dwarf their differences.
-    sleep_mj = min(entry.mean("sleep_mj") or 0.0 for entry in every)
-    if max(entry.energy_mj for entry in every) > sleep_mj / 0.75:
+    sleeps_mj = [entry.mean("sleep_mj") or 0.0 for entry in every]
+    sleep_mj = min(sleeps_mj)
+    if max(sleeps_mj) > 1.001 * sleep_mj or max(each.energy_mj for each in every) > sleep_mj / 0.75:
         sleep_mj = 0.0
     per_s = study.period_s(study.plan) if study.timed else 1.0
     label = "Power, {} (mW)" if study.timed else "Energy a round, {} (mJ)"

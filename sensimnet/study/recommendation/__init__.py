@@ -115,7 +115,7 @@ def _contradiction(
     unit = f" {experiment.data.unit}" if experiment.data.unit else ""
     matched = next((row for row in others if row.given and row.policy == ours.matched), None)
 
-    def fault(row: Any) -> str | None:
+    def inaccuracy(row: Any) -> str | None:
         for target, share in sorted((row.share_within_by_target or {}).items(), key=itemgetter(1)):
             if 1 - share > _WORSE * (1 - ours.within_share) + 1e-9:
                 kept = math.floor(share * 1000 + 1e-9) / 1000  # Down, as the report rounds it.
@@ -123,6 +123,8 @@ def _contradiction(
                     f'it keeps "{target}" within its allowed miss in only {kept:.1%} of the rounds'
                 )
         measure = "typical miss" if ours.cut is None else "root Brier score"
+        if len(row.mse_by_target or ()) > 1:
+            measure += " over all the targets"
         error = f"its {measure} is {row.mse**0.5:.3g}{unit}"
         # On a log with its own noise the held-out error is a fact. Drawn noise may be bad luck.
         mse = row.mse if experiment.scenario.data.noise_included else (row.mse_ci95 or [row.mse])[0]
@@ -130,13 +132,17 @@ def _contradiction(
             floor = ours.aim_mse if ours.aim == "noise" else 0
             if row.mse > _WORSE * max(matched.mse, floor):
                 return f'{error}, where "{matched.policy}" has {matched.mse**0.5:.3g}{unit}'
+        if ours.aim == "target" and ours.aim_met and mse > _WORSE * ours.aim_mse:
+            return f"{error}, where {ours.aim_mse**0.5:.3g}{unit} was asked for"
         if ours.expected_mse_range and not ours.within_by_target:
             top = ours.expected_mse_range[1]
             if mse > top * (1 + 1e-6) + 1e-12 * row.mean_only_mse:
                 return f"{error}, where at most {top**0.5:.3g}{unit} was expected"
-        return next(
-            (f"it {words}" for _, words in (overspent(row, budget) if budget else ())), None
-        )
+        return None
+
+    def fault(row: Any) -> str:
+        over = [f"it {words}" for _, words in overspent(row, budget)] if budget else []
+        return "; and ".join(filter(None, [inaccuracy(row), *over]))
 
     def as_strict(row: Any) -> bool:
         theirs = row.within_by_target or {}
@@ -145,8 +151,9 @@ def _contradiction(
     if not (found := fault(ours)):
         return None
     safer = min(
-        (row for row in others if as_strict(row) and not fault(row)),
-        key=lambda row: (row is not matched, row.energy_mj),
+        (row for row in others if any(row.replicas) and as_strict(row) and not fault(row)),
+        # An alternative has a plan file, which the table's other rows lack.
+        key=lambda row: (row is not matched, row not in alternatives, row.energy_mj),
         default=None,
     )
     hint = "plan again from a longer log"

@@ -55,7 +55,9 @@ class Chooser:
         """Return the cheapest plan found that meets the aim, or the nearest, or why none is."""
         found = [cell for cell in self.rows if self.allows(cell)]
         for aim in self._aims():  # Of several, the strictest that can be met.
-            if self.limits.kind not in ("match", "within"):  # Those rows are the cheapest already.
+            # Under `match` the rows are the cheapest already, but a limit may leave only near ones.
+            settled = self.limits.kind == "match" and _cheapest(self.problem, aim, found)
+            if not (settled or aim.within):
                 found += self._searched(aim, found)
             if best := _cheapest(self.problem, aim, found):
                 break
