@@ -13,9 +13,10 @@ from sensimnet.core.errors import InputError
 from sensimnet.core.streams import Streams
 from sensimnet.field.plan_file import InstalledPlan, load_plan_file
 from sensimnet.learning.from_arrays import learn
-from sensimnet.planning import Policy, Problem, controller, policy
+from sensimnet.planning import Policy, Problem, arguments, controller, policy
 from sensimnet.planning.limits import Limits
 from sensimnet.rules import Rule, rule
+from sensimnet.scenario.aims import delay_rounds
 from sensimnet.scenario.loading import Source, load
 from sensimnet.study.cells import PlannedCell
 from sensimnet.study.experiment import Experiment, prepare
@@ -165,11 +166,13 @@ def allocate(
     lifetime_days: float | None = None,
     frames: float | None = None,
     nodes: int | None = None,
+    delay_s: float = 0,
     seed: int = 0,
 ) -> Plan:
     """Return a policy's plan under one budget; `lifetime_days` and `nodes` may stand beside it.
 
-    `seed` is for a policy that takes `rng`. An impossible budget raises `InputError`.
+    `delay_s` is for the policy `batched`, and `seed` for a policy that takes `rng`. An impossible
+    budget raises `InputError`.
 
     >>> problem = Problem.from_model([3, 9, 7, 4], noise_variance=[2, 2, 4, 4])
     >>> allocate(problem, 40, policy="greedy").replicas.tolist()
@@ -189,9 +192,10 @@ def allocate(
             "Give one budget: replicas, frames, energy_mj, target_mse, lifetime_days or nodes. "
             "Only lifetime_days and nodes may stand beside another."
         )
-    budget = planning.Budget(
-        *given[0], **{kind: beside[kind] for kind in beside if kind != given[0][0]}
-    )
+    beside.pop(given[0][0], None)
+    if delay_s := arguments.number(delay_s, "delay_s"):
+        beside["delay"] = delay_rounds(problem.costs.period_s, delay_s, "delay_s")
+    budget = planning.Budget(*given[0], **beside)
     plan = planning.allocate(problem, budget, policy, Streams(seed))
     cell = PlannedCell(policy.name if isinstance(policy, Policy) else policy, budget, 0, plan)
     return installed(cell, problem, _sources.get(problem))

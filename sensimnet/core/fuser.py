@@ -85,7 +85,8 @@ class Fuser:
             if self._arrived_in.get(name) != self.rounds:
                 self._receive(name, None)
         due = self.rounds - self.delay
-        answer = self._step(self._running) if due >= 0 else self.answer()
+        # Nodes that were running before the fuser may tell of rounds before its first.
+        answer = self._step(self._running) if due >= 0 or due in self._values else self.answer()
         self._values.pop(due, None)
         self._truths.pop(due, None)
         self.rounds += 1

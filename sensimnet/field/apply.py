@@ -72,7 +72,7 @@ def apply_plan(plan: Plan, log: PlanLog, received: bool, out: Path | None) -> Ap
     rounds = len(log.series)
     x = log.series.x.T
     y = log.series.targets.T
-    fused, sends = _replayed(plan, log, received)
+    fused, sends, heard = _replayed(plan, log, received)
     if out:
         _write(fused.answers, plan, log, out)
 
@@ -101,12 +101,9 @@ def apply_plan(plan: Plan, log: PlanLog, received: bool, out: Path | None) -> Ap
     }
     kept = min(shares.values()) >= (site.within_share or 1) if shares else accurate
 
-    overdue = ages_of(~sends, np.zeros(len(x))) > patience_of(plan)[:, None]
+    overdue = ages_of(~heard, np.zeros(len(x))) > patience_of(plan)[:, None]
     if plan.delay and received:  # The log does not say which values shared a frame: pack them anew.
         sends = Replay(log.series, None, Streams(), wiring).send(plan.rules).sends
-    elif plan.delay:  # A frame for a whole node stands in the row of its first sensor.
-        for own in sensors_by_node(plan.rules, wiring):
-            overdue[own] = overdue[own[0]]
     sent = sends.sum(axis=1)
     frames = int(frames_when_sending(plan) @ sent)
     if site.packed:
@@ -162,8 +159,11 @@ def apply_plan(plan: Plan, log: PlanLog, received: bool, out: Path | None) -> Ap
     )
 
 
-def _replayed(plan: Plan, log: PlanLog, received: bool) -> tuple[Fused, BoolArray]:
-    """Return what the fusion centre makes of the log, and (sensors, rounds) of who sends."""
+def _replayed(plan: Plan, log: PlanLog, received: bool) -> tuple[Fused, BoolArray, BoolArray]:
+    """Return what the fusion centre makes of the log, who sends, and whose values it hears.
+
+    The last two are (sensors, rounds). A frame for a whole node counts as its first sensor's.
+    """
     replay = Replay(log.series, None, Streams(), wiring_of(plan))
     if not received:
         sent = replay.send(plan.rules)
@@ -184,7 +184,8 @@ def _replayed(plan: Plan, log: PlanLog, received: bool) -> tuple[Fused, BoolArra
         told = known[np.diff(known // span, prepend=-1) > 0]
         truth[:, told] = log.series.targets[told].T
     with_truth = Received(arrived.values, arrived.frames, truth)
-    return replay.fuse(with_truth, plan.estimator, delay=0 if received else plan.delay), sends
+    fused = replay.fuse(with_truth, plan.estimator, delay=0 if received else plan.delay)
+    return fused, sends, arrived.frames > 0 if plan.delay else sends
 
 
 def _noise_in_answers(plan: Plan) -> FloatArray:

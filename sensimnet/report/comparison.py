@@ -185,7 +185,7 @@ class Comparison:
                 return entry.mse > _MATCH * max(other.mse, floor)
         least_mse = (entry.mse_ci95 or (entry.mse,))[0]
         if entry.given and self.recommendation and self.recommendation.aim == "target":
-            return least_mse > self.recommendation.aim_mse
+            return bool(least_mse > self.recommendation.aim_mse)
         return row.budget_kind == "target_mse" and least_mse > entry.cell.budget
 
     # Who wins.

@@ -98,8 +98,7 @@ def budgets_of(scenario: Scenario, targets: Sequence[str]) -> Iterator[Fields]:
             f'budget.match names the plan "{keys.match}", and there is no [plans] table. Add it: '
             f'[plans] "{keys.match}" = 1 sends every reading.'
         )
-    delay = whole_rounds(scenario, keys.delay_s, "budget.delay_s")
-    check_limit(delay, MOST_DELAY, "rounds of delay", "Lower budget.delay_s.")
+    delay = delay_rounds(scenario.run.period_s, keys.delay_s, "budget.delay_s")
     for value in values:
         budget = {"kind": kind, "value": value, "delay": delay} | beside
         if kind == "match":
@@ -110,9 +109,15 @@ def budgets_of(scenario: Scenario, targets: Sequence[str]) -> Iterator[Fields]:
         yield budget
 
 
-def whole_rounds(scenario: Scenario, duration_s: float | None, key: str) -> int:
+def delay_rounds(period_s: float, delay_s: float | None, key: str) -> int:
+    """Return the rounds after which an answer is due."""
+    delay = whole_rounds(period_s, delay_s, key)
+    check_limit(delay, MOST_DELAY, "rounds of delay", f"Lower {key}.")
+    return delay
+
+
+def whole_rounds(period_s: float, duration_s: float | None, key: str) -> int:
     """Return the whole rounds that fit in a key's duration, or 0 if it gives none."""
-    period_s = scenario.run.period_s
     rounds = round((duration_s or 0) * 1e6) // round(period_s * 1e6)
     if duration_s and not rounds:
         raise InputError(
@@ -124,7 +129,9 @@ def whole_rounds(scenario: Scenario, duration_s: float | None, key: str) -> int:
 
 def run_rounds(scenario: Scenario) -> int:
     """Return the number of rounds: for `run.days`, the whole periods that fit."""
-    rounds = whole_rounds(scenario, (scenario.run.days or 0) * SECONDS_PER_DAY, "run.days")
+    rounds = whole_rounds(
+        scenario.run.period_s, (scenario.run.days or 0) * SECONDS_PER_DAY, "run.days"
+    )
     check_limit(rounds, MAX_ROUNDS, "rounds", "Lower run.days, or lengthen run.period_s.")
     return rounds or scenario.run.rounds or DEFAULT_ROUNDS
 

@@ -202,7 +202,10 @@ def _replica_range(
 def _heartbeat(scenario: Scenario, names: Names) -> IntArray:
     key = "sensors.heartbeat_s"
     return np.array(
-        [whole_rounds(scenario, each, key) for each in spread_key(scenario.sensors, key, names)]
+        [
+            whole_rounds(scenario.run.period_s, each, key)
+            for each in spread_key(scenario.sensors, key, names)
+        ]
     )
 
 

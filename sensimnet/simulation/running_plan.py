@@ -50,8 +50,11 @@ class RunningPlan:
 
     def take_over(self, before: "RunningPlan") -> None:
         """Go on from what another plan's estimator knew, if this one can use it."""
-        self.ends.keep_meters(before.ends)
         self._waiting = before._waiting
+        if waiting := self._waiting:  # What the nodes had noted under the old plan is not lost.
+            sent = self.ends.send(waiting.rule_round, waiting.x.copy())
+            self.ends.receive(sent, Received(sent.values, 1 - np.isnan(sent.values)))
+        self.ends.keep_meters(before.ends)
         self.held_back_rounds = before.held_back_rounds
         with suppress(InputError):
             self._go_on_from(before._running)

@@ -87,10 +87,11 @@ class Aim:
         if self.within:
             worst = int(np.argmax(np.divide(scores.kept_miss, self.within)))
             return (
-                f'{policy} cannot keep "{targets[worst]}" within {self.within[worst]:g}. The least '
-                f"miss that it keeps in {100 * nearest.budget.within_share:g}% of the rounds is "
-                f"{rounded_up(scores.kept_miss[worst], 3):g}. Lower budget.within_share, or try "
-                "network.acks if frames are lost, or a longer run.period_s if they are held back."
+                f'{policy} cannot keep "{targets[worst]}" within {self.within[worst]:g}. Its '
+                f"nearest plan keeps to {rounded_up(scores.kept_miss[worst], 3):g} in "
+                f"{100 * nearest.budget.within_share:g}% of the rounds. Raise budget.within or "
+                "lower budget.within_share. If frames are lost, try network.acks; if they are held "
+                "back, allow more time on the air."
             )
         if scores.mse > self.most_mean:
             return f"No plan of {policy} is expected to do clearly better than the target's mean."

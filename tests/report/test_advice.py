@@ -200,7 +200,7 @@ def test_the_life_with_a_delay_stands_beside_the_best_live_plans():
     assert "on-change (live)" in printed(results)
     alone = run(plan, recommended=chosen(plan))
     assert "for an answer that is 1 h late" in answer(alone)
-    assert "each answer comes 1 h late; no live plan" in printed(alone)
+    assert "each answer comes 1 h late; no policy here has a live plan" in printed(alone)
 
 
 def test_a_delay_that_the_recommendation_does_not_use_is_said_to_be_unused():

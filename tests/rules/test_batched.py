@@ -312,6 +312,68 @@ def test_a_csma_relay_is_charged_for_its_wait_in_a_silent_round(plan):
     assert row["predicted_lifetime_days"] == pytest.approx(row["lifetime_days"], rel=0.03)
 
 
+def test_a_fuser_that_starts_after_its_nodes_keeps_their_first_frame():
+    fuser = run({}).recommended.fuser()
+    fuser.update({"c": [{"age": 24, "value": 30.0}]})
+    assert [fuser.update({})["c"] for _ in range(30)][-1] == pytest.approx(30)
+
+
+def test_apply_names_a_dead_sensor_whose_node_still_sends(tmp_path):
+    run({"heartbeat": 30}).recommended.save(tmp_path / "plan.json")
+    log = walk(600)
+    log.to_csv(tmp_path / "whole.csv", index=False)
+    log.loc[200:, "b"] = np.nan
+    log.to_csv(tmp_path / "dead.csv", index=False)
+    assert applied(tmp_path / "plan.json", tmp_path / "whole.csv")["overdue"] == []
+    assert applied(tmp_path / "plan.json", tmp_path / "dead.csv")["overdue"] == ["b"]
+
+
+def by_policy(budget, **tables):
+    scenario = {
+        "data": {"file": walk(2400), "targets": "all"},
+        "sensors": {"noise_variance": 0, "node": {"a": "mast", "b": "mast"}},
+        "radio": LORA["radio"] | {"spreading_factor": 12},
+        "budget": budget,
+        "run": {"period_s": 600, "rounds": 600, "policies": ["batched"]},
+        "sweep": {"run.seed": [0]},
+    }
+    return sn.run(scenario | tables, jobs=1).to_dict()["results"]
+
+
+def test_a_new_plan_loses_nothing_that_a_healthy_node_had_noted():
+    faults = [{"kind": "dead", "node": "c", "start_s": 600 * 200}]
+    [row] = by_policy({"within": 0.3, "delay_s": 86_400}, faults=faults, fusion={"replan": True})
+    assert row["replans"] == 1
+    assert max(row["worst_miss_by_target"][name] for name in "ab") <= 0.3
+
+
+def test_allocate_takes_a_delay_in_seconds():
+    data = {"file": walk(600), "targets": "all"}
+    tables = {"data": data, "sensors": {"noise_variance": 0}, "run": {"period_s": 600}}
+    problem = sn.load_problem(tables)
+    assert sn.allocate(problem, policy="batched", frames=0.2, delay_s=7200).delay == 12
+    for wrong, words in (60, "shorter than one period"), (-1, "delay_s"), ("soon", "delay_s"):
+        with pytest.raises(sn.InputError, match=words):
+            sn.allocate(problem, policy="batched", frames=0.2, delay_s=wrong)
+
+
+def test_more_frames_than_the_air_time_allows_make_no_worse_plan():
+    budget = {"frames": [0.06, 0.5], "delay_s": 7200}
+    few, many = by_policy(budget, network={"airtime_s_per_day": 10})
+    assert many["predicted_mse"] <= 1.1 * few["predicted_mse"]
+
+
+@pytest.mark.parametrize("plan", [{}, {"rule": None, "delay": None, "replicas": 1}])
+def test_the_c_moves_an_angle_as_the_log_was_moved(plan, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    log = walk(400).assign(c=lambda log: 30 * (log["c"] - log["c"].mean()) % 360)
+    data = {"file": log, "targets": "all", "angles": ["c"]}
+    keys = {"rule": "batched", "threshold": 0.2, "delay": 24} | plan
+    plans = {"p": {key: value for key, value in keys.items() if value}}
+    _, sent, _ = on_nodes(run({}, data=data, plans=plans).recommended, np.array([[350.0] * 3]))
+    assert sent.tolist() == [[350, 350, -10]]
+
+
 def test_a_busy_node_keeps_to_the_duty_cycle():
     radio = LORA["radio"] | {"spreading_factor": 12}
     row = run({"delay": 2, "threshold": 0.02}, period_s=20, radio=radio).to_dict()["results"][0]

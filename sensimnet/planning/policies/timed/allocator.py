@@ -23,6 +23,9 @@ _HALVINGS = 14
 _LOG_PRICES = (-35.0, 15.0)  # Of the error, in variances, that a whole budget may be worth.
 _LOG_SLOWER = (-3.0, 5.0)
 _STEPS = 10
+# A node that gives up over this share of its delayed frames is taken to have the second load. With
+# no such limit, errors were 1.6 times as large where air time binds; 0.05 or 0.15 do as well.
+_GIVEN_UP, _OVERFULL = 0.1, 1.25
 _UNSPENT = (0.08, 0.015)  # The share of a limit that a plan may leave: roughly, and closely.
 _HEARTBEAT_SHARE = 0.05  # Of a sensor's frames.
 _LAG = 4  # Sensors are ranked as if each sent once in this many rounds.
@@ -163,6 +166,13 @@ class Allocator:
             trial = self.trial({at: rule.slower(factors[at]) for at, rule in rules.items()})
             spent = (self._limits.used(trial.sent.traffic) - installed) / (1 - installed).clip(1e-9)
             load = np.where(paced, spent[:, None], 0).max(axis=0, initial=1e-9)
+            # A delayed frame that the limiter holds back is lost, so its node must send less.
+            for node in trial.sent.ends.exchanges:
+                if (
+                    node.rules[0].delay
+                    and node.meter.held > _GIVEN_UP * trial.sent.sends[node.sensors].sum()
+                ):
+                    load[node.sensors] = load[node.sensors].clip(_OVERFULL)
             if self._family.shared:
                 load[:] = load.max()
             if load.max() <= 1 and (found is None or load.sum() >= found[0]):
