@@ -141,7 +141,7 @@ def test_a_target_whose_node_is_left_out_is_inferred_or_named():
     ours = run(rooms({"within": {"default": 0.4, "loft": 3}, "nodes": 2}))["recommended"]
     assert len(ours["measured_targets"]) == ours["nodes_used"] == 2
     assert min(ours["share_within_by_target"].values()) > 0.97
-    with pytest.raises(sn.InputError, match=r'cannot keep "(hall|porch)" within 0.4\. The least'):
+    with pytest.raises(sn.InputError, match=r'cannot keep "(hall|porch)" within 0.4\. Its nearest'):
         run(rooms({"within": {"default": 0.4, "loft": 3}, "nodes": 1}))
 
 
@@ -243,8 +243,8 @@ def test_the_safer_plan_keeps_to_the_limit_on_nodes():
     tables = logged({"match": "as-logged", "nodes": 2})
     log = tables["data"]["file"]
     log["c"] = log["a"] + np.random.default_rng(2).normal(0, 0.01, ROWS)
-    log.loc[TRAINING:, "a"] += 1
-    log.loc[TRAINING:, "c"] -= 1
+    log.loc[TRAINING:, "a"] += 0.2
+    log.loc[TRAINING:, "c"] -= 0.2
     results = run(tables)
     assert row(results, "as-logged")["mse"] < results["recommended"]["mse"] / 2
     assert "No plan here" in results["recommended"]["contradiction"]
