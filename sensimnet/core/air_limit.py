@@ -120,8 +120,9 @@ def next_round(meter: Meter) -> None:
 @subroutine
 def has_room(meter: Meter, size_bytes: int) -> bool:
     """Tell whether a frame fits in every window now. If not, the round counts as held back."""
+    cost_us = _cost_us(meter, size_bytes)
     for row in range(len(meter.windows)):
-        if _cost_us(meter, size_bytes) > meter.windows[row, 2]:
+        if cost_us > meter.windows[row, 2]:
             meter.held[0] += 1
             return False
     return True

@@ -57,6 +57,11 @@ def idle(problem: Problem) -> Problem:
     return once(problem, idle, partial(under_load, problem, 0 * problem.max_replicas))
 
 
+def is_contended(problem: Problem) -> bool:
+    """Return whether a plan's frames change the network."""
+    return idle(problem) is not problem
+
+
 def predicted(problem: Problem, replicas: IntArray, refit: bool) -> Allocation:
     """Return the closed form of these replicas, for a problem that is already under their load."""
     model, mse = problem.fit(replicas, refit)
@@ -161,7 +166,7 @@ class Trial:
     @cached_property
     def loaded(self) -> Problem:
         """The problem while its network carries these frames."""
-        if idle(self.problem) is self.problem:  # Then nothing contends, and nothing need be sent.
+        if not is_contended(self.problem):  # Then the load need not be worked out.
             return self.problem
         return under_load(self.problem, self.sent.load)
 

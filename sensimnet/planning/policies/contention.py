@@ -8,17 +8,12 @@ import numpy as np
 from sensimnet.core.arrays import IntArray
 from sensimnet.core.errors import Infeasible
 from sensimnet.planning.budget import Budget
-from sensimnet.planning.evaluate import Allocation, idle, predicted, under_load
+from sensimnet.planning.evaluate import Allocation, is_contended, predicted, under_load
 from sensimnet.planning.limits import Limits
 from sensimnet.planning.problem import Problem
 
 _MOST_ROUNDS = 8
 _BRIEF_ROUNDS = 2
-
-
-def is_contended(problem: Problem) -> bool:
-    """Return whether a plan's frames change the network."""
-    return idle(problem) is not problem
 
 
 def under_own_load(problem: Problem, budget: Budget, replicas: IntArray, refit: bool) -> Allocation:

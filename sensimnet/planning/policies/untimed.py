@@ -8,11 +8,11 @@ import numpy as np
 
 from sensimnet.core.streams import Streams
 from sensimnet.planning.budget import Budget
-from sensimnet.planning.evaluate import Allocation
+from sensimnet.planning.evaluate import Allocation, is_contended
 from sensimnet.planning.fit import Draft
 from sensimnet.planning.frontier import Excess, Frontier, Point, accuracy
 from sensimnet.planning.limits import Limits
-from sensimnet.planning.policies.contention import fixed_point_plans, is_contended
+from sensimnet.planning.policies.contention import fixed_point_plans
 from sensimnet.planning.policy import Policy
 from sensimnet.planning.problem import Problem
 
